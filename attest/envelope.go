@@ -1,0 +1,171 @@
+// Package attest signs and opens in-toto statements in DSSE envelopes, and
+// holds the ids and reason codes that the other packages share.
+//
+// Call [Parse] on a packet or a journal to get a [Set], and hand that to
+// package verify, grant or revocation. An [Envelope] gives up its content only
+// to [Envelope.Open], under a key.
+package attest
+
+import (
+	"bytes"
+	"encoding/base64"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/go-json-experiment/json"
+	"github.com/secure-systems-lab/go-securesystemslib/dsse"
+
+	"github.com/countersign/countersign/internal/format"
+)
+
+// An ID is a SHA-256 digest, written "sha256:" and 64 lower-case hex digits.
+// A statement's id is that of its payload, so adding, dropping or re-encoding
+// a signature never makes a new statement.
+type ID = format.ID
+
+// ParseID reads an id or a root fingerprint.
+func ParseID(s string) (ID, error) { return format.ParseID(s) }
+
+// A Signer makes signatures.
+type Signer interface {
+	// KeyID is written beside the signature, as a hint.
+	KeyID() ID
+	Sign(message []byte) ([]byte, error)
+}
+
+// A Verifier checks signatures. Its values must be comparable, and equal ones
+// must give equal answers, because an [Envelope] remembers which opened it.
+type Verifier interface {
+	Verify(message, signature []byte) bool
+}
+
+type payload = format.Payload
+
+// An Envelope is a statement with its signatures. It is immutable, and safe
+// for concurrent use.
+type Envelope struct {
+	*payload
+	id          ID
+	payloadType string
+	signatures  []signature
+
+	mu     sync.Mutex
+	opened []Verifier
+}
+
+type signature struct {
+	KeyID string `json:"keyid,omitempty"`
+	Sig   []byte `json:"sig"`
+}
+
+// New returns an envelope around an in-toto statement, with no signature yet.
+func New(statement []byte) *Envelope {
+	return &Envelope{payload: format.NewPayload(statement), id: format.Sum(statement), payloadType: format.PayloadType}
+}
+
+// ID returns the statement's id.
+func (e *Envelope) ID() ID { return e.id }
+
+// Sign returns e with one more signature.
+func (e *Envelope) Sign(s Signer) (*Envelope, error) {
+	sig, err := s.Sign(e.message())
+	if err != nil {
+		return nil, err
+	}
+	return e.with([]signature{{string(s.KeyID()), sig}})
+}
+
+// Open returns the payload if one of the signatures is v's.
+func (e *Envelope) Open(v Verifier) ([]byte, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if !slices.Contains(e.opened, v) {
+		message := e.message()
+		if !slices.ContainsFunc(e.signatures, func(s signature) bool { return v.Verify(message, s.Sig) }) {
+			return nil, errNotSigned
+		}
+		e.opened = append(e.opened, v)
+	}
+	return format.Bytes(e), nil
+}
+
+var errNotSigned = SignatureInvalid.Errorf("no signature is by the expected key")
+
+func (e *Envelope) message() []byte { return dsse.PAE(e.payloadType, format.Bytes(e)) }
+
+// with returns e with those of more that it lacks.
+func (e *Envelope) with(more []signature) (*Envelope, error) {
+	all := slices.Clip(e.signatures)
+	for _, s := range more {
+		if slices.ContainsFunc(all, func(t signature) bool { return bytes.Equal(s.Sig, t.Sig) }) {
+			continue
+		}
+		if all = append(all, s); len(all) > format.MaxSignatures {
+			return nil, format.OverLimit("statement "+e.id.Short(), format.MaxSignatures, "signatures")
+		}
+	}
+	if len(all) == len(e.signatures) {
+		return e, nil
+	}
+	return &Envelope{payload: e.payload, id: e.id, payloadType: e.payloadType, signatures: all}, nil
+}
+
+// MarshalJSON writes the envelope on one line.
+func (e *Envelope) MarshalJSON() ([]byte, error) {
+	return json.Marshal(struct {
+		Payload     []byte      `json:"payload"`
+		PayloadType string      `json:"payloadType"`
+		Signatures  []signature `json:"signatures"`
+	}{format.Bytes(e), e.payloadType, e.signatures})
+}
+
+// ParseEnvelope reads one DSSE envelope, of any payload type.
+func ParseEnvelope(data []byte) (*Envelope, error) {
+	var l line
+	if err := json.Unmarshal(data, &l); err != nil {
+		return nil, err
+	}
+	return l.envelope()
+}
+
+// A line holds the members that tell what a line of a packet is. They are
+// untyped so that one of the wrong type costs no more than its own meaning.
+type line struct {
+	Payload     any `json:"payload"`
+	PayloadType any `json:"payloadType"`
+	Signatures  any `json:"signatures"`
+	Type        any `json:"type"`
+}
+
+func (l *line) envelope() (*Envelope, error) {
+	data, ok := unbase64(l.Payload)
+	payloadType, typed := l.PayloadType.(string)
+	if !ok || !typed {
+		return nil, errors.New("not a DSSE envelope")
+	}
+	var signatures []signature
+	list, _ := l.Signatures.([]any)
+	for _, item := range list {
+		member, _ := item.(map[string]any)
+		if sig, ok := unbase64(member["sig"]); ok {
+			hint, _ := member["keyid"].(string)
+			signatures = append(signatures, signature{hint, sig})
+		}
+	}
+	e := New(data)
+	e.payloadType = payloadType
+	return e.with(signatures)
+}
+
+// unbase64 reads either alphabet, padded or not.
+func unbase64(v any) ([]byte, bool) {
+	s, ok := v.(string)
+	encoding := base64.RawStdEncoding
+	if strings.ContainsRune(s, '-') || strings.ContainsRune(s, '_') {
+		encoding = base64.RawURLEncoding
+	}
+	data, err := encoding.DecodeString(strings.TrimRight(s, "=\r\n"))
+	return data, ok && err == nil
+}

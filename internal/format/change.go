@@ -1,0 +1,67 @@
+package format
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+)
+
+// Operations of a change. The first three also enter the journal.
+const (
+	OpRevoke  = "revoke"  // Target is a key, principal, certificate, binding, decision or grant
+	OpRetire  = "retire"  // Target is a binding
+	OpRestore = "restore" // Target is the hash of the restored journal
+	OpRelease = "release" // Target is the action that holds the effect key
+	OpOpen    = "open"    // for these three, Target is a binding on the work's shape,
+	OpStop    = "stop"    // and the signer decides for its owner
+	OpNarrow  = "narrow"
+)
+
+// RevocationReasons lists the codes that a revocation may give.
+var RevocationReasons = []string{"retired", "compromised", "superseded", "withdrawn", "mistaken"}
+
+// A Change alters who may do what. Roots, certificates and bindings need none:
+// each is published on the strength of its own signatures.
+type Change struct {
+	All       bool      `json:"all,omitzero"` // revoke from the start of the log
+	Epoch     ID        `json:"epoch,omitempty"`
+	Ext       Object    `json:"ext,omitempty"`
+	Narrowing Narrowing `json:"narrowing,omitzero"`
+	Nonce     string    `json:"nonce"`
+	Op        string    `json:"op"`
+	Reason    string    `json:"reason,omitempty"`
+	Root      ID        `json:"root,omitempty"`
+	Signer    ID        `json:"signer,omitempty"`
+	Since     Time      `json:"since,omitzero"` // revoke from the first leaf at or after it
+	Target    ID        `json:"target"`
+	Work      string    `json:"work,omitempty"`
+}
+
+// A Narrowing takes reach away from a work item.
+type Narrowing struct {
+	Match Match    `json:"match,omitempty"`
+	Tools []string `json:"tools,omitempty"` // only these
+}
+
+// Kind implements [Predicate].
+func (*Change) Kind() Kind            { return KindChange }
+func (c *Change) header() Header      { return Header{Root: c.Root, Signer: c.Signer} }
+func (c *Change) subjects() []subject { return about("target", c.Target) }
+
+func (c *Change) validate() error {
+	switch c.Op {
+	case OpRevoke:
+		if err := oneOf("reason", c.Reason, RevocationReasons...); err != nil {
+			return err
+		}
+	case OpRetire, OpRestore, OpRelease, OpOpen, OpStop, OpNarrow:
+	default:
+		return fmt.Errorf("%w: operation %.40q", ErrUnsupported, c.Op)
+	}
+	return cmp.Or(
+		need((c.Root == "") != (c.Signer == ""), "either the root or one key signs it"),
+		need(slices.Contains([]string{OpOpen, OpStop, OpNarrow}, c.Op) == (c.Work != ""), "only a change to work names a work item"),
+		need(!c.All || c.Since == 0, "it cannot revoke both everything and since a time"),
+		names(c.Narrowing.Match),
+	)
+}

@@ -1,0 +1,129 @@
+package format
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Marshal returns the RFC 8785 form of one of this package's structs.
+//
+// It does not sort: the structs declare their members in order, and their maps
+// have ASCII keys, for which byte order is RFC 8785's order.
+func Marshal(v any) ([]byte, error) { return json.Marshal(v, json.Deterministic(true)) }
+
+var strictly = json.JoinOptions(
+	json.RejectUnknownMembers(true),
+	json.WithUnmarshalers(json.JoinUnmarshalers(
+		json.UnmarshalFunc(func(text []byte, n *int64) (err error) {
+			*n, err = whole(text)
+			return err
+		}),
+		json.UnmarshalFunc(func(text []byte, o *Object) error {
+			if text[0] != '{' {
+				return errors.New("want an object")
+			}
+			*o = bytes.Clone(text)
+			return checkCanonical(text)
+		}),
+	)),
+)
+
+// Unmarshal reads data into v only if [Marshal] would write the same bytes
+// back, so that a value has one encoding and hence one id.
+func Unmarshal(data []byte, v any) error {
+	err := json.Unmarshal(data, v, strictly)
+	if err == nil {
+		if again, _ := Marshal(v); bytes.Equal(again, data) {
+			return nil
+		}
+		err = errors.New("a required member is absent, or an optional one is written though empty")
+	}
+	// The rest only names the fault, the most basic one first.
+	if err := checkCanonical(data); err != nil {
+		return err
+	}
+	if !errors.Is(err, json.ErrUnknownName) {
+		return err
+	}
+	if err := json.Unmarshal(data, v, strictly, json.RejectUnknownMembers(false)); err != nil {
+		return err
+	}
+	return fmt.Errorf("%w: %w", ErrUnsupported, err)
+}
+
+// An Object is a JSON object in RFC 8785 form that verifiers do not look into.
+type Object = jsontext.Value
+
+// NewObject encodes v, a struct or a map, as an [Object].
+func NewObject(v any) (Object, error) {
+	data, err := json.Marshal(v)
+	if err != nil {
+		return nil, err
+	}
+	o := Object(data)
+	if err := o.Canonicalize(); err != nil {
+		return nil, err
+	}
+	if string(o) == "{}" {
+		return nil, nil
+	}
+	return o, checkCanonical(o)
+}
+
+// checkCanonical checks the rules that hold throughout a payload.
+func checkCanonical(data []byte) error {
+	err := Walk(data, func(_ *jsontext.Decoder, t jsontext.Token) (err error) {
+		switch t.Kind() {
+		case 'n':
+			err = errors.New("null is not allowed")
+		case '0':
+			_, err = whole([]byte(t.String()))
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	canonical := jsontext.Value(bytes.Clone(data))
+	if err := canonical.Canonicalize(); err != nil {
+		return err
+	}
+	if !bytes.Equal(canonical, data) {
+		return errors.New("not in RFC 8785 form")
+	}
+	return nil
+}
+
+func whole(text []byte) (int64, error) {
+	n, err := strconv.ParseUint(string(text), 10, 64)
+	if err != nil || n > MaxWhole {
+		return 0, fmt.Errorf("%.40s is not a whole number below 2^53", text)
+	}
+	return int64(n), nil
+}
+
+// Walk visits each token of a sequence of JSON values. It refuses duplicate
+// names, invalid UTF-8 and nesting past [MaxNesting].
+func Walk(data []byte, visit func(*jsontext.Decoder, jsontext.Token) error) error {
+	d := jsontext.NewDecoder(bytes.NewBuffer(data))
+	for {
+		t, err := d.ReadToken()
+		switch {
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return err
+		case d.StackDepth() > MaxNesting:
+			return OverLimit("JSON nesting", MaxNesting, "levels")
+		}
+		if err := visit(d, t); err != nil {
+			return err
+		}
+	}
+}

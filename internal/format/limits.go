@@ -1,0 +1,44 @@
+package format
+
+import (
+	"errors"
+	"fmt"
+	"time"
+)
+
+// Every size limit of the product. Input past one is refused at once, by name.
+const (
+	MaxPayload        = 1 << 20   // bytes in one of our own statements
+	MaxArguments      = 16 << 20  // bytes in an action's arguments
+	MaxAttestation    = 128 << 20 // bytes in a foreign attestation
+	MaxPacket         = 512 << 20 // bytes in a packet or a journal file
+	MaxStatements     = 256       // decisions and evidence that one grant may cite
+	MaxSignatures     = 64        // distinct signatures on one statement
+	MaxNesting        = 64        // levels of JSON
+	MaxJournal        = 1_000_000 // entries
+	MaxPendingActions = 1_000     // for one actor
+	MaxWhole          = 1<<53 - 1 // the largest number that every JSON reader keeps exact
+)
+
+// Limits on time that no policy or flag can change.
+const (
+	// Skew is how far another machine's clock may run ahead of ours.
+	Skew = 60 * time.Second
+	// MaxWindow is the longest life of a grant or a probe request.
+	MaxWindow = 5 * time.Minute
+)
+
+var (
+	// ErrLimit marks input past one of the limits above.
+	ErrLimit = errors.New("over the limit")
+	// ErrUnsupported marks input that a later release may understand.
+	ErrUnsupported = errors.New("written in a newer format")
+)
+
+// OverLimit returns an [ErrLimit] that names the limit.
+func OverLimit(what string, limit int, unit string) error {
+	if unit == "bytes" && limit%(1<<20) == 0 {
+		limit, unit = limit>>20, "MiB"
+	}
+	return fmt.Errorf("%s: %w of %d %s", what, ErrLimit, limit, unit)
+}

@@ -1,0 +1,80 @@
+package format
+
+import (
+	"bytes"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Lines is the unsigned part of a packet. Like [Payload] it has no exported
+// methods, so that a public type can embed it; [LinesOf] is the way in.
+type Lines struct{ unsigned Unsigned }
+
+func (l *Lines) lined() *Unsigned { return &l.unsigned }
+
+// LinesOf returns the unsigned lines of anything that embeds [Lines].
+func LinesOf(holder interface{ lined() *Unsigned }) *Unsigned { return holder.lined() }
+
+// Unsigned holds proofs, and the entries and records that are found by hash.
+type Unsigned struct {
+	Proofs []Proof
+	hashed map[ID][]byte
+	order  []ID
+}
+
+// Parse takes in a JSON object whose member "type" is lineType, if it is ours.
+func (u *Unsigned) Parse(lineType string, object []byte) error {
+	switch kind := KindOfType(lineType); {
+	case kind == KindEntry || kind == KindRecord:
+		canonical := jsontext.Value(bytes.Clone(object))
+		if err := canonical.Canonicalize(); err != nil {
+			return err
+		}
+		u.Add(canonical)
+	case lineType == KindProof.Type():
+		var p Proof
+		if err := json.Unmarshal(object, &p); err != nil {
+			return err
+		}
+		u.Proofs = append(u.Proofs, p)
+	}
+	return nil
+}
+
+// Add adds an entry or a record in its RFC 8785 form.
+func (u *Unsigned) Add(canonical []byte) { u.add(Sum(canonical), canonical) }
+
+func (u *Unsigned) add(id ID, canonical []byte) {
+	if u.hashed == nil {
+		u.hashed = make(map[ID][]byte)
+	}
+	if u.hashed[id] == nil {
+		u.hashed[id] = canonical
+		u.order = append(u.order, id)
+	}
+}
+
+// Get returns the entry or record with this id, or nil.
+func (u *Unsigned) Get(id ID) []byte { return u.hashed[id] }
+
+// Merge adds every line of other.
+func (u *Unsigned) Merge(other *Unsigned) {
+	for _, id := range other.order {
+		u.add(id, other.hashed[id])
+	}
+	u.Proofs = append(u.Proofs, other.Proofs...)
+}
+
+// Encode returns each line as JSON.
+func (u *Unsigned) Encode() [][]byte {
+	encoded := make([][]byte, 0, len(u.order)+len(u.Proofs))
+	for _, id := range u.order {
+		encoded = append(encoded, u.hashed[id])
+	}
+	for _, p := range u.Proofs {
+		line, _ := Marshal(p) // numbers and hashes always encode
+		encoded = append(encoded, line)
+	}
+	return encoded
+}

@@ -1,0 +1,151 @@
+package format
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"golang.org/x/mod/sumdb/tlog"
+)
+
+// A Leaf is one record of the log.
+type Leaf struct {
+	ID   ID   `json:"id"`
+	Kind Kind `json:"kind"`
+	Time Time `json:"time"`
+}
+
+// Hash returns the RFC 6962 hash of the leaf's RFC 8785 form.
+func (l Leaf) Hash() tlog.Hash {
+	return tlog.RecordHash(fmt.Appendf(nil, `{"id":"%s","kind":"%s","time":"%s"}`, l.ID, l.Kind, l.Time))
+}
+
+// A Tip is the state of a journal: its length, and the id of its last entry.
+type Tip struct {
+	Hash   ID    `json:"hash"`
+	Length int64 `json:"length"`
+}
+
+// An Entry is one line of the journal. Its id is the [Sum] of its RFC 8785 form.
+type Entry struct {
+	Cutoff   int64  `json:"cutoff,omitzero"` // a revocation voids uses at this log index and later
+	ID       ID     `json:"id"`              // the statement that made the change
+	Index    int64  `json:"index"`           // in the log
+	Op       string `json:"op"`              // the kind published, or a change's operation
+	Previous ID     `json:"previous,omitempty"`
+	Reason   string `json:"reason,omitempty"`
+	Target   ID     `json:"target,omitempty"` // what it revokes, retires or replaces
+	Time     Time   `json:"time"`
+	Type     string `json:"type"`
+}
+
+// Operations of an entry that publishes a statement.
+const (
+	OpRoot        = string(KindRoot)
+	OpCertificate = string(KindCertificate)
+	OpBinding     = string(KindBinding)
+)
+
+// DecodeEntry reads the RFC 8785 form of an entry.
+func DecodeEntry(line []byte) (*Entry, error) {
+	var e Entry
+	if err := Unmarshal(line, &e); err != nil {
+		var loose struct {
+			Type string `json:"type"`
+		}
+		if json.Unmarshal(line, &loose) != nil || loose.Type == KindEntry.Type() {
+			return nil, err
+		}
+		e.Type = loose.Type
+	}
+	if e.Type != KindEntry.Type() || !slices.Contains([]string{OpRoot, OpCertificate, OpBinding, OpRevoke, OpRetire, OpRestore}, e.Op) {
+		return nil, fmt.Errorf("%w: %.60q with operation %.40q", ErrUnsupported, e.Type, e.Op)
+	}
+	return &e, need(e.Cutoff <= e.Index, "its cutoff lies after it")
+}
+
+// A Proof shows that a leaf is in the tree of a given size.
+type Proof struct {
+	Hashes []tlog.Hash `json:"hashes"`
+	Index  int64       `json:"index"`
+	Size   int64       `json:"size"`
+	Type   string      `json:"type"`
+}
+
+// Events that leave a [Record].
+const (
+	EventRefusal  = "refusal"  // a reach was refused before any effect
+	EventCall     = "call"     // a call that takes no grant was admitted and counted
+	EventResult   = "result"   // the agent's host said that a call ran
+	EventAdvice   = "advice"   // an advisory scope's doctrine gave an opinion
+	EventEvidence = "evidence" // an attestation was taken in
+)
+
+// A Record is the authority's note of an event that no statement describes.
+// Its id is the [Sum] of its RFC 8785 form, and a leaf of the log holds that.
+type Record struct {
+	Action    ID         `json:"action,omitempty"`
+	Actor     string     `json:"actor,omitempty"`
+	Binding   ID         `json:"binding,omitempty"`
+	Decisions []ID       `json:"decisions,omitempty"`
+	Event     string     `json:"event"`
+	Evidence  []Evidence `json:"evidence,omitempty"`
+	Owner     string     `json:"owner,omitempty"`  // who advised
+	Reason    string     `json:"reason,omitempty"` // why it was, or in shadow would have been, refused; or the advice
+	Tool      string     `json:"tool,omitempty"`
+	Type      string     `json:"type"`
+}
+
+// A Head vouches for the journal and the log, until it expires.
+type Head struct {
+	Checkpoint Checkpoint `json:"checkpoint"`
+	Ext        Object     `json:"ext,omitempty"`
+	Journal    Tip        `json:"journal"`
+	NotAfter   Time       `json:"notAfter"`
+	Signer     ID         `json:"signer"`
+	Time       Time       `json:"time"`
+}
+
+// Kind implements [Predicate].
+func (*Head) Kind() Kind            { return KindHead }
+func (h *Head) header() Header      { return Header{Signer: h.Signer} }
+func (h *Head) subjects() []subject { return about("journal", h.Journal.Hash) }
+
+func (h *Head) validate() error {
+	if h.Journal.Length > MaxJournal {
+		return OverLimit("the journal", MaxJournal, "entries")
+	}
+	return cmp.Or(need(h.Journal.Length >= 1, "its journal is empty"), interval(h.Time, h.NotAfter))
+}
+
+// A Checkpoint is the state of a log, written as the text of a C2SP checkpoint.
+type Checkpoint struct {
+	Origin string
+	Size   int64
+	Hash   tlog.Hash
+}
+
+// MarshalText implements [encoding.TextMarshaler].
+func (c Checkpoint) MarshalText() ([]byte, error) {
+	return fmt.Appendf(nil, "%s\n%d\n%s\n", c.Origin, c.Size, c.Hash), nil
+}
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (c *Checkpoint) UnmarshalText(text []byte) (err error) {
+	lines := strings.SplitN(string(text), "\n", 4)
+	if len(lines) != 4 || lines[3] != "" {
+		return errors.New("a checkpoint has three lines")
+	}
+	c.Origin = lines[0]
+	if c.Size, err = whole([]byte(lines[1])); err != nil {
+		return err
+	}
+	if c.Hash, err = tlog.ParseHash(lines[2]); err != nil {
+		return err
+	}
+	return need(strconv.FormatInt(c.Size, 10) == lines[1] && c.Hash.String() == lines[2], "a checkpoint has one spelling")
+}

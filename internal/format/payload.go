@@ -1,0 +1,209 @@
+// Package format is the wire format: the structs that get signed or hashed,
+// their one encoding, and the size limits. docs/format.md specifies it.
+//
+// Nothing here checks a signature. Members are declared in the order in which
+// RFC 8785 writes them. A released struct never gains a member, because an old
+// verifier must not ignore a new restriction: what is safe to ignore goes in
+// Ext, and anything else needs a new version of the kind.
+package format
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/go-json-experiment/json"
+)
+
+// The in-toto identifiers of a statement, and of an envelope that holds one.
+const (
+	StatementType = "https://in-toto.io/Statement/v1"
+	PayloadType   = "application/vnd.in-toto+json"
+)
+
+// A Kind is the middle of the type "urn:countersign:<kind>:v1".
+type Kind string
+
+const (
+	typePrefix = "urn:countersign:"
+	typeSuffix = ":v1"
+)
+
+// Type returns the predicate type of a kind, or the type of an unsigned line.
+func (k Kind) Type() string { return typePrefix + string(k) + typeSuffix }
+
+// KindOfType returns the kind in one of our types, whatever its version.
+func KindOfType(t string) Kind {
+	rest, ours := strings.CutPrefix(t, typePrefix)
+	kind, _, versioned := strings.Cut(rest, ":")
+	if !ours || !versioned {
+		return ""
+	}
+	return Kind(kind)
+}
+
+// A Predicate is the content of one kind of statement.
+type Predicate interface {
+	Kind() Kind
+	header() Header
+	subjects() []subject
+	// validate checks what needs no other statement to be checked.
+	validate() error
+}
+
+// A Header says who must have signed a statement. Its members keep their
+// meaning in every version, so that even a statement that this release cannot
+// read can be told from a forgery.
+type Header struct {
+	Previous ID `json:"previous"` // for a root, the version before it
+	Root     ID `json:"root"`     // the root whose keys sign it
+	Signer   ID `json:"signer"`   // or the certificate whose key does
+}
+
+type statement[P any] struct {
+	Type          string    `json:"_type"`
+	Predicate     P         `json:"predicate"`
+	PredicateType string    `json:"predicateType"`
+	Subject       []subject `json:"subject"`
+}
+
+type subject struct {
+	Digest struct {
+		SHA256 string `json:"sha256"`
+	} `json:"digest"`
+	Name string `json:"name"`
+}
+
+func about(name string, id ID) []subject {
+	s := subject{Name: name}
+	s.Digest.SHA256 = id.Hex()
+	return []subject{s}
+}
+
+// A Payload is the signed bytes of an envelope, decoded at most once.
+//
+// It has no exported methods, so a public type can embed it and stay opaque
+// outside this module.
+type Payload struct {
+	data []byte
+
+	once      sync.Once
+	kind      Kind
+	header    Header
+	predicate Predicate
+	err       error
+}
+
+// A Carrier is anything that embeds a [Payload].
+type Carrier interface{ carried() *Payload }
+
+func (p *Payload) carried() *Payload { return p }
+
+// NewPayload wraps bytes that may hold anything.
+func NewPayload(data []byte) *Payload { return &Payload{data: data} }
+
+// Encode returns the statement that says p. It fails if readers would refuse it.
+func Encode(p Predicate) (*Payload, error) {
+	if err := p.validate(); err != nil {
+		return nil, fmt.Errorf("%s: %w", p.Kind(), err)
+	}
+	data, err := Marshal(statement[Predicate]{StatementType, p, p.Kind().Type(), p.subjects()})
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", p.Kind(), err)
+	}
+	payload := NewPayload(data)
+	if err := Check(payload); err != nil {
+		return nil, fmt.Errorf("%s: %w", p.Kind(), err)
+	}
+	return payload, nil
+}
+
+// Bytes returns the exact signed bytes.
+func Bytes(c Carrier) []byte { return c.carried().data }
+
+// KindOf returns what a payload says that it is, or "" if it is not ours.
+func KindOf(c Carrier) Kind { return c.carried().parsed().kind }
+
+// HeaderOf returns who a payload says signed it.
+func HeaderOf(c Carrier) Header { return c.carried().parsed().header }
+
+// Check reports whether a payload is a well-formed statement of a known kind.
+func Check(c Carrier) error { return c.carried().parsed().err }
+
+// Decode returns a payload's predicate, which callers share and must not
+// change. It says nothing of who signed it.
+func Decode[T any, P interface {
+	*T
+	Predicate
+}](c Carrier) (*T, error) {
+	p := c.carried().parsed()
+	if want := P(nil).Kind(); p.kind != want {
+		return nil, fmt.Errorf("not a %s statement", want)
+	}
+	if p.err != nil {
+		return nil, p.err
+	}
+	return p.predicate.(P), nil
+}
+
+func (p *Payload) parsed() *Payload {
+	p.once.Do(func() {
+		// A well-formed payload shows its kind near its end, which saves a pass.
+		const marker = `"predicateType":"`
+		tail := p.data[max(0, bytes.LastIndex(p.data, []byte(marker))):]
+		hint, _, _ := bytes.Cut(bytes.TrimPrefix(tail, []byte(marker)), []byte(`"`))
+		if p.decodeAs(string(hint)); p.err == nil {
+			return
+		}
+		var loose statement[Header]
+		if err := json.Unmarshal(p.data, &struct {
+			Predicate     *Header `json:"predicate"`
+			PredicateType *string `json:"predicateType"`
+		}{&loose.Predicate, &loose.PredicateType}); err != nil {
+			p.kind, p.err = "", err
+			return
+		}
+		p.header = loose.Predicate
+		p.decodeAs(loose.PredicateType)
+	})
+	return p
+}
+
+func (p *Payload) decodeAs(predicateType string) {
+	p.kind = KindOfType(predicateType)
+	decode, known := decoders[p.kind]
+	switch {
+	case len(p.data) > MaxPayload:
+		p.err = OverLimit("a statement", MaxPayload, "bytes")
+	case !known || predicateType != p.kind.Type():
+		p.err = fmt.Errorf("%w: predicate type %.80q", ErrUnsupported, predicateType)
+	default:
+		if p.predicate, p.err = decode(p.data); p.err == nil {
+			p.header = p.predicate.header()
+		}
+	}
+}
+
+func decode[T any, P interface {
+	*T
+	Predicate
+}](data []byte) (Predicate, error) {
+	var s statement[T]
+	if err := Unmarshal(data, &s); err != nil {
+		return nil, err
+	}
+	p := P(&s.Predicate)
+	if s.Type != StatementType || s.PredicateType != p.Kind().Type() {
+		return nil, errors.New("not an in-toto Statement v1 of this kind")
+	}
+	if err := p.validate(); err != nil {
+		return nil, err
+	}
+	if !slices.Equal(s.Subject, p.subjects()) {
+		return nil, errors.New("its subjects differ from its predicate")
+	}
+	return p, nil
+}

@@ -1,0 +1,20 @@
+package probe
+
+// A Query says what a probe may read, as a verified request has it.
+type Query struct {
+	Tool      string
+	Kind      string            // the kind of target, such as "git.merge" or "http"
+	Spec      []byte            // the tool's declaration in the binding, as JSON; may be empty
+	Fields    map[string]string // the action's
+	EffectKey string            // the claim's, as hex; empty if the tool has none
+}
+
+// A Reading is what a target showed.
+type Reading struct {
+	// Fields and Version are published. Those that the binding does not expect
+	// are dropped, so that nothing leaves by accident.
+	Fields  map[string]string
+	Version string
+	// Raw is the target's reply. Only a commitment to it is published.
+	Raw []byte
+}
