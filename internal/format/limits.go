@@ -12,6 +12,7 @@ const (
 	MaxArguments      = 16 << 20  // bytes in an action's arguments
 	MaxAttestation    = 128 << 20 // bytes in a foreign attestation
 	MaxPacket         = 512 << 20 // bytes in a packet or a journal file
+	MaxKeyFile        = 1 << 20   // bytes in a key or signature file
 	MaxStatements     = 256       // decisions and evidence that one grant may cite
 	MaxSignatures     = 64        // distinct signatures on one statement
 	MaxNesting        = 64        // levels of JSON
