@@ -98,6 +98,7 @@ const (
 	TargetRefused     Reason = "target_refused"
 	LedgerRolledBack  Reason = "ledger_rolled_back"
 	LedgerFrozen      Reason = "ledger_frozen"
+	PolicyRefused     Reason = "policy_refused"
 	Conflict          Reason = "conflict"
 	Forbidden         Reason = "forbidden"
 	BadInput          Reason = "bad_input"

@@ -18,6 +18,9 @@ const (
 	MaxNesting        = 64        // levels of JSON
 	MaxJournal        = 1_000_000 // entries
 	MaxPendingActions = 1_000     // for one actor
+	MaxPolicy         = 4 << 20   // bytes in one file of a policy
+	MaxPolicyValues   = 500_000   // values in one such file, with its aliases written out
+	MaxDoctrineCost   = 100_000   // CEL's units of work, for one clause on one call
 	MaxWhole          = 1<<53 - 1 // the largest number that every JSON reader keeps exact
 )
 
