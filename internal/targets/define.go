@@ -18,11 +18,7 @@ func Define(kind string, spec format.Object) (format.Tool, error) {
 	case git.Kind:
 		tool = git.Tool()
 	case format.AdvanceTool:
-		tool = format.Tool{
-			Class:       format.ClassAuthority,
-			Consequence: "Moves the work to another stage, which changes what may be done under it.",
-			Fields:      map[string]format.Field{"from": {From: "/from"}, "to": {From: "/to"}},
-		}
+		tool = advanceTool()
 	case "http", "command", "mcp", "github.pr.merge":
 		tool.Class = format.ClassOutward
 	default:
