@@ -1,0 +1,181 @@
+package policy
+
+import (
+	"cmp"
+	"math"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/match"
+)
+
+// compare notes each difference between two bindings of one name.
+func (c *Change) compare(a, b *format.Binding) {
+	c.compareTools(a.Tools, b.Tools)
+	c.compareMatch(a.Match, b.Match)
+	c.compareGate(a.Gate, b.Gate)
+	c.compareEvidence(a, b)
+	ranked(c, "enforcement", a.Enforcement, b.Enforcement, format.Shadow, format.Enforced, format.Off)
+	ranked(c, "packets", a.Packets, b.Packets, false, true)
+	c.limit("maxDuration in seconds", a.MaxDuration, b.MaxDuration)
+	c.limit("maxEffects", a.MaxEffects, b.MaxEffects)
+	c.set("qualification", a.Qualified, b.Qualified, Narrows, Widens)
+	c.set("stop", a.Stop, b.Stop, Narrows, Widens)
+	c.set("the Rule of Two combination", a.Combination, b.Combination, Narrows, Widens)
+	c.set("capabilities", a.Capabilities, b.Capabilities, Explicit, Explicit)
+	c.differs(Explicit, "the host matrix", a.Hosts, b.Hosts)
+	c.differs(Explicit, "known_bypasses", bypassesOf(a), bypassesOf(b))
+	c.others("", *content(a), *content(b), "Tools", "Match", "Gate", "Evidence", "Enforcement", "Packets",
+		"MaxDuration", "MaxEffects", "Qualified", "Stop", "Combination", "Capabilities", "Hosts", "Ext", "Version")
+	if len(c.Details) == 0 {
+		c.note(Explicit, "only the version changes")
+	}
+}
+
+// others notes as widening any change to a member of a struct that has no rule
+// of its own, so that a member added later cannot pass as harmless.
+func (c *Change) others(prefix string, a, b any, ruled ...string) {
+	x, y := reflect.ValueOf(a), reflect.ValueOf(b)
+	for _, f := range reflect.VisibleFields(x.Type()) {
+		if name, _, _ := strings.Cut(f.Tag.Get("json"), ","); !slices.Contains(ruled, f.Name) {
+			c.differs(Widens, prefix+name, x.FieldByIndex(f.Index).Interface(), y.FieldByIndex(f.Index).Interface())
+		}
+	}
+}
+
+func (c *Change) differs(effect Effect, what string, a, b any) {
+	if !equal(a, b) {
+		c.note(effect, "%s changes", what)
+	}
+}
+
+// set notes the names that a list gains and loses.
+func (c *Change) set(what string, a, b []string, gain, loss Effect) {
+	if added := minus(b, a); len(added) > 0 {
+		c.note(gain, "%s: adds %s", what, join(added))
+	}
+	if removed := minus(a, b); len(removed) > 0 {
+		c.note(loss, "%s: drops %s", what, join(removed))
+	}
+}
+
+func narrowsIf(ok bool) Effect {
+	if ok {
+		return Narrows
+	}
+	return Widens
+}
+
+// ranked notes a move among values that are listed from the widest.
+func ranked[T comparable](c *Change, what string, a, b T, order ...T) {
+	if a != b {
+		c.note(narrowsIf(slices.Index(order, b) > slices.Index(order, a)), "%s: %#v becomes %#v", what, a, b)
+	}
+}
+
+// limit notes a change to a ceiling for which 0 means none.
+func (c *Change) limit(what string, a, b int64) {
+	switch {
+	case a == b:
+	case b == 0:
+		c.note(Widens, "%s: no longer %d", what, a)
+	default:
+		c.note(narrowsIf(b < cmp.Or(a, math.MaxInt64)), "%s: now %d", what, b)
+	}
+}
+
+func (c *Change) compareTools(a, b map[string]format.Tool) {
+	c.set("tools", sortedKeys(a), sortedKeys(b), Widens, Narrows)
+	for _, id := range intersect(sortedKeys(a), sortedKeys(b)) {
+		x, y := a[id], b[id]
+		c.set(id+" profiles", x.Profiles, y.Profiles, Widens, Narrows)
+		ranked(c, id+" protected", x.Protected, y.Protected, false, true)
+		c.set(id+" tags", x.Tags, y.Tags, Explicit, Explicit) // what they cause shows in the combination
+		c.differs(Explicit, id+" consequence", x.Consequence, y.Consequence)
+		c.others(id+" ", x, y, "Profiles", "Protected", "Tags", "Consequence")
+	}
+}
+
+func (c *Change) compareMatch(a, b format.Match) {
+	for _, name := range union(sortedKeys(a), sortedKeys(b)) {
+		x, had := a[name]
+		y, has := b[name]
+		switch {
+		case !had:
+			c.note(Narrows, "%s must now be %s", name, match.DescribeRule(y))
+		case !has:
+			c.note(Widens, "%s need no longer be %s", name, match.DescribeRule(x))
+		case !equal(x, y):
+			effect := narrowsIf(implies(y, x))
+			if effect == Narrows && implies(x, y) {
+				effect = Explicit
+			}
+			c.note(effect, "%s was %s, and must now be %s", name, match.DescribeRule(x), match.DescribeRule(y))
+		}
+	}
+}
+
+func (c *Change) compareGate(a, b format.Gate) {
+	if a.Mode != b.Mode {
+		// Only in this pair do the same people decide, and on no more than before.
+		c.note(narrowsIf(a.Mode == format.ModeDoctrineThenHuman && b.Mode == format.ModeHuman), "mode: %s becomes %s", a.Mode, b.Mode)
+	}
+	if a.Threshold != b.Threshold {
+		c.note(narrowsIf(b.Threshold > a.Threshold), "threshold: %d becomes %d", a.Threshold, b.Threshold)
+	}
+	if !slices.Equal(a.Groups, b.Groups) {
+		c.note(narrowsIf(subsequence(a.Groups, b.Groups)), "groups: [%s] becomes [%s]", join(a.Groups), join(b.Groups))
+	}
+	ranked(c, "presence", a.Presence, b.Presence, "", format.PresenceTouch, format.PresenceVerified)
+	ranked(c, "standing decisions", a.Standing, b.Standing, true, false)
+	c.differs(narrowsIf(stricter(a.Doctrine, b.Doctrine)), "doctrine", a.Doctrine, b.Doctrine)
+	c.differs(Explicit, "the question", a.Question, b.Question)
+	c.differs(Explicit, "advisory", a.Advisory, b.Advisory)
+	c.others("", a, b, "Mode", "Threshold", "Groups", "Presence", "Standing", "Doctrine", "Question", "Advisory")
+}
+
+// subsequence reports whether b is a with items put in.
+func subsequence[T comparable](a, b []T) bool {
+	for _, item := range b {
+		if len(a) > 0 && a[0] == item {
+			a = a[1:]
+		}
+	}
+	return len(a) == 0
+}
+
+// stricter reports whether doctrine b is a with no more than these changes:
+// clauses that refuse put in, and clauses that admit taken off the end. One
+// taken from the middle might have stopped a later one by failing.
+func stricter(a, b []format.Clause) bool {
+	for len(a) > 0 && a[len(a)-1].Verdict == format.Admit && !slices.Contains(b, a[len(a)-1]) {
+		a = a[:len(a)-1]
+	}
+	for _, clause := range b {
+		if len(a) > 0 && a[0] == clause {
+			a = a[1:]
+		} else if clause.Verdict != format.Refuse {
+			return false
+		}
+	}
+	return len(a) == 0
+}
+
+func (c *Change) compareEvidence(a, b *format.Binding) {
+	names := func(list []format.Requirement) (names []string) {
+		for _, r := range list {
+			names = append(names, r.Name)
+		}
+		return names
+	}
+	// Doctrine that looks at the evidence might admit because there is more.
+	blind := !slices.ContainsFunc(b.Gate.Doctrine, func(c format.Clause) bool { return strings.Contains(c.When, "evidence") })
+	c.set("evidence", names(a.Evidence), names(b.Evidence), narrowsIf(blind), Widens)
+	for _, r := range a.Evidence {
+		if i := slices.Index(names(b.Evidence), r.Name); i >= 0 {
+			c.differs(Widens, "the evidence "+r.Name, r, b.Evidence[i])
+		}
+	}
+}

@@ -1,0 +1,192 @@
+package policy
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/format"
+)
+
+// An Effect is what a change does to what can be admitted.
+type Effect string
+
+// The effects of a change. Whatever cannot be shown to be one of the first two
+// is taken to widen.
+const (
+	Explicit Effect = "makes explicit"
+	Narrows  Effect = "narrows"
+	Widens   Effect = "widens"
+)
+
+// and returns the effect of two changes together.
+func (e Effect) and(other Effect) Effect {
+	if e == Widens || e == Narrows && other != Widens {
+		return e
+	}
+	return other
+}
+
+// A Diff is what publishing would do.
+type Diff struct {
+	Publish []*format.Binding `json:"-"` // new or changed
+	Retire  []string          `json:"-"` // names that are gone
+	Changes []Change          `json:"changes"`
+	Refused []string          `json:"refused,omitempty"` // why it cannot be published
+}
+
+// A Change is all that differs in one binding.
+type Change struct {
+	Binding string   `json:"binding"`
+	From    string   `json:"from,omitempty"` // its version; none if it is new
+	To      string   `json:"to,omitempty"`   // none if it is retired
+	Effect  Effect   `json:"effect"`
+	Details []Detail `json:"details"`
+}
+
+// A Detail is one difference.
+type Detail struct {
+	Effect Effect `json:"effect"`
+	What   string `json:"what"`
+}
+
+func (c *Change) note(effect Effect, what string, args ...any) {
+	c.Effect = c.Effect.and(effect)
+	c.Details = append(c.Details, Detail{effect, printable(fmt.Sprintf(what, args...))})
+}
+
+// Plan compares the published bindings with those of a policy. A binding that
+// differs only in where it came from is left alone, since publishing it again
+// would void the decisions made under it.
+func Plan(published, next []*format.Binding) *Diff {
+	d := &Diff{}
+	before, after := byName(published), byName(next)
+	for _, name := range union(sortedKeys(before), sortedKeys(after)) {
+		a, b := before[name], after[name]
+		c := Change{Binding: name, Effect: Explicit}
+		switch {
+		case a == nil:
+			c.To, d.Publish = b.Version, append(d.Publish, b)
+			c.note(unlessOff(b, Widens), "is new, for %s", join(sortedKeys(b.Tools)))
+		case b == nil:
+			c.From, d.Retire = a.Version, append(d.Retire, name)
+			c.note(unlessOff(a, Narrows), "is retired")
+		case same(a, b):
+			continue
+		default:
+			c.From, c.To, d.Publish = a.Version, b.Version, append(d.Publish, b)
+			if c.compare(a, b); c.Effect != Explicit && a.Version == b.Version {
+				d.Refused = append(d.Refused, fmt.Sprintf("%s %s under its old version %s: give it a new version", name, c.Effect, a.Version))
+			}
+		}
+		c.uncovers(a, b, next)
+		d.Changes = append(d.Changes, c)
+	}
+	d.checkBypasses(published)
+	return d
+}
+
+func byName(bindings []*format.Binding) map[string]*format.Binding {
+	m := map[string]*format.Binding{}
+	for _, b := range bindings {
+		m[b.Name] = b
+	}
+	return m
+}
+
+func unlessOff(b *format.Binding, e Effect) Effect {
+	if b.Enforcement == format.Off {
+		return Explicit
+	}
+	return e
+}
+
+// content returns b without what says only where it came from.
+func content(b *format.Binding) *format.Binding {
+	c := *b
+	c.Author, c.Policy, c.Replaces, c.Root = "", "", "", ""
+	return &c
+}
+
+func same(a, b *format.Binding) bool { return equal(content(a), content(b)) }
+
+// equal compares as a signature would, for which nil and empty are one.
+func equal[T any](a, b T) bool {
+	x, errX := format.Marshal(a)
+	y, errY := format.Marshal(b)
+	return cmp.Or(errX, errY) == nil && bytes.Equal(x, y)
+}
+
+// uncovers notes where an enforced binding steps aside for a shadow one, which
+// waives its gate: taking away then admits more.
+func (c *Change) uncovers(a, b *format.Binding, next []*format.Binding) {
+	if a == nil || a.Enforcement != format.Enforced {
+		return
+	}
+	for _, id := range sortedKeys(a.Tools) {
+		if b != nil && b.Enforcement == format.Enforced && equal(a.Match, b.Match) && slices.Equal(a.Tools[id].Profiles, b.Tools[id].Profiles) {
+			continue
+		}
+		for _, other := range next {
+			if _, ok := other.Tools[id]; ok && other != b && other.Enforcement == format.Shadow && other.Attach == a.Attach {
+				c.note(Widens, "may leave %s to the shadow binding %s", id, other.Name)
+			}
+		}
+	}
+}
+
+// checkBypasses keeps the list of known paths from growing for any tool that
+// is published already.
+func (d *Diff) checkBypasses(published []*format.Binding) {
+	known := map[string][]string{}
+	for _, b := range published {
+		for id := range b.Tools {
+			known[id] = union(known[id], bypassesOf(b)[id])
+		}
+	}
+	for _, b := range d.Publish {
+		for _, id := range intersect(sortedKeys(b.Tools), sortedKeys(known)) {
+			if added := minus(bypassesOf(b)[id], known[id]); len(added) > 0 {
+				d.Refused = append(d.Refused, printable(fmt.Sprintf(
+					"known_bypasses may only shrink, and %s gains %s: close the path, or retire %s first", id, join(added), b.Name)))
+			}
+		}
+	}
+}
+
+// Effect returns the effect of all the changes together, or "" if there is none.
+func (d *Diff) Effect() (effect Effect) {
+	for _, c := range d.Changes {
+		effect = effect.and(c.Effect)
+	}
+	return effect
+}
+
+// Err says why the changes cannot be published, if they cannot.
+func (d *Diff) Err() error {
+	if len(d.Refused) == 0 {
+		return nil
+	}
+	return attest.PolicyRefused.Errorf("%s", strings.Join(d.Refused, "\n"))
+}
+
+func (d *Diff) String() string {
+	if len(d.Changes) == 0 {
+		return "No binding changes.\n"
+	}
+	var b strings.Builder
+	for _, c := range d.Changes {
+		versions := cmp.Or(c.From, c.To)
+		if c.To != "" && c.To != versions {
+			versions += " to " + c.To
+		}
+		fmt.Fprintf(&b, "%s (version %s) %s\n", c.Binding, versions, c.Effect)
+		for _, detail := range c.Details {
+			fmt.Fprintf(&b, "    %-14s  %s\n", detail.Effect, detail.What)
+		}
+	}
+	return b.String()
+}
