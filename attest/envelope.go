@@ -62,7 +62,11 @@ type signature struct {
 
 // New returns an envelope around an in-toto statement, with no signature yet.
 func New(statement []byte) *Envelope {
-	return &Envelope{payload: format.NewPayload(statement), id: format.Sum(statement), payloadType: format.PayloadType}
+	return wrap(format.PayloadType, bytes.Clone(statement))
+}
+
+func wrap(payloadType string, data []byte) *Envelope {
+	return &Envelope{payload: format.NewTypedPayload(payloadType, data), id: format.Sum(data), payloadType: payloadType}
 }
 
 // ID returns the statement's id.
@@ -88,7 +92,7 @@ func (e *Envelope) Open(v Verifier) ([]byte, error) {
 		}
 		e.opened = append(e.opened, v)
 	}
-	return format.Bytes(e), nil
+	return bytes.Clone(format.Bytes(e)), nil
 }
 
 var errNotSigned = SignatureInvalid.Errorf("no signature is by the expected key")
@@ -154,9 +158,7 @@ func (l *line) envelope() (*Envelope, error) {
 			signatures = append(signatures, signature{hint, sig})
 		}
 	}
-	e := New(data)
-	e.payloadType = payloadType
-	return e.with(signatures)
+	return wrap(payloadType, data).with(signatures)
 }
 
 // unbase64 reads either alphabet, padded or not.

@@ -38,7 +38,7 @@ func NewSet(envelopes ...*Envelope) *Set {
 func Parse(files ...[]byte) (*Set, error) {
 	s := new(Set)
 	for _, data := range files {
-		if err := s.parse(bytes.TrimPrefix(data, []byte("\ufeff"))); err != nil {
+		if err := s.parse(data); err != nil {
 			return nil, err
 		}
 	}
@@ -80,6 +80,7 @@ func (s *Set) parse(data []byte) error {
 // split returns the objects in a sequence of JSON values, and those that are
 // elements of an array in it.
 func split(data []byte) (objects [][]byte, _ error) {
+	data = bytes.TrimPrefix(data, []byte("\ufeff")) // on any line, once files have been joined
 	var start int64
 	err := format.Walk(data, func(d *jsontext.Decoder, t jsontext.Token) error {
 		outer := 0

@@ -45,8 +45,11 @@ func OpenRoots(pin attest.ID, set *attest.Set) (*Roots, error) {
 	}
 	for {
 		next, err := r.successor(set)
-		if next == nil || err != nil {
-			return r, err
+		if err != nil {
+			return nil, err
+		}
+		if next == nil {
+			return r, nil
 		}
 		if err := r.add(next); err != nil {
 			return nil, err

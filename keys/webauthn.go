@@ -21,7 +21,13 @@ const (
 )
 
 func (v verifier) present(flags byte) bool {
-	return flags&flagTouched != 0 && (v.presence != format.PresenceVerified || flags&flagVerified != 0)
+	switch v.presence {
+	case "", format.PresenceTouch:
+		return flags&flagTouched != 0
+	case format.PresenceVerified:
+		return flags&flagTouched != 0 && flags&flagVerified != 0
+	}
+	return false
 }
 
 func (v verifier) verifyWebAuthn(key crypto.PublicKey, message, sig []byte) bool {

@@ -6,6 +6,8 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -111,7 +113,8 @@ func DeriveFields(fields map[string]Field, arguments []byte) (map[string]string,
 	if err := json.Unmarshal(arguments, &doc); err != nil {
 		return nil, err
 	}
-	for name, f := range fields {
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		f := fields[name]
 		value, found, err := Pick(doc, f.From)
 		switch {
 		case err != nil:
@@ -134,7 +137,7 @@ func Pick(doc any, pointer string) (value string, found bool, err error) {
 			doc = parent[token]
 		case []any:
 			doc = nil
-			if i, err := strconv.Atoi(token); err == nil && 0 <= i && i < len(parent) {
+			if i, err := strconv.Atoi(token); err == nil && strconv.Itoa(i) == token && 0 <= i && i < len(parent) {
 				doc = parent[i]
 			}
 		default:

@@ -26,7 +26,7 @@ type Change struct {
 	All       bool      `json:"all,omitzero"` // revoke from the start of the log
 	Epoch     ID        `json:"epoch,omitempty"`
 	Ext       Object    `json:"ext,omitempty"`
-	Narrowing Narrowing `json:"narrowing,omitzero"`
+	Narrowing Narrowing `json:"narrowing,omitempty"`
 	Nonce     string    `json:"nonce"`
 	Op        string    `json:"op"`
 	Reason    string    `json:"reason,omitempty"`

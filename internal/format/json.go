@@ -24,12 +24,16 @@ var strictly = json.JoinOptions(
 			*n, err = whole(text)
 			return err
 		}),
-		json.UnmarshalFunc(func(text []byte, o *Object) error {
-			if text[0] != '{' {
+		json.UnmarshalFromFunc(func(d *jsontext.Decoder, o *Object) error {
+			text, err := d.ReadValue()
+			if err != nil {
+				return err
+			}
+			if text.Kind() != '{' {
 				return errors.New("want an object")
 			}
-			*o = bytes.Clone(text)
-			return checkCanonical(text)
+			*o = text.Clone()
+			return checkCanonicalAt(d.StackDepth(), text)
 		}),
 	)),
 )
@@ -77,8 +81,14 @@ func NewObject(v any) (Object, error) {
 }
 
 // checkCanonical checks the rules that hold throughout a payload.
-func checkCanonical(data []byte) error {
-	err := Walk(data, func(_ *jsontext.Decoder, t jsontext.Token) (err error) {
+func checkCanonical(data []byte) error { return checkCanonicalAt(0, data) }
+
+// checkCanonicalAt checks a value that is already nested to some depth.
+func checkCanonicalAt(depth int, data []byte) error {
+	err := Walk(data, func(d *jsontext.Decoder, t jsontext.Token) (err error) {
+		if depth+d.StackDepth() > MaxNesting {
+			return errNesting
+		}
 		switch t.Kind() {
 		case 'n':
 			err = errors.New("null is not allowed")
@@ -108,6 +118,8 @@ func whole(text []byte) (int64, error) {
 	return int64(n), nil
 }
 
+var errNesting = OverLimit("JSON nesting", MaxNesting, "levels")
+
 // Walk visits each token of a sequence of JSON values. It refuses duplicate
 // names, invalid UTF-8 and nesting past [MaxNesting].
 func Walk(data []byte, visit func(*jsontext.Decoder, jsontext.Token) error) error {
@@ -120,7 +132,7 @@ func Walk(data []byte, visit func(*jsontext.Decoder, jsontext.Token) error) erro
 		case err != nil:
 			return err
 		case d.StackDepth() > MaxNesting:
-			return OverLimit("JSON nesting", MaxNesting, "levels")
+			return errNesting
 		}
 		if err := visit(d, t); err != nil {
 			return err

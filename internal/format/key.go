@@ -2,6 +2,7 @@ package format
 
 import (
 	"bytes"
+	"cmp"
 	"crypto"
 	"crypto/ecdsa"
 	"crypto/ed25519"
@@ -36,8 +37,16 @@ func (k Key) validate() error {
 	if !slices.Contains([]string{SchemeEd25519, SchemeP256, SchemeSSH, SchemeWebAuthn}, k.Scheme) {
 		return fmt.Errorf("%w: signature scheme %.40q", ErrUnsupported, k.Scheme)
 	}
-	_, err := k.Parse()
-	return err
+	if _, err := k.Parse(); err != nil {
+		return err
+	}
+	isEd25519, passkey := bytes.HasPrefix(k.Public, ed25519Prefix), k.Scheme == SchemeWebAuthn
+	return cmp.Or(
+		need(passkey || k.Scheme == SchemeSSH || isEd25519 == (k.Scheme == SchemeEd25519), "the key's algorithm is not that of its scheme"),
+		need(k.Application == "" || k.Scheme == SchemeSSH, "only an sshsig key has an application"),
+		need(passkey == (k.Origin != "") && passkey == (k.RPID != "") && (passkey || k.Credential == ""),
+			"a webauthn key needs an origin and a relying party, and no other key has those or a credential"),
+	)
 }
 
 // Each algorithm has one SubjectPublicKeyInfo, a fixed prefix and then the

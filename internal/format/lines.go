@@ -25,20 +25,24 @@ type Unsigned struct {
 
 // Parse takes in a JSON object whose member "type" is lineType, if it is ours.
 func (u *Unsigned) Parse(lineType string, object []byte) error {
-	switch kind := KindOfType(lineType); {
-	case kind == KindEntry || kind == KindRecord:
-		canonical := jsontext.Value(bytes.Clone(object))
-		if err := canonical.Canonicalize(); err != nil {
-			return err
-		}
-		u.Add(canonical)
-	case lineType == KindProof.Type():
-		var p Proof
-		if err := json.Unmarshal(object, &p); err != nil {
-			return err
-		}
-		u.Proofs = append(u.Proofs, p)
+	kind := KindOfType(lineType)
+	if kind != KindEntry && kind != KindRecord && lineType != KindProof.Type() {
+		return nil
 	}
+	// A proof needs this too: tlog cannot read a hash in which a writer escaped the slashes.
+	canonical := jsontext.Value(bytes.Clone(object))
+	if err := canonical.Canonicalize(); err != nil {
+		return err
+	}
+	if kind != KindProof {
+		u.Add(canonical)
+		return nil
+	}
+	var p Proof
+	if err := json.Unmarshal(canonical, &p); err != nil {
+		return err
+	}
+	u.Proofs = append(u.Proofs, p)
 	return nil
 }
 

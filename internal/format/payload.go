@@ -105,6 +105,16 @@ func (p *Payload) carried() *Payload { return p }
 // NewPayload wraps bytes that may hold anything.
 func NewPayload(data []byte) *Payload { return &Payload{data: data} }
 
+// NewTypedPayload is [NewPayload] for an envelope's content. What was signed
+// under a type other than [PayloadType] is never ours, whatever it looks like.
+func NewTypedPayload(payloadType string, data []byte) *Payload {
+	p := NewPayload(data)
+	if payloadType != PayloadType {
+		p.once.Do(func() { p.err = fmt.Errorf("its payload type is %.80q, and not %s", payloadType, PayloadType) })
+	}
+	return p
+}
+
 // Encode returns the statement that says p. It fails if readers would refuse it.
 func Encode(p Predicate) (*Payload, error) {
 	if err := p.validate(); err != nil {

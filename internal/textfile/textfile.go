@@ -41,6 +41,9 @@ func Replace(path string, data []byte, mode fs.FileMode) error {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return os.WriteFile(path, data, mode) // a device or a pipe must not be renamed over
 	}
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target // nor must a link, such as /dev/stdout
+	}
 	return write(path, data, mode, os.Rename)
 }
 
