@@ -139,29 +139,38 @@ func pemBlocks(text []byte, suffix string) (blocks []*pem.Block) {
 func decrypt(block *pem.Block, passphrase []byte) (any, error) {
 	switch block.Type {
 	case pemPKCS8:
-		return damaged(x509.ParsePKCS8PrivateKey(block.Bytes))
+		return explain(x509.ParsePKCS8PrivateKey(block.Bytes))
 	case pemEncryptedPKCS8:
 		return decryptPKCS8(block.Bytes, passphrase)
 	case pemCosign, pemOldCosign:
 		der, err := encrypted.Decrypt(block.Bytes, passphrase)
 		if err != nil {
-			return damaged(nil, err)
+			return explain(nil, err)
 		}
-		return damaged(x509.ParsePKCS8PrivateKey(der))
+		return explain(x509.ParsePKCS8PrivateKey(der))
 	case pemOpenSSH:
 		if err := checkOpenSSH(block.Bytes); err != nil {
 			return nil, err
 		}
-		fallthrough
+		return decryptSSH(block, passphrase)
 	case pemSEC1:
-		if len(passphrase) == 0 {
-			return damaged(ssh.ParseRawPrivateKey(pem.EncodeToMemory(block)))
+		key, err := decryptSSH(block, passphrase)
+		// Only its padding guards this form, and a wrong passphrase may pass that.
+		if err != nil && block.Headers["DEK-Info"] != "" && strings.Contains(err.Error(), "asn1:") {
+			return nil, ErrPassphrase
 		}
-		return damaged(ssh.ParseRawPrivateKeyWithPassphrase(pem.EncodeToMemory(block), passphrase))
+		return key, err
 	case pemRSA:
 		return nil, errRSA
 	}
 	return nil, errAlgorithm
+}
+
+func decryptSSH(block *pem.Block, passphrase []byte) (any, error) {
+	if len(passphrase) == 0 {
+		return explain(ssh.ParseRawPrivateKey(pem.EncodeToMemory(block)))
+	}
+	return explain(ssh.ParseRawPrivateKeyWithPassphrase(pem.EncodeToMemory(block), passphrase))
 }
 
 func decryptPKCS8(der, passphrase []byte) (key any, err error) {
@@ -172,15 +181,15 @@ func decryptPKCS8(der, passphrase []byte) (key any, err error) {
 	// which panics on a wrong length.
 	defer func() {
 		if cause := recover(); cause != nil {
-			key, err = damaged(nil, fmt.Errorf("%v", cause))
+			key, err = explain(nil, fmt.Errorf("%v", cause))
 		}
 	}()
-	return damaged(pkcs8.ParsePKCS8PrivateKey(der, passphrase))
+	return explain(pkcs8.ParsePKCS8PrivateKey(der, passphrase))
 }
 
-// damaged tells a wrong passphrase from a file that no passphrase would open.
+// explain tells a wrong passphrase from a file that no passphrase would open.
 // Two of the modules say which it is only in words.
-func damaged(key any, err error) (any, error) {
+func explain(key any, err error) (any, error) {
 	_, missing := errors.AsType[*ssh.PassphraseMissingError](err)
 	switch {
 	case err == nil:
