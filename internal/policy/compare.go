@@ -126,7 +126,7 @@ func (c *Change) compareGate(a, b format.Gate) {
 		c.note(narrowsIf(b.Threshold > a.Threshold), "threshold: %d becomes %d", a.Threshold, b.Threshold)
 	}
 	if !slices.Equal(a.Groups, b.Groups) {
-		c.note(narrowsIf(subsequence(a.Groups, b.Groups)), "groups: [%s] becomes [%s]", join(a.Groups), join(b.Groups))
+		c.note(narrowsIf(fewerPanels(a, b)), "groups: [%s] becomes [%s]", join(a.Groups), join(b.Groups))
 	}
 	ranked(c, "presence", a.Presence, b.Presence, "", format.PresenceTouch, format.PresenceVerified)
 	ranked(c, "standing decisions", a.Standing, b.Standing, true, false)
@@ -136,14 +136,18 @@ func (c *Change) compareGate(a, b format.Gate) {
 	c.others("", a, b, "Mode", "Threshold", "Groups", "Presence", "Standing", "Doctrine", "Question", "Advisory")
 }
 
-// subsequence reports whether b is a with items put in.
-func subsequence[T comparable](a, b []T) bool {
-	for _, item := range b {
-		if len(a) > 0 && a[0] == item {
-			a = a[1:]
+// fewerPanels reports whether every panel that satisfies b's groups holds one
+// that satisfies a's. A new group also brings new people, who could fill the
+// seats that a's threshold has beyond its groups.
+func fewerPanels(a, b format.Gate) bool {
+	unseated := a.Groups
+	for _, group := range b.Groups { // both are sorted
+		if len(unseated) > 0 && unseated[0] == group {
+			unseated = unseated[1:]
 		}
 	}
-	return len(a) == 0
+	spareSeats := a.Threshold > int64(len(a.Groups))
+	return len(a.Groups) == 0 || len(unseated) == 0 && (!spareSeats || len(minus(b.Groups, a.Groups)) == 0)
 }
 
 // stricter reports whether doctrine b is a with no more than these changes:
@@ -164,18 +168,15 @@ func stricter(a, b []format.Clause) bool {
 }
 
 func (c *Change) compareEvidence(a, b *format.Binding) {
-	names := func(list []format.Requirement) (names []string) {
-		for _, r := range list {
-			names = append(names, r.Name)
-		}
-		return names
-	}
+	before, after := each(a.Evidence, requirementName), each(b.Evidence, requirementName)
 	// Doctrine that looks at the evidence might admit because there is more.
 	blind := !slices.ContainsFunc(b.Gate.Doctrine, func(c format.Clause) bool { return strings.Contains(c.When, "evidence") })
-	c.set("evidence", names(a.Evidence), names(b.Evidence), narrowsIf(blind), Widens)
+	c.set("evidence", before, after, narrowsIf(blind), Widens)
 	for _, r := range a.Evidence {
-		if i := slices.Index(names(b.Evidence), r.Name); i >= 0 {
+		if i := slices.Index(after, r.Name); i >= 0 {
 			c.differs(Widens, "the evidence "+r.Name, r, b.Evidence[i])
 		}
 	}
 }
+
+func requirementName(r format.Requirement) string { return r.Name }

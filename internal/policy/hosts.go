@@ -102,7 +102,14 @@ func (c *compiler) checkEnforcement() {
 				fix("Enforce it, or claim %s.", Modeled)
 		}
 	}
-	if c.Conformance != nil && c.Conformance.Profile == evidenced {
+	if c.Conformance == nil {
+		return
+	}
+	if bare := c.bareStages(); bare != nil {
+		c.fail(c.Conformance.at(), "C-7", "the policy claims to be %s, and has no binding for %s", c.Conformance.Profile, join(bare)).
+			fix("Attach a binding to each, or drop the claim.")
+	}
+	if c.Conformance.Profile == evidenced {
 		c.fail(c.Conformance.at(), "C-7", "a policy cannot show that it is %s", evidenced).fix("Claim %s here, and publish measures from the log.", Enforced)
 	}
 }

@@ -27,6 +27,7 @@ type Policy struct {
 	Digest format.ID
 
 	document
+	path      string
 	files     []string
 	sources   []source // of every document
 	hostsID   format.ID
@@ -51,6 +52,7 @@ func Load(path string) (*Policy, error) {
 		files = append(files, readFile(name, data))
 	}
 	p := merge(files)
+	p.path = path
 	if p.node == nil && !p.truncated {
 		return nil, attest.BadInput.Errorf("%s holds no policy: want a .yaml, .yml or .json file that is not empty", path)
 	}

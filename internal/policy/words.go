@@ -62,3 +62,10 @@ func minus(a, b []string) []string {
 func intersect(a, b []string) []string { return minus(a, minus(a, b)) }
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
+
+func each[T any](list []T, word func(T) string) (words []string) {
+	for _, item := range list {
+		words = append(words, word(item))
+	}
+	return words
+}
