@@ -14,13 +14,14 @@ import (
 	"github.com/countersign/countersign/internal/format"
 )
 
-type lines = format.Lines
+type lines = format.Lines //nolint:unused // embedded in Set
 
 // A Set is the lines of a packet or a journal: envelopes, and the unsigned
 // journal entries and proofs that a head vouches for. Their order carries no
 // meaning, and nothing in a Set has been verified. The zero Set is empty.
 type Set struct {
-	lines
+	lines //nolint:unused // reached through format.LinesOf
+
 	envelopes map[ID]*Envelope
 	order     []ID
 	damaged   int // the first line that was skipped for not being JSON

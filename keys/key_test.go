@@ -119,6 +119,25 @@ func TestSSHNamespaceAndHash(t *testing.T) {
 	}
 }
 
+// These parts are not signed, so only a check refuses them, as ssh-keygen does.
+func TestSSHLabelsMustBeRight(t *testing.T) {
+	key := keytest.Ed25519("a")
+	for _, s := range []keytest.Signer{keytest.SSH(key), keytest.FIDO(key, keytest.Touched)} {
+		for name, edit := range map[string]func(*sshsig.Signature){
+			"nothing":       func(*sshsig.Signature) {},
+			"namespace":     func(s *sshsig.Signature) { s.Namespace = "git" },
+			"algorithm":     func(s *sshsig.Signature) { s.Signature.Format = ssh.KeyAlgoECDSA256 },
+			"trailing data": func(s *sshsig.Signature) { s.Signature.Rest = append(s.Signature.Rest, 0) },
+		} {
+			sig := must(sshsig.ParseSignature(must(s.Sign(message))))
+			edit(sig)
+			if keys.VerifierFor(s.Key, "").Verify(message, sig.Marshal()) != (name == "nothing") {
+				t.Errorf("application %q: misjudged after a change to %s", s.Key.Application, name)
+			}
+		}
+	}
+}
+
 func TestSSHSIGVectors(t *testing.T) {
 	dir := testenv.Vectors(t, "sshsig")
 	data := testenv.ReadFile(t, dir, "signed-data")
