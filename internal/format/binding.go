@@ -3,6 +3,7 @@ package format
 import (
 	"cmp"
 	"fmt"
+	"slices"
 )
 
 // Gate modes.
@@ -212,6 +213,7 @@ func (b *Binding) validate() error {
 		oneOf("mode", b.Gate.Mode, ModeDoctrine, ModeHuman, ModeDoctrineThenHuman),
 		oneOf("presence", b.Gate.Presence, "", PresenceTouch, PresenceVerified),
 		need(b.Gate.Threshold >= 1, "the threshold must be at least 1"),
+		need(!slices.Contains(b.Gate.Groups, ""), "a group has no name"),
 		names(b.Match),
 		names(b.Tools),
 	)

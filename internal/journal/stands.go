@@ -1,0 +1,93 @@
+package journal
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/format"
+)
+
+// Stands checks that an authentic statement could be relied on at a log index.
+// It goes by log order alone, never by a time that a key wrote. The signer's
+// certificate is a statement of its own, and needs its own check.
+func (x *Index) Stands(e *attest.Envelope, index int64) error {
+	if err := format.Check(e); err != nil {
+		return err
+	}
+	for _, target := range Targets(e) {
+		if r := x.Revocation(target); r != nil && r.Cutoff <= index {
+			return attest.Revoked.Errorf("%s was revoked as %s on %s%s", name(e), r.Reason, r.Time, reach(r))
+		}
+	}
+	var epoch attest.ID
+	switch format.KindOf(e) {
+	case format.KindCertificate, format.KindBinding:
+		return x.inForce(e, index)
+	case format.KindAction:
+		epoch = body[format.Action](e).Epoch
+	case format.KindDecision:
+		epoch = body[format.Decision](e).Epoch
+	case format.KindChange:
+		epoch = body[format.Change](e).Epoch
+	default:
+		return nil
+	}
+	if epoch != x.Epoch(index) {
+		return attest.VoidedByRestore.Errorf("%s is from before the ledger was last restored: make it again", name(e))
+	}
+	return nil
+}
+
+func (x *Index) inForce(e *attest.Envelope, index int64) error {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	p, ok := x.published[e.ID()]
+	switch at, retired := x.retired[e.ID()]; {
+	case !ok || p.index >= index:
+		return attest.NotPublished.Errorf("%s had not entered the journal when it was used", name(e))
+	case p.root != format.HeaderOf(e).Root:
+		return attest.NotPublished.Errorf("%s entered the journal when its root version was not current", name(e))
+	case retired && at < index:
+		return attest.BindingRetired.Errorf("%s had been replaced or retired", name(e))
+	}
+	return nil
+}
+
+// Targets returns each id whose revocation voids a well-formed statement.
+func Targets(e *attest.Envelope) []attest.ID {
+	if format.KindOf(e) != format.KindCertificate {
+		return []attest.ID{e.ID()}
+	}
+	c := body[format.Certificate](e)
+	return []attest.ID{e.ID(), c.Key.ID(), format.PrincipalID(c.Principal)}
+}
+
+func body[T any, P interface {
+	*T
+	format.Predicate
+}](e *attest.Envelope) *T {
+	decoded, _ := format.Decode[T, P](e)
+	return cmp.Or(decoded, new(T))
+}
+
+func name(e *attest.Envelope) string {
+	switch format.KindOf(e) {
+	case format.KindCertificate:
+		return "the key of " + body[format.Certificate](e).Principal
+	case format.KindBinding:
+		b := body[format.Binding](e)
+		return fmt.Sprintf("binding %s version %s", b.Name, b.Version)
+	}
+	return fmt.Sprintf("%s %s", format.KindOf(e), e.ID().Short())
+}
+
+func reach(r *format.Entry) string {
+	switch r.Cutoff {
+	case r.Index:
+		return ""
+	case 0:
+		return ", for all time"
+	}
+	return fmt.Sprintf(", back to log entry %d", r.Cutoff)
+}

@@ -1,0 +1,155 @@
+package rules
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/gate"
+	"github.com/countersign/countersign/internal/match"
+	"github.com/countersign/countersign/internal/signed"
+)
+
+// Work is the state of a work item. One that was never opened has no Shape.
+type Work struct {
+	Shape      string             `json:"shape"`
+	Stage      string             `json:"stage"`
+	Visit      attest.ID          `json:"visit,omitempty"`   // what put it in its stage
+	Stopped    string             `json:"stopped,omitempty"` // the stop condition that fired
+	Narrowings []format.Narrowing `json:"narrowings,omitempty"`
+}
+
+// WorkOf returns the state of a work item.
+func WorkOf(s State, id string) Work {
+	w := load[Work](s, key("work", id))
+	if w.Shape == "" && id == format.Default {
+		return Work{Shape: format.DefaultShape, Stage: format.Default}
+	}
+	return w
+}
+
+// Open checks that the work item with this id is open.
+func (w Work) Open(id string) error {
+	switch {
+	case w.Shape == "":
+		return attest.WorkNotOpen.Errorf("the work %q was never opened: see `countersign work open`", id)
+	case w.Stopped != "":
+		return attest.WorkNotOpen.Errorf("the work %q was stopped: %s", id, w.Stopped)
+	}
+	return nil
+}
+
+// Under reports whether a binding is attached to the work's present stage.
+func (w Work) Under(b *format.Binding) bool {
+	return b.Attach.Shape == w.Shape && b.Attach.Stage == w.Stage
+}
+
+// Keeps reports whether no narrowing has taken a tool away. A transition is
+// not reach, so none takes that.
+func (w Work) Keeps(tool string) bool {
+	return tool == format.AdvanceTool || !slices.ContainsFunc(w.Narrowings, func(n format.Narrowing) bool {
+		return len(n.Tools) > 0 && !slices.Contains(n.Tools, tool)
+	})
+}
+
+// Reachable checks an action against its work item and its actor's latest profile.
+func Reachable(s State, b *format.Binding, action *signed.Action) error {
+	a, w := action.Body, WorkOf(s, action.Body.Work)
+	if err := cmp.Or(w.Open(a.Work), SameProfile(s, action.By.Certificate)); err != nil {
+		return err
+	}
+	advance := a.Tool == format.AdvanceTool
+	switch {
+	case !w.Under(b) || advance && (a.Fields["from"] != w.Stage || a.Fields["to"] == ""):
+		return attest.StageMismatch.Errorf("the work %q is in stage %s of %s, and this belongs to another", a.Work, w.Stage, w.Shape)
+	case !w.Keeps(a.Tool):
+		return attest.WorkNarrowed.Errorf("the work %q was narrowed to other tools than %s", a.Work, a.Tool)
+	}
+	for _, n := range w.Narrowings {
+		if err := match.Check(n.Match, a.Fields); err != nil && !advance {
+			return attest.WorkNarrowed.Errorf("the work %q was narrowed: %v", a.Work, err)
+		}
+	}
+	return nil
+}
+
+// SameProfile checks that no later certificate has given an actor another profile.
+func SameProfile(s State, actor *format.Certificate) error {
+	if latest := s.Get(key("profile", actor.Principal)); latest != actor.Profile {
+		return attest.ProfileChanged.Errorf("the profile of %s has changed from %q to %q", actor.Principal, actor.Profile, latest)
+	}
+	return nil
+}
+
+// InVisit checks that the work has stayed in its stage since a decision was made.
+func InVisit(s State, d *signed.Decision) error {
+	w := WorkOf(s, d.Body.Work)
+	if err := w.Open(d.Body.Work); err != nil {
+		return err
+	}
+	if d.Body.Visit != w.Visit {
+		return attest.StageMismatch.Errorf("the work %q has left the stage in which %s decided", d.Body.Work, d.By.Principal)
+	}
+	return nil
+}
+
+// Changed is a change to work, or the release of an effect key.
+type Changed struct {
+	Change  *signed.Change
+	Binding *format.Binding // for a change to work, the one in force that it names
+}
+
+func (e Changed) apply(s State) error {
+	c := e.Change.Body
+	if c.Op == format.OpRelease {
+		return e.release(s)
+	}
+	w := WorkOf(s, c.Work)
+	if err := e.warranted(e.Binding); err != nil {
+		return err
+	}
+	if w.Shape != "" && w.Shape != e.Binding.Attach.Shape {
+		return attest.StageMismatch.Errorf("the work %q has the shape %s, and binding %s is of %s", c.Work, w.Shape, e.Binding.Name, e.Binding.Attach.Shape)
+	}
+	switch closed := w.Open(c.Work); {
+	case c.Op == format.OpOpen && closed == nil:
+		return attest.Conflict.Errorf("the work %q is already open", c.Work)
+	case c.Op == format.OpOpen:
+		w.Shape, w.Stage, w.Visit, w.Stopped = e.Binding.Attach.Shape, e.Binding.Attach.First, e.Change.ID(), ""
+	case closed != nil:
+		return closed
+	case c.Op == format.OpStop:
+		w.Stopped = cmp.Or(c.Reason, "no condition was named")
+	default:
+		w.Narrowings = append(w.Narrowings, c.Narrowing)
+	}
+	store(s, key("work", c.Work), w)
+	return nil
+}
+
+// warranted checks that the root signed the change, or a person who decides for b's owner.
+func (e Changed) warranted(b *format.Binding) error {
+	by := e.Change.By
+	if by == nil {
+		return nil
+	}
+	if err := gate.DecidesFor(b, by.Certificate); err != nil || by.Human || e.Change.Body.Op == format.OpStop {
+		return err
+	}
+	return attest.HumanRequired.Errorf("%s is automated, and may stop work but make no other change", by.Principal)
+}
+
+func (e Changed) release(s State) error {
+	id := e.Change.Body.Target
+	a := ActionOf(s, id)
+	if a.EffectKey == "" {
+		return attest.Conflict.Errorf("action %s holds no effect key", id.Short())
+	}
+	if err := e.warranted(&format.Binding{Name: "of action " + id.Short(), Owner: a.Owner}); err != nil {
+		return err
+	}
+	a.release(s)
+	store(s, key("action", id), a)
+	return nil
+}

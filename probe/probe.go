@@ -1,0 +1,74 @@
+// Package probe is the reading side of an effect: it checks a signed request
+// to look at a target, and signs what was seen.
+//
+// Call [Open] on a request, read the target as [Request.Query] says, and pass
+// the result to [Request.Observe]. Package gateway wraps these steps as a Prober.
+package probe
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/chain"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/journal"
+	"github.com/countersign/countersign/internal/signed"
+	"github.com/countersign/countersign/keys"
+	"github.com/countersign/countersign/revocation"
+)
+
+// A Request is authentic, unexpired, and meant for this probe.
+type Request struct {
+	chain *chain.Chain
+	probe *keys.Certificate
+}
+
+// Open checks the one probe request in set, for the probe with this certificate.
+func Open(j *revocation.Journal, set *attest.Set, probe *keys.Certificate, now time.Time) (*Request, error) {
+	id, err := signed.Only(set, format.KindProbeRequest)
+	if err != nil {
+		return nil, err
+	}
+	c, err := chain.OpenRequest(j.Roots(), set, id)
+	if err != nil {
+		return nil, err
+	}
+	self, err := format.Decode[format.Certificate](probe.Envelope())
+	if err != nil {
+		return nil, err
+	}
+	at := format.At(now)
+	if err := cmp.Or(c.Account().Stand(j, journal.Now), c.Account().Live(at), c.CheckRequest(self, at), j.Fresh(now)); err != nil {
+		return nil, err
+	}
+	return &Request{c, probe}, nil
+}
+
+// Query returns what the probe may read.
+func (r *Request) Query() *Query {
+	c := r.chain
+	return &Query{
+		Tool: c.Action.Body.Tool, Kind: c.Tool.Target.Kind, Spec: slices.Clone(c.Tool.Target.Spec),
+		Fields: maps.Clone(c.Action.Body.Fields), EffectKey: c.Claim.Body.EffectKey.Hex(),
+	}
+}
+
+// Observe signs a reading. The separation is how far this probe is kept from
+// the gateway: "logical", "process", "container" or "network". The salt, kept
+// with the raw reply, opens the observation's commitment, and belongs in no packet.
+func (r *Request) Observe(reading *Reading, key attest.Signer, separation string, now time.Time) (observation *attest.Envelope, salt []byte, err error) {
+	fields := maps.Clone(reading.Fields)
+	maps.DeleteFunc(fields, func(name, _ string) bool {
+		_, expected := r.chain.Tool.Expect[name]
+		return !expected
+	})
+	reply := format.Commit(reading.Raw)
+	observation, err = signed.Sign(&format.Observation{
+		Fields: fields, Version: reading.Version, Reply: reply.Commitment(), Request: r.chain.Request.ID(),
+		Separation: separation, Signer: r.probe.Envelope().ID(), Time: format.At(now),
+	}, key)
+	return observation, reply.Salt, err
+}

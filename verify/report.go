@@ -1,0 +1,207 @@
+package verify
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/chain"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/revocation"
+)
+
+// A Verdict sums up a report.
+type Verdict string
+
+// The verdicts. Where several apply, the first in this list is given.
+const (
+	Invalid     Verdict = "invalid"     // something is forged, missing, revoked or against the rules
+	Incomplete  Verdict = "incomplete"  // it cannot be told: no journal or proof, a stale head, a newer format
+	Unconfirmed Verdict = "unconfirmed" // authentic, but the effect was not observed or the gate not enforced
+	Valid       Verdict = "valid"
+)
+
+var precedence = []Verdict{Invalid, Incomplete, Unconfirmed, Valid}
+
+func verdictOf(err error) Verdict {
+	switch attest.ExitCode(err) {
+	case 0:
+		return Valid
+	case 4:
+		return Unconfirmed
+	case 5:
+		return Incomplete
+	}
+	return Invalid
+}
+
+// gravest returns the first error with the verdict that takes precedence.
+func gravest(errs ...error) error {
+	return slices.MinFunc(errs, func(a, b error) int {
+		return slices.Index(precedence, verdictOf(a)) - slices.Index(precedence, verdictOf(b))
+	})
+}
+
+// A Status is what came of one check.
+type Status string
+
+// The statuses.
+const (
+	Passed  Status = "passed"
+	Failed  Status = "failed"
+	Blocked Status = "blocked" // by an earlier failure
+	NotRun  Status = "not_run" // there was nothing to check
+)
+
+// A Check is one line of a report.
+type Check struct {
+	Name    string        `json:"name"`
+	Status  Status        `json:"status"`
+	Reason  attest.Reason `json:"reason,omitempty"`
+	Message string        `json:"message,omitempty"`
+}
+
+// A Report is the verdict on a packet, and how it was reached.
+type Report struct {
+	Verdict Verdict `json:"verdict"`
+	// Reason and Message are those of the failure that decided the verdict.
+	Reason  attest.Reason `json:"reason,omitempty"`
+	Message string        `json:"message,omitempty"`
+	// AsOf is the date of the newest head: later revocations are unknown. Stale
+	// says that this head has expired.
+	AsOf   time.Time `json:"asOf,omitzero"`
+	Stale  bool      `json:"stale,omitzero"`
+	Checks []Check   `json:"checks"`
+	// Action is set if the signatures are authentic. It is what they say, and
+	// is to be relied on only as far as the verdict allows.
+	Action *Action `json:"action,omitempty"`
+}
+
+// Err returns nil for a valid packet, and otherwise the deciding failure.
+func (r *Report) Err() error {
+	if r.Verdict == Valid {
+		return nil
+	}
+	return &attest.Error{Reason: r.Reason, Message: r.Message}
+}
+
+// check runs a check unless it is blocked, and reports whether it passed.
+func (r *Report) check(name string, unblocked bool, run func() error) bool {
+	c := Check{Name: name, Status: Blocked}
+	if unblocked {
+		c.Status = Passed
+		if err := run(); err != nil {
+			c.Status, c.Reason, c.Message = Failed, attest.ReasonOf(err), err.Error()
+		}
+	}
+	r.Checks = append(r.Checks, c)
+	return c.Status == Passed
+}
+
+func (r *Report) checkIf(applies bool, name string, unblocked bool, run func() error) {
+	if applies {
+		r.check(name, unblocked, run)
+	} else {
+		r.Checks = append(r.Checks, Check{Name: name, Status: NotRun})
+	}
+}
+
+func (r *Report) conclude() {
+	failures := []error{nil}
+	for _, c := range r.Checks {
+		if c.Status == Failed {
+			failures = append(failures, &attest.Error{Reason: c.Reason, Message: c.Message})
+		}
+	}
+	err := gravest(failures...)
+	if r.Verdict = verdictOf(err); err != nil {
+		r.Reason, r.Message = attest.ReasonOf(err), err.Error()
+	}
+}
+
+func (r *Report) date(j *revocation.Journal, now time.Time) {
+	if head, err := format.Decode[format.Head](j.Head()); err == nil {
+		r.AsOf, r.Stale = head.Time.Std(), j.Fresh(now) != nil
+	}
+}
+
+// An Action is the story that a packet tells.
+type Action struct {
+	ID         attest.ID         `json:"id"`
+	Tool       string            `json:"tool"`
+	Work       string            `json:"work"`
+	Fields     map[string]string `json:"fields"`
+	Artifact   attest.ID         `json:"artifact,omitempty"`
+	Actor      string            `json:"actor"`
+	ProposedAt time.Time         `json:"proposedAt"` // by the actor's clock
+
+	Binding   Binding    `json:"binding"`
+	Decisions []Decision `json:"decisions"`
+	Evidence  []Evidence `json:"evidence"`
+
+	Gateway      string            `json:"gateway"`
+	ClaimedAt    time.Time         `json:"claimedAt"`
+	Dispatch     string            `json:"dispatch"`
+	Probe        string            `json:"probe,omitempty"`
+	Observed     map[string]string `json:"observed,omitempty"`
+	Outcome      string            `json:"outcome"`
+	Independence string            `json:"independence"`
+	Review       string            `json:"review"`
+	Limitations  []string          `json:"limitations,omitempty"`
+	SealedAt     time.Time         `json:"sealedAt"`
+}
+
+// A Binding is the permission under which an action ran.
+type Binding struct {
+	ID          attest.ID `json:"id"`
+	Name        string    `json:"name"`
+	Version     string    `json:"version"`
+	Owner       string    `json:"owner"`
+	Mode        string    `json:"mode"`
+	Threshold   int64     `json:"threshold"`
+	Enforcement string    `json:"enforcement"`
+	BreakGlass  bool      `json:"breakGlass"`
+}
+
+// A Decision is one approval.
+type Decision struct {
+	ID        attest.ID `json:"id"`
+	Approver  string    `json:"approver"`
+	Human     bool      `json:"human"`
+	Scheme    string    `json:"scheme"`
+	Standing  bool      `json:"standing"`
+	NotBefore time.Time `json:"notBefore"`
+	NotAfter  time.Time `json:"notAfter"`
+}
+
+// Evidence is an attestation that the authority checked before the grant.
+type Evidence struct {
+	Digest        attest.ID `json:"digest"`
+	PredicateType string    `json:"predicateType"`
+	Signer        string    `json:"signer"`
+	Subject       string    `json:"subject"`
+}
+
+func summarize(c *chain.Chain) *Action {
+	action, b, m := c.Action.Body, c.Binding.Body, c.Manifest.Body
+	a := &Action{
+		ID: c.Action.ID(), Tool: action.Tool, Work: action.Work, Fields: maps.Clone(action.Fields), Artifact: m.Artifact,
+		Actor: c.Action.By.Principal, ProposedAt: action.Time.Std(),
+		Binding: Binding{c.Binding.ID(), b.Name, b.Version, b.Owner, b.Gate.Mode, b.Gate.Threshold, b.Enforcement, b.BreakGlass},
+		Gateway: c.Claimant.Principal, ClaimedAt: c.ClaimedAt().Time.Std(), SealedAt: c.SealedAt().Time.Std(),
+		Dispatch: m.Dispatch, Outcome: m.Outcome, Independence: m.Independence, Review: m.Review, Limitations: slices.Clone(m.Limitations),
+	}
+	for _, d := range c.Decisions {
+		a.Decisions = append(a.Decisions, Decision{
+			d.ID(), d.By.Principal, d.By.Human, d.By.Key.Scheme, d.Body.IsStanding(), d.Body.NotBefore.Std(), d.Body.NotAfter.Std(),
+		})
+	}
+	for _, e := range c.Evidence {
+		a.Evidence = append(a.Evidence, Evidence{e.Digest, e.PredicateType, e.Signer, e.Subject})
+	}
+	if o := c.Observation; o != nil {
+		a.Probe, a.Observed = o.By.Principal, maps.Clone(o.Body.Fields)
+	}
+	return a
+}
