@@ -158,6 +158,9 @@ func (s *Set) merge(e *Envelope) error {
 	return err
 }
 
+// Find returns the envelope with this id, or nil.
+func (s *Set) Find(id ID) *Envelope { return s.envelopes[id] }
+
 // Get returns the envelope with this id, or a [StatementMissing] error.
 func (s *Set) Get(id ID) (*Envelope, error) {
 	if e := s.envelopes[id]; e != nil {

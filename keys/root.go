@@ -140,3 +140,18 @@ func (r *Roots) signedBy(e *attest.Envelope) (*format.Root, error) {
 	}
 	return r.versions[i].Root, malformed(e, format.Check(e))
 }
+
+// Unsigned returns the ids of those keys of a root statement that have yet to
+// sign e. It is for collecting signatures, and says nothing of whether the
+// root is to be trusted.
+func Unsigned(root, e *attest.Envelope) []attest.ID {
+	var absent []attest.ID
+	if r, ok := format.PredicateOf(root).(*format.Root); ok {
+		for _, k := range r.Keys {
+			if _, err := e.Open(verifierFor(k, "")); err != nil {
+				absent = append(absent, k.ID())
+			}
+		}
+	}
+	return absent
+}

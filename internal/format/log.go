@@ -129,10 +129,10 @@ type Checkpoint struct {
 	Hash   tlog.Hash
 }
 
+func (c Checkpoint) String() string { return fmt.Sprintf("%s\n%d\n%s\n", c.Origin, c.Size, c.Hash) }
+
 // MarshalText implements [encoding.TextMarshaler].
-func (c Checkpoint) MarshalText() ([]byte, error) {
-	return fmt.Appendf(nil, "%s\n%d\n%s\n", c.Origin, c.Size, c.Hash), nil
-}
+func (c Checkpoint) MarshalText() ([]byte, error) { return []byte(c.String()), nil }
 
 // UnmarshalText implements [encoding.TextUnmarshaler].
 func (c *Checkpoint) UnmarshalText(text []byte) (err error) {

@@ -143,6 +143,14 @@ func HeaderOf(c Carrier) Header { return c.carried().parsed().header }
 // Check reports whether a payload is a well-formed statement of a known kind.
 func Check(c Carrier) error { return c.carried().parsed().err }
 
+// PredicateOf is [Decode] for any kind. It returns nil if [Check] fails.
+func PredicateOf(c Carrier) Predicate {
+	if p := c.carried().parsed(); p.err == nil {
+		return p.predicate
+	}
+	return nil
+}
+
 // Decode returns a payload's predicate, which callers share and must not
 // change. It says nothing of who signed it.
 func Decode[T any, P interface {

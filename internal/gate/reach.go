@@ -106,11 +106,18 @@ func EffectKey(t format.Tool, a *format.Action) (attest.ID, error) {
 	return format.Sum(data), err
 }
 
-// CheckArguments checks that arguments are what an action committed to, and
-// that its fields are the ones that they give.
-func CheckArguments(t format.Tool, a *format.Action, arguments format.Opening) error {
+// CheckCommitment checks that arguments are what an action committed to.
+func CheckCommitment(a *format.Action, arguments format.Opening) error {
 	if !arguments.Opens(a.Arguments) {
 		return attest.ArgumentsMismatch.Errorf("the arguments are not the ones that the action commits to")
+	}
+	return nil
+}
+
+// CheckArguments also checks that the action's fields are the ones that they give.
+func CheckArguments(t format.Tool, a *format.Action, arguments format.Opening) error {
+	if err := CheckCommitment(a, arguments); err != nil {
+		return err
 	}
 	canonical, err := format.CanonicalArguments(arguments.Data)
 	if err != nil {

@@ -1,7 +1,6 @@
 package journal
 
 import (
-	"cmp"
 	"fmt"
 
 	"github.com/countersign/countersign/attest"
@@ -21,15 +20,15 @@ func (x *Index) Stands(e *attest.Envelope, index int64) error {
 		}
 	}
 	var epoch attest.ID
-	switch format.KindOf(e) {
-	case format.KindCertificate, format.KindBinding:
+	switch p := format.PredicateOf(e).(type) {
+	case *format.Certificate, *format.Binding:
 		return x.inForce(e, index)
-	case format.KindAction:
-		epoch = body[format.Action](e).Epoch
-	case format.KindDecision:
-		epoch = body[format.Decision](e).Epoch
-	case format.KindChange:
-		epoch = body[format.Change](e).Epoch
+	case *format.Action:
+		epoch = p.Epoch
+	case *format.Decision:
+		epoch = p.Epoch
+	case *format.Change:
+		epoch = p.Epoch
 	default:
 		return nil
 	}
@@ -56,28 +55,18 @@ func (x *Index) inForce(e *attest.Envelope, index int64) error {
 
 // Targets returns each id whose revocation voids a well-formed statement.
 func Targets(e *attest.Envelope) []attest.ID {
-	if format.KindOf(e) != format.KindCertificate {
-		return []attest.ID{e.ID()}
+	if c, ok := format.PredicateOf(e).(*format.Certificate); ok {
+		return []attest.ID{e.ID(), c.Key.ID(), format.PrincipalID(c.Principal)}
 	}
-	c := body[format.Certificate](e)
-	return []attest.ID{e.ID(), c.Key.ID(), format.PrincipalID(c.Principal)}
-}
-
-func body[T any, P interface {
-	*T
-	format.Predicate
-}](e *attest.Envelope) *T {
-	decoded, _ := format.Decode[T, P](e)
-	return cmp.Or(decoded, new(T))
+	return []attest.ID{e.ID()}
 }
 
 func name(e *attest.Envelope) string {
-	switch format.KindOf(e) {
-	case format.KindCertificate:
-		return "the key of " + body[format.Certificate](e).Principal
-	case format.KindBinding:
-		b := body[format.Binding](e)
-		return fmt.Sprintf("binding %s version %s", b.Name, b.Version)
+	switch p := format.PredicateOf(e).(type) {
+	case *format.Certificate:
+		return "the key of " + p.Principal
+	case *format.Binding:
+		return fmt.Sprintf("binding %s version %s", p.Name, p.Version)
 	}
 	return fmt.Sprintf("%s %s", format.KindOf(e), e.ID().Short())
 }

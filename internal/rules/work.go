@@ -45,6 +45,49 @@ func (w Work) Under(b *format.Binding) bool {
 	return b.Attach.Shape == w.Shape && b.Attach.Stage == w.Stage
 }
 
+// InForce returns, of the current bindings, those that govern a tool in the
+// work's stage. An enforced one displaces those in shadow, and break-glass comes last.
+func (w Work) InForce(current []*signed.Binding, tool string) []*signed.Binding {
+	var ordinary, breakGlass, unenforced []*signed.Binding
+	for _, b := range current {
+		switch _, bound := b.Body.Tools[tool]; {
+		case !bound || !w.Under(b.Body):
+		case b.Body.Enforcement != format.Enforced:
+			unenforced = append(unenforced, b)
+		case b.Body.BreakGlass:
+			breakGlass = append(breakGlass, b)
+		default:
+			ordinary = append(ordinary, b)
+		}
+	}
+	if len(ordinary)+len(breakGlass) == 0 {
+		return unenforced
+	}
+	return append(ordinary, breakGlass...)
+}
+
+// Admitting returns the bindings in force that pass a check, or else why none does.
+func (w Work) Admitting(current []*signed.Binding, tool string, check func(*format.Binding) error) ([]*signed.Binding, error) {
+	var passed []*signed.Binding
+	var fault error
+	for _, b := range w.InForce(current, tool) {
+		if err := check(b.Body); err != nil {
+			fault = cmp.Or(fault, err)
+		} else {
+			passed = append(passed, b)
+		}
+	}
+	switch {
+	case len(passed) > 0:
+		return passed, nil
+	case fault != nil:
+		return nil, fault
+	case slices.ContainsFunc(current, func(b *signed.Binding) bool { return b.Body.Tools[tool].Class != "" }):
+		return nil, attest.StageMismatch.Errorf("no binding admits the tool %s in stage %s of %s", tool, w.Stage, w.Shape)
+	}
+	return nil, attest.ToolNotBound.Errorf("no published binding admits the tool %q: see `countersign policy show`", tool)
+}
+
 // Keeps reports whether no narrowing has taken a tool away. A transition is
 // not reach, so none takes that.
 func (w Work) Keeps(tool string) bool {

@@ -1,0 +1,88 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+
+	"golang.org/x/mod/sumdb/tlog"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/chain"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/signed"
+)
+
+// Claim spends the action. Only if it returns nil may the caller write: once,
+// and at once.
+func (g *Gateway) Claim(ctx context.Context, t *Ticket) error {
+	seen, err := recall(g.config.Memory, t.view)
+	if err != nil {
+		return err
+	}
+	request := &ClaimRequest{Grant: attest.NewSet(t.chain.Grant.Envelope), Nonce: format.Nonce()}
+	if seen.Size > 0 {
+		request.Checkpoint = seen.String()
+	}
+	claimed, err := g.config.Authority.Claim(ctx, request)
+	if err != nil || t.Counted() {
+		return err
+	}
+	c, err := g.openClaim(ctx, t, claimed, request.Nonce)
+	if err != nil {
+		return err // it is not shown to be ours, so we cannot vouch that nothing is sent
+	}
+	log, err := extends(seen, claimed, c)
+	if err == nil {
+		err = remember(g.config.Memory, t.view, log)
+	}
+	if err := cmp.Or(err, c.Admit(t.view, c.ClaimedAt()), c.CheckGrant(g.now()), ctx.Err()); err != nil {
+		_, _ = g.Seal(ctx, t.Action(), Result{Dispatch: NotSent, Reason: attest.ReasonOf(err)}) // or else Recover settles it
+		return err
+	}
+	return nil
+}
+
+// openClaim checks that a claim is the answer to this very request.
+func (g *Gateway) openClaim(ctx context.Context, t *Ticket, claimed *Claimed, nonce string) (*chain.Chain, error) {
+	claim, err := signed.OpenOnly[format.Claim](t.view.Roots(), claimed.Claim)
+	if err != nil || t.view.Saw(claim.Body.Index, claim.Body.Journal.Length, claim.Body.Journal.Hash) != nil {
+		// The journal may have grown since the grant was checked.
+		view, err := g.directory.Sync(ctx)
+		if err != nil {
+			return nil, err
+		}
+		t.view = view
+	}
+	id, err := signed.Only(claimed.Claim, format.KindClaim)
+	if err != nil {
+		return nil, err
+	}
+	c, err := chain.OpenClaim(t.view.Roots(), t.view.Gather(id, t.chain.Set(), claimed.Claim), id)
+	if err != nil {
+		return nil, err
+	}
+	b := c.Claim.Body
+	if b.Nonce != nonce || b.Grant != t.chain.Grant.ID() || c.Claimant.Key.ID() != g.config.Key.KeyID() {
+		return nil, attest.ActionSpent.Errorf("the claim answers another request than this one")
+	}
+	return c, t.view.Saw(b.Index, b.Journal.Length, b.Journal.Hash)
+}
+
+// extends checks that the log which ends in the claim extends the one seen.
+func extends(seen format.Checkpoint, claimed *Claimed, c *chain.Chain) (log format.Checkpoint, _ error) {
+	at, proofs := c.ClaimedAt(), format.LinesOf(claimed.Claim).Proofs
+	leaf := format.Leaf{ID: c.Claim.ID(), Kind: format.KindClaim, Time: at.Time}
+	if log.UnmarshalText([]byte(claimed.Checkpoint)) != nil || log.Size != at.Index+1 || len(proofs) != 1 ||
+		tlog.CheckRecord(proofs[0].Hashes, log.Size, log.Hash, at.Index, leaf.Hash()) != nil {
+		return log, attest.ProofInvalid.Errorf("the authority did not prove that the claim is in its log")
+	}
+	consistency := make(tlog.TreeProof, len(claimed.Consistency))
+	for i, h := range claimed.Consistency {
+		copy(consistency[i][:], h)
+	}
+	// Strictly longer: a log that ends where we last saw it repeats an old claim.
+	if seen.Size > 0 && (seen.Size >= log.Size || tlog.CheckTree(consistency, log.Size, log.Hash, seen.Size, seen.Hash) != nil) {
+		return log, attest.LedgerRolledBack.Errorf("the log does not extend the one that this gateway last saw")
+	}
+	return log, nil
+}

@@ -1,0 +1,173 @@
+// Package gateway holds the write credential for a target, and uses it at
+// most once for each action that is granted.
+//
+// Implement [Target], call [New], and then call [Gateway.Run] for each action.
+// Call [Gateway.Recover] from time to time, to settle what a crash left open.
+// Run is [Gateway.Check], [Gateway.Claim], one write and [Gateway.Seal], for a
+// program that would rather take those steps itself.
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/chain"
+	"github.com/countersign/countersign/internal/directory"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/gate"
+	"github.com/countersign/countersign/internal/journal"
+	"github.com/countersign/countersign/internal/signed"
+)
+
+// Config is what a [Gateway] is made of.
+type Config struct {
+	Root      attest.ID     // the pinned fingerprint
+	Key       attest.Signer // its certificates come from the authority
+	Authority Authority
+	// Memory is the file in which the gateway keeps the last state of the log
+	// that it saw. Keep it out of the ledger's backups: it is how a gateway
+	// notices that a ledger has gone back in time.
+	Memory string
+
+	Target Target // needed by Run
+	Prober Prober // without one, a tool that declares a probe stays unresolved
+	// Separation is how far this gateway is kept from the probe: "logical",
+	// which is the default, "process", "container" or "network".
+	Separation string
+	Now        func() time.Time // by default, time.Now
+}
+
+// A Gateway is safe for concurrent use, also by several processes.
+type Gateway struct {
+	config    Config
+	directory *directory.Directory
+}
+
+// New returns a gateway. It touches neither disk nor network.
+func New(c Config) (_ *Gateway, err error) {
+	if c.Root == "" || c.Key == nil || c.Authority == nil || c.Memory == "" {
+		return nil, errors.New("a gateway needs Root, Key, Authority and Memory")
+	}
+	if c.Separation, c.Now, err = defaults(c.Separation, c.Now); err != nil {
+		return nil, err
+	}
+	return &Gateway{c, directory.New(c.Root, c.Authority, c.Now)}, nil
+}
+
+func defaults(separation string, now func() time.Time) (string, func() time.Time, error) {
+	if now == nil {
+		now = time.Now
+	}
+	if separation = cmp.Or(separation, format.Logical); !slices.Contains(format.Separations, separation) {
+		return "", nil, attest.BadInput.Errorf("the separation %q is not one of %q", separation, format.Separations)
+	}
+	return separation, now, nil
+}
+
+func (g *Gateway) now() format.Time { return format.At(g.config.Now()) }
+
+// Run takes an action from its grant to its receipt. If it returns an error
+// with no report, it has made no write, unless the error says otherwise.
+// Whether the write took effect is for [Report.Err] to say.
+func (g *Gateway) Run(ctx context.Context, action attest.ID) (*Report, error) {
+	if g.config.Target == nil {
+		return nil, errors.New("the gateway has no Target")
+	}
+	granted, err := g.config.Authority.Grant(ctx, action)
+	if err != nil {
+		return nil, err
+	}
+	ticket, err := g.Check(ctx, granted)
+	if err != nil {
+		return nil, err
+	}
+	if ticket.Action() != action {
+		return nil, attest.LinkMismatch.Errorf("the authority granted another action")
+	}
+	write, err := g.config.Target.Prepare(ctx, ticket.Call())
+	if err != nil {
+		// The target may have changed because another process ran this action.
+		if _, again := g.config.Authority.Grant(ctx, action); attest.ReasonOf(again) == attest.ActionSpent {
+			return nil, again
+		}
+		return nil, err
+	}
+	defer write.Close()
+	if err := g.Claim(ctx, ticket); err != nil {
+		return nil, err
+	}
+	// From here a crash leaves a claim with no manifest, which Recover settles.
+	result := write.Send(ctx)
+	if ticket.Counted() {
+		return newReport(ticket.chain, result), nil
+	}
+	report, err := g.Seal(ctx, action, result)
+	if err != nil {
+		return nil, attest.ReasonOf(err).Errorf("the write was attempted (%s) but is not recorded, so run `countersign recover`: %v", result.dispatch(), err)
+	}
+	return report, nil
+}
+
+// A Ticket is a grant that this gateway has checked and has yet to claim.
+type Ticket struct {
+	chain *chain.Chain
+	view  *directory.View
+	call  Call
+}
+
+// Action returns the id of the action.
+func (t *Ticket) Action() attest.ID { return t.chain.Action.ID() }
+
+// Call returns what to send.
+func (t *Ticket) Call() *Call { return &t.call }
+
+// NotAfter returns the time from which the write must not be started.
+func (t *Ticket) NotAfter() time.Time { return t.chain.Grant.Body.NotAfter.Std() }
+
+// Counted reports that the call is not consequential. Claiming it only counts
+// it, and there is nothing to seal.
+func (t *Ticket) Counted() bool { return !gate.TakesGrant(t.chain.Binding.Body, t.call.Tool) }
+
+// Check verifies a grant against the pinned root and a fresh journal, and the
+// arguments against the action.
+func (g *Gateway) Check(ctx context.Context, granted *Granted) (*Ticket, error) {
+	id, err := signed.Only(granted.Statements, format.KindGrant)
+	if err != nil {
+		return nil, err
+	}
+	view, key, err := g.directory.Identity(ctx, g.config.Key, format.RoleGateway)
+	if err != nil {
+		return nil, err
+	}
+	c, err := chain.OpenGrant(view.Roots(), view.Gather(id, granted.Statements), id)
+	if err != nil {
+		return nil, err
+	}
+	action := c.Action.Body
+	if err := cmp.Or(
+		c.Admit(view, chain.Point{Index: journal.Now, Time: g.now()}),
+		c.CheckGateway(key.Certificate.Certificate),
+		gate.CheckArguments(c.Tool, action, format.Opening{Data: granted.Arguments, Salt: granted.Salt}),
+	); err != nil {
+		return nil, err
+	}
+	effectKey, err := gate.EffectKey(c.Tool, action)
+	if err != nil {
+		return nil, err
+	}
+	call := Call{
+		Tool: action.Tool, Kind: c.Tool.Target.Kind, Spec: slices.Clone(c.Tool.Target.Spec), Arguments: granted.Arguments,
+		Fields: maps.Clone(action.Fields), Nonce: action.Nonce, EffectKey: effectKey.Hex(),
+	}
+	for _, name := range slices.Sorted(maps.Keys(action.Fields)) {
+		if c.Tool.Fields[name].Path {
+			call.Paths = append(call.Paths, name)
+		}
+	}
+	return &Ticket{c, view, call}, nil
+}

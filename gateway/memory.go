@@ -1,0 +1,79 @@
+package gateway
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/gofrs/flock"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/directory"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/textfile"
+)
+
+const memoryVersion = 1
+
+// A memory is the content of [Config.Memory].
+type memory struct {
+	Version    int               `json:"version"`
+	Checkpoint format.Checkpoint `json:"checkpoint"`
+	Restores   []attest.ID       `json:"restores,omitempty"` // that it has already obeyed
+}
+
+// readMemory returns what the gateway last saw. A restore that the root signed
+// wipes that, once.
+func readMemory(path string, view *directory.View) (m memory, _ error) {
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = nil
+	} else if err == nil {
+		if err = json.Unmarshal(data, &m); err == nil && m.Version != memoryVersion {
+			err = fmt.Errorf("it has version %d", m.Version)
+		}
+	}
+	if err != nil {
+		return m, attest.Unavailable.Errorf("the gateway cannot read %s, its memory of the log: %v", path, err)
+	}
+	for _, id := range view.Restores {
+		if !slices.Contains(m.Restores, id) {
+			m.Checkpoint, m.Restores = format.Checkpoint{}, append(m.Restores, id)
+		}
+	}
+	return m, nil
+}
+
+func recall(path string, view *directory.View) (format.Checkpoint, error) {
+	m, err := readMemory(path, view)
+	return m.Checkpoint, err
+}
+
+// remember durably notes a log that holds a claim. That comes before the write,
+// so that no copy of the ledger from before the claim can give it again.
+func remember(path string, view *directory.View, log format.Checkpoint) error {
+	lock := flock.New(path + ".lock")
+	if err := lock.Lock(); err != nil {
+		return attest.Unavailable.Errorf("the gateway cannot lock its memory of the log: %v", err)
+	}
+	defer lock.Close()
+	m, err := readMemory(path, view)
+	if err != nil || m.Checkpoint.Size > log.Size {
+		return err
+	}
+	if m.Checkpoint.Size == log.Size && m.Checkpoint != log {
+		return attest.LedgerRolledBack.Errorf("the log differs from one of the same size that this gateway saw")
+	}
+	m.Version, m.Checkpoint = memoryVersion, log
+	data, err := json.Marshal(m)
+	if err == nil {
+		err = textfile.Replace(path, data, 0o600)
+	}
+	if err != nil {
+		return attest.Unavailable.Errorf("the gateway cannot save its memory of the log: %v", err)
+	}
+	return nil
+}

@@ -1,0 +1,195 @@
+// Package api is what the commands ask of an authority and of a gateway. An
+// embedded home answers in its own process and a joined one over HTTP, through
+// these same interfaces.
+package api
+
+import (
+	"context"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/gateway"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/rules"
+)
+
+// Doctrine is the principal of the automated approver that signs what doctrine decides.
+const Doctrine = "doctrine"
+
+// An Authority answers one caller.
+type Authority interface {
+	gateway.Authority
+
+	// Submit takes in roots, certificates, bindings, changes and decisions: all
+	// of them or none. Each rests on its own signatures, whoever brings it.
+	Submit(ctx context.Context, statements *attest.Set) error
+	// Propose takes in the caller's action.
+	Propose(ctx context.Context, p *Proposal) (*Status, error)
+	// Count spends an action that the actor's own host runs and that takes no grant.
+	Count(ctx context.Context, action attest.ID) (*Status, error)
+	// Note logs the actor's word that a reach was refused, or that a call ran.
+	Note(ctx context.Context, n *Note) error
+
+	// Status says where an action stands.
+	Status(ctx context.Context, action attest.ID) (*Status, error)
+	// Pending lists the actions that wait or are ready and that the caller may
+	// read, without their arguments.
+	Pending(ctx context.Context) ([]*Status, error)
+	// Work returns a work item.
+	Work(ctx context.Context, id string) (*Work, error)
+	// Lookup returns a few of the statements whose ids begin with these hex digits.
+	Lookup(ctx context.Context, digits string) (*attest.Set, error)
+	// Roster returns all that was ever published, for those who hold the root.
+	Roster(ctx context.Context) (*Roster, error)
+	// Impact says what a revocation would do.
+	Impact(ctx context.Context, r *Revocation) (*Impact, error)
+	// Vouch returns the whole journal under a new head, with proofs of these leaves.
+	Vouch(ctx context.Context, indexes []int64) (*attest.Set, error)
+}
+
+// A Gateway answers one caller.
+type Gateway interface {
+	// Plan completes an action's arguments by reading the target.
+	Plan(ctx context.Context, r *PlanRequest) ([]byte, error)
+	Run(ctx context.Context, action attest.ID) (*gateway.Report, error)
+	// Recover settles every open claim now.
+	Recover(ctx context.Context) ([]*gateway.Report, error)
+}
+
+// A PlanRequest is an action that has yet to be signed.
+type PlanRequest struct {
+	Binding   attest.ID `json:"binding"`
+	Tool      string    `json:"tool"`
+	Arguments []byte    `json:"arguments"`
+	Nonce     string    `json:"nonce"`
+}
+
+// A Proposal is a signed action and what it commits to.
+type Proposal struct {
+	Action    *attest.Set    `json:"action"`
+	Arguments format.Opening `json:"arguments"`
+}
+
+// A Note is an event that only the actor saw.
+type Note struct {
+	Event  string        `json:"event"` // format.EventRefusal or format.EventResult
+	Tool   string        `json:"tool"`
+	Action attest.ID     `json:"action,omitempty"`
+	Reason attest.Reason `json:"reason,omitempty"`
+}
+
+// The states of an action. Once it is sealed, its state is its outcome.
+const (
+	Waiting = "waiting"
+	Ready   = "ready"
+	Refused = "refused"
+	Claimed = "claimed"
+	Counted = "counted"
+)
+
+// Status is where an action stands. Only Statements and Arguments can be
+// checked; the rest is the authority's word.
+type Status struct {
+	Action attest.ID `json:"action"`
+	State  string    `json:"state"`
+	// Obstacle is why it waits or is refused.
+	Obstacle *attest.Error `json:"obstacle,omitempty"`
+	// Bindings cover the action. The first is the one that admits it, or is nearest to.
+	Bindings  []attest.ID       `json:"bindings"`
+	Decisions []Decision        `json:"decisions"`
+	Evidence  []format.Evidence `json:"evidence,omitempty"`
+	Advice    []Advice          `json:"advice,omitempty"`
+	// Approvers may decide, and have no approval that counts.
+	Approvers []string  `json:"approvers"`
+	Visit     attest.ID `json:"visit,omitempty"` // that a new decision must name
+	Dispatch  string    `json:"dispatch,omitempty"`
+
+	Statements *attest.Set     `json:"statements"`          // the action and its bindings
+	Arguments  *format.Opening `json:"arguments,omitempty"` // if the caller may read them
+}
+
+// A Decision is one that bears on an action or a work item.
+type Decision struct {
+	ID       attest.ID       `json:"id"`
+	Binding  attest.ID       `json:"binding"`
+	Approver string          `json:"approver"`
+	Verdict  string          `json:"verdict"`
+	Reason   string          `json:"reason,omitempty"`
+	NotAfter format.Time     `json:"notAfter"`
+	Standing format.Standing `json:"standing,omitzero"`
+	Effects  int64           `json:"effects,omitzero"` // of a standing decision, so far
+	Lapsed   *attest.Error   `json:"lapsed,omitempty"` // why it does not count
+}
+
+// Advice is an advisory scope's opinion. It never blocks.
+type Advice struct {
+	Owner   string `json:"owner"`
+	Verdict string `json:"verdict"`
+	Source  string `json:"source"` // a clause of doctrine, or a person
+}
+
+// Work is a work item, with the bindings of its stage.
+type Work struct {
+	ID string `json:"id"`
+	rules.Work
+	Bindings []WorkBinding `json:"bindings"`
+}
+
+// A WorkBinding is a binding in force, with its standing decisions.
+type WorkBinding struct {
+	ID        attest.ID  `json:"id"`
+	Name      string     `json:"name"`
+	Effects   int64      `json:"effects"`
+	Decisions []Decision `json:"decisions"`
+}
+
+// A Roster is every root, certificate and binding. It needs no head, so it is
+// at hand when the keys that sign one have expired.
+type Roster struct {
+	Statements *attest.Set                 `json:"statements"`
+	Fallen     map[attest.ID]*attest.Error `json:"fallen"` // why each that no longer stands does not
+	Tip        format.Tip                  `json:"tip"`
+	Epoch      attest.ID                   `json:"epoch,omitempty"`
+	Frozen     string                      `json:"frozen,omitempty"` // the nonce that a restore must have
+	Time       format.Time                 `json:"time"`
+}
+
+// Stands implements chain.Standing for the present, on the authority's word.
+func (r *Roster) Stands(e *attest.Envelope, _ int64) error {
+	if err := r.Fallen[e.ID()]; err != nil {
+		return err
+	}
+	return nil
+}
+
+// A Revocation is one that has yet to be signed.
+type Revocation struct {
+	Target attest.ID   `json:"target"`
+	Since  format.Time `json:"since,omitzero"`
+	All    bool        `json:"all,omitzero"`
+}
+
+// Impact is what a revocation would do.
+type Impact struct {
+	Cutoff int64 `json:"cutoff"`
+	// Voided are the effects whose packets would no longer be valid.
+	Voided []Effect `json:"voided"`
+	// Unreachable are the bindings whose approvers would no longer be enough.
+	Unreachable []string `json:"unreachable"`
+	// Vacant are the roles that no current key would hold.
+	Vacant []format.Role `json:"vacant"`
+}
+
+// An Effect is a claimed action.
+type Effect struct {
+	Action attest.ID   `json:"action"`
+	Tool   string      `json:"tool"`
+	Time   format.Time `json:"time"`
+}
+
+// AsError gives err its reason code, or returns nil for nil.
+func AsError(err error) *attest.Error {
+	if err == nil {
+		return nil
+	}
+	return &attest.Error{Reason: attest.ReasonOf(err), Message: err.Error(), Waiting: attest.ExitCode(err) == 3}
+}

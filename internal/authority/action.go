@@ -1,0 +1,216 @@
+package authority
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/chain"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/gate"
+	"github.com/countersign/countersign/internal/ledger"
+	"github.com/countersign/countersign/internal/rules"
+	"github.com/countersign/countersign/internal/signed"
+)
+
+// Propose implements [api.Authority]. An action that no binding reaches is
+// refused here, and never prompts anyone.
+func (s Session) Propose(ctx context.Context, p *api.Proposal) (*api.Status, error) {
+	id, err := signed.Only(p.Action, format.KindAction)
+	if err != nil {
+		return nil, err
+	}
+	return answer(ctx, s, func(t *tx) (*api.Status, error) {
+		a, err := open[format.Action](t, id, p.Action.Find(id))
+		if err != nil {
+			return nil, err
+		}
+		if a.By.Principal != t.caller.Principal {
+			return nil, attest.Forbidden.Errorf("an actor proposes only its own actions")
+		}
+		row := t.Action(id)
+		if row == nil {
+			if err := t.admissible(a, p.Arguments); err != nil {
+				return nil, t.refuse(a, err)
+			}
+			row = &ledger.Action{ID: id, Actor: a.By.Principal, Progress: ledger.Pending, Since: t.Now(), Expires: a.By.NotAfter}
+			t.store(a.Envelope)
+			t.PutAction(row)
+			t.PutArguments(id, p.Arguments)
+		}
+		status, _, err := t.status(row, a)
+		if err == nil && status.State == api.Refused {
+			t.close(id)
+			return nil, t.refuse(a, status.Obstacle)
+		}
+		return status, err
+	}, format.RoleActor)
+}
+
+func (t *tx) admissible(a *signed.Action, arguments format.Opening) error {
+	bindings, err := t.covering(a)
+	if err != nil {
+		return err
+	}
+	if t.CountPending(a.By.Principal) >= format.MaxPendingActions {
+		return format.OverLimit("the pending actions of "+a.By.Principal, format.MaxPendingActions, "actions; run, refuse or revoke some")
+	}
+	return gate.CheckArguments(bindings[0].Body.Tools[a.Body.Tool], a.Body, arguments)
+}
+
+func (t *tx) action(id attest.ID) (*ledger.Action, *signed.Action, error) {
+	row := t.Action(id)
+	if row == nil {
+		return nil, nil, attest.NotFound.Errorf("no action %s has been proposed: see `countersign pending`", id.Short())
+	}
+	a, err := open[format.Action](t, id)
+	return row, a, err
+}
+
+// Status implements [api.Authority].
+func (s Session) Status(ctx context.Context, id attest.ID) (*api.Status, error) {
+	return answer(ctx, s, func(t *tx) (*api.Status, error) {
+		row, a, err := t.action(id)
+		if err != nil {
+			return nil, err
+		}
+		status, readable, err := t.status(row, a)
+		if err == nil && readable {
+			status.Arguments = new(t.Arguments(id))
+		}
+		return status, err
+	})
+}
+
+// Pending implements [api.Authority].
+func (s Session) Pending(ctx context.Context) ([]*api.Status, error) {
+	return answer(ctx, s, func(t *tx) ([]*api.Status, error) {
+		var all []*api.Status
+		for _, row := range t.PendingActions() {
+			a, err := open[format.Action](t, row.ID)
+			if err != nil {
+				return nil, err
+			}
+			status, readable, err := t.status(&row, a)
+			if err != nil {
+				return nil, err
+			}
+			if readable && status.State != api.Refused {
+				all = append(all, status)
+			}
+		}
+		return all, nil
+	})
+}
+
+// status also reports whether the caller may read the action's arguments.
+func (t *tx) status(row *ledger.Action, a *signed.Action) (_ *api.Status, readable bool, err error) {
+	s := &api.Status{Action: row.ID, Visit: rules.WorkOf(t, a.Body.Work).Visit, Statements: attest.NewSet(a.Envelope, a.By.Envelope())}
+	var bindings []*signed.Binding
+	if state := rules.ActionOf(t, row.ID); state.Spent {
+		bindings, err = t.describeSpent(s, row, state)
+	} else {
+		bindings, err = t.describeUnspent(s, a)
+	}
+	if err != nil {
+		return nil, false, err
+	}
+	for _, b := range bindings {
+		s.Bindings = append(s.Bindings, b.ID())
+		s.Statements.Add(b.Envelope)
+	}
+	return s, t.mayRead(a, bindings), nil
+}
+
+func (t *tx) describeUnspent(s *api.Status, a *signed.Action) (bindings []*signed.Binding, _ error) {
+	hearings, obstacle := t.judge(a)
+	for _, h := range hearings {
+		bindings = append(bindings, h.binding)
+		s.Decisions, s.Advice = append(s.Decisions, h.heard...), append(s.Advice, h.advice...)
+	}
+	if obstacle == nil {
+		h := hearings[0]
+		obstacle, s.Evidence, s.Approvers = h.obstacle, h.evidence, h.approvers()
+	}
+	s.Obstacle = api.AsError(obstacle)
+	switch attest.ExitCode(obstacle) {
+	case 0:
+		s.State = api.Ready
+	case 3:
+		s.State = api.Waiting
+	case 6:
+		return nil, obstacle
+	default:
+		s.State = api.Refused
+	}
+	return bindings, nil
+}
+
+func (t *tx) describeSpent(s *api.Status, row *ledger.Action, state rules.Action) ([]*signed.Binding, error) {
+	if row.Claim == "" {
+		s.State = api.Counted
+		return nil, nil
+	}
+	c, err := chain.OpenClaim(t.roots, t.gather(row.Claim), row.Claim)
+	if err != nil {
+		return nil, err
+	}
+	s.State, s.Dispatch, s.Evidence = cmp.Or(state.Outcome, api.Claimed), state.Dispatch, c.Evidence
+	for _, d := range c.Decisions {
+		heard, _ := t.describe(d)
+		heard.Lapsed = nil // it counted when it was used
+		s.Decisions = append(s.Decisions, heard)
+	}
+	return []*signed.Binding{c.Binding}, nil
+}
+
+// mayRead reports whether the caller is the actor, an approver who has a say, or the gateway.
+func (t *tx) mayRead(a *signed.Action, bindings []*signed.Binding) bool {
+	c := t.caller
+	return t.local || c.Role == format.RoleActor && c.Principal == a.By.Principal ||
+		slices.ContainsFunc(bindings, func(b *signed.Binding) bool {
+			return gate.Eligible(b.Body, c, a.By.Certificate) == nil || c.Role == format.RoleApprover && advises(b.Body, c) != "" ||
+				c.Role == format.RoleGateway && c.Principal == b.Body.Tools[a.Body.Tool].Gateway
+		})
+}
+
+// Note implements [api.Authority].
+func (s Session) Note(ctx context.Context, n *api.Note) error {
+	if n.Event != format.EventRefusal && n.Event != format.EventResult || !format.IsName(n.Tool) || n.Reason != "" && !format.IsName(string(n.Reason)) {
+		return attest.BadInput.Errorf("a note is a refusal or a result, and holds only a tool's name and a reason code")
+	}
+	return s.do(ctx, func(t *tx) error {
+		r := format.Record{Event: n.Event, Tool: n.Tool, Actor: t.caller.Principal, Action: n.Action, Reason: string(n.Reason)}
+		if row := t.Action(n.Action); n.Action == "" && n.Event == format.EventRefusal {
+			r.Action = format.Sum([]byte(format.Nonce())) // no action was signed, yet each reach counts
+		} else if row == nil || row.Actor != r.Actor {
+			return attest.Forbidden.Errorf("an actor notes only its own actions")
+		}
+		t.record(r)
+		return nil
+	}, format.RoleActor)
+}
+
+// Work implements [api.Authority].
+func (s Session) Work(ctx context.Context, id string) (*api.Work, error) {
+	return answer(ctx, s, func(t *tx) (*api.Work, error) {
+		w := &api.Work{ID: id, Work: rules.WorkOf(t, id)}
+		decisions := t.decisions(standingTopic(id))
+		for _, b := range t.inForce() {
+			if !w.Under(b.Body) {
+				continue
+			}
+			entry := api.WorkBinding{ID: b.ID(), Name: b.Body.Name, Effects: rules.BindingEffects(t, b.Body.Name, id)}
+			for _, d := range decisions {
+				if d.Body.Binding == b.ID() {
+					heard, _ := t.describe(d)
+					entry.Decisions = append(entry.Decisions, heard)
+				}
+			}
+			w.Bindings = append(w.Bindings, entry)
+		}
+		return w, nil
+	})
+}

@@ -1,0 +1,289 @@
+// Package authority keeps the ledger: it takes in statements, resolves gates,
+// mints grants, spends actions and vouches for the journal.
+//
+// Every method is one transaction, and checks its caller inside it, so that an
+// embedded home and a server apply the same rules.
+package authority
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/chain"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/journal"
+	"github.com/countersign/countersign/internal/ledger"
+	"github.com/countersign/countersign/internal/signed"
+)
+
+// Config is what an [Authority] is made of.
+type Config struct {
+	Root   attest.ID
+	Ledger *ledger.Ledger
+	// Keys returns the private keys at hand. The journal says which has what role.
+	Keys func() []attest.Signer
+	Now  func() time.Time
+}
+
+// An Authority is safe for concurrent use. Its state is touched only inside
+// the ledger's lock.
+type Authority struct {
+	config Config
+	trust  *trust
+	stored *lru.Cache[attest.ID, *attest.Envelope]
+}
+
+// New returns an authority. It reads nothing until it is asked something.
+func New(c Config) *Authority {
+	stored, _ := lru.New[attest.ID, *attest.Envelope](2048) // fails only for a size below 1
+	return &Authority{config: c, trust: newTrust(), stored: stored}
+}
+
+// A Session is an authority as one caller sees it.
+type Session struct {
+	*Authority
+	key attest.ID
+}
+
+var _ api.Authority = Session{}
+
+// As answers a caller who has shown that they hold this key.
+func (a *Authority) As(key attest.ID) Session {
+	if key == "" {
+		key = "nobody"
+	}
+	return Session{a, key}
+}
+
+// Local answers whoever opened the ledger, and so can read all of it anyway.
+// Even they need a key to propose, claim or seal.
+func (a *Authority) Local() Session { return Session{Authority: a} }
+
+// roleRoot is the role of a caller whose key the newest root lists.
+const roleRoot format.Role = "root"
+
+// frozenKey holds, in a ledger that was restored from a backup, the nonce of
+// the restore that may thaw it.
+const frozenKey = "frozen"
+
+// Freeze stops a ledger until the root signs a restore.
+func Freeze(tx *ledger.Tx) { tx.Set(frozenKey, format.Nonce()) }
+
+// A tx is one call.
+type tx struct {
+	*ledger.Tx
+	*trust
+	authority *Authority
+	local     bool
+	caller    *format.Certificate // empty if local
+	callerID  attest.ID
+	// refusal is returned after the commit, because it left a record.
+	refusal error
+}
+
+// do runs fn for a caller with one of the roles, or with any if none is given.
+func (s Session) do(ctx context.Context, fn func(*tx) error, roles ...format.Role) error {
+	return s.evenIfFrozen(ctx, func(t *tx) error {
+		if len(roles) > 0 && !slices.Contains(roles, t.caller.Role) {
+			return attest.Forbidden.Errorf("this is for the roles %q, and the caller's is %q", roles, t.caller.Role)
+		}
+		if err := t.thawed(); err != nil {
+			return err
+		}
+		return fn(t)
+	})
+}
+
+func (s Session) evenIfFrozen(ctx context.Context, fn func(*tx) error) error {
+	t := &tx{authority: s.Authority, local: s.key == "", caller: new(format.Certificate)}
+	err := s.config.Ledger.Update(ctx, s.config.Now, func(in *ledger.Tx) error {
+		t.Tx = in
+		if err := t.sync(); err != nil {
+			return err
+		}
+		if err := t.identify(s.key); err != nil {
+			return err
+		}
+		return fn(t)
+	})
+	if err != nil {
+		return err
+	}
+	return t.refusal
+}
+
+// answer is [Session.do] for a function with a result.
+func answer[T any](ctx context.Context, s Session, fn func(*tx) (T, error), roles ...format.Role) (result T, err error) {
+	err = s.do(ctx, func(t *tx) (err error) {
+		result, err = fn(t)
+		return err
+	}, roles...)
+	if err != nil {
+		var none T
+		return none, err
+	}
+	return result, nil
+}
+
+func (t *tx) thawed() error {
+	if t.Get(frozenKey) != "" {
+		return attest.LedgerFrozen.Errorf("the ledger was restored from a backup, and resumes only when the root signs `countersign ledger resume`")
+	}
+	return nil
+}
+
+func (t *tx) identify(key attest.ID) error {
+	if t.local {
+		return nil
+	}
+	if t.root != nil {
+		if i := slices.IndexFunc(t.root.Keys, func(k format.Key) bool { return k.ID() == key }); i >= 0 {
+			t.caller = &format.Certificate{Role: roleRoot, Principal: string(roleRoot), Key: t.root.Keys[i]}
+			return nil
+		}
+	}
+	c, err := t.Current(t.roots, t.index, key, t.Now())
+	if err == nil {
+		t.caller, t.callerID = c.Certificate, c.ID()
+	}
+	return err
+}
+
+// Caller returns who holds the session's key, if they may call at all. For a
+// key of the root, only the role "root", the principal and the key are set.
+func (s Session) Caller(ctx context.Context) (c *format.Certificate, err error) {
+	err = s.evenIfFrozen(ctx, func(t *tx) error {
+		c = t.caller
+		return nil
+	})
+	return c, err
+}
+
+// point returns where the next leaf will go.
+func (t *tx) point() chain.Point { return chain.Point{Index: t.Size(), Time: t.Now()} }
+
+// key returns the authority's own key for a role: the last certified of those
+// that pass a filter, which may be nil.
+func (t *tx) key(role format.Role, fit func(*signed.Certificate) bool) (*signed.Key, error) {
+	var key *signed.Key
+	fault := errors.New("it holds none")
+	for _, signer := range t.authority.config.Keys() {
+		if t.RoleOf(signer.KeyID()) != role {
+			continue
+		}
+		c, err := t.Current(t.roots, t.index, signer.KeyID(), t.Now())
+		if err != nil {
+			fault = err
+		} else if (fit == nil || fit(c)) && (key == nil || c.NotBefore > key.NotBefore) {
+			key = &signed.Key{Signer: signer, Certificate: c}
+		}
+	}
+	if key == nil {
+		return nil, attest.Unavailable.Errorf("the authority has no current %s key (%v): see `countersign key renew` and `key new`", role, fault)
+	}
+	return key, nil
+}
+
+// find returns a statement that the ledger holds, or nil.
+func (t *tx) find(id attest.ID) *attest.Envelope {
+	if e := t.Find(id); e != nil {
+		return e
+	}
+	if e, ok := t.authority.stored.Get(id); ok {
+		return e
+	}
+	data := t.Object(id)
+	if data == nil || format.Sum(data) == id { // a record or an attestation
+		return nil
+	}
+	e, err := attest.ParseEnvelope(data)
+	if err != nil || e.ID() != id {
+		t.Corrupt(fmt.Errorf("statement %s is unreadable", id.Short()))
+	}
+	t.authority.stored.Add(id, e)
+	return e
+}
+
+// gather collects statements with all that they rest on. Only those in
+// brought may be new to the ledger.
+func (t *tx) gather(id attest.ID, brought ...*attest.Envelope) *attest.Set {
+	return chain.Gather(func(id attest.ID) *attest.Envelope {
+		if i := slices.IndexFunc(brought, func(e *attest.Envelope) bool { return e.ID() == id }); i >= 0 {
+			return brought[i]
+		}
+		return t.find(id)
+	}, id)
+}
+
+// open verifies a statement that the ledger holds, or one that is brought.
+func open[T any, P interface {
+	*T
+	format.Predicate
+}](t *tx, id attest.ID, brought ...*attest.Envelope) (*signed.Statement[T], error) {
+	return signed.Open[T, P](t.roots, t.gather(id, brought...), id)
+}
+
+// stands checks that a statement and its signer's certificate hold now.
+func (t *tx) stands(e *attest.Envelope, by *signed.Certificate) error {
+	if by != nil {
+		if err := t.index.Stands(by.Envelope(), journal.Now); err != nil {
+			return err
+		}
+		if err := by.ValidAt(t.Now()); err != nil {
+			return err
+		}
+	}
+	return t.index.Stands(e, journal.Now)
+}
+
+// store keeps statements that have been verified.
+func (t *tx) store(envelopes ...*attest.Envelope) {
+	for _, e := range envelopes {
+		data, _ := e.MarshalJSON() // its strings came out of JSON
+		t.Put(e.ID(), data)
+		t.authority.stored.Add(e.ID(), e)
+	}
+}
+
+// log stores a statement and gives it a leaf, whose index it returns.
+func (t *tx) log(e *attest.Envelope) int64 {
+	t.store(e)
+	return t.Append(format.KindOf(e), e.ID())
+}
+
+// record logs an event, unless the same one is already there.
+func (t *tx) record(r format.Record) {
+	r.Type = format.KindRecord.Type()
+	data, err := format.Marshal(r)
+	if err != nil {
+		t.Corrupt(err)
+	}
+	if id := format.Sum(data); !t.Logged(id) {
+		t.Put(id, data)
+		t.Append(format.KindRecord, id)
+	}
+}
+
+// refuse logs why an action was turned away, and has the call end in err once
+// that is committed. An ordinary wait for approvers is no refusal.
+func (t *tx) refuse(a *signed.Action, err error) error {
+	switch reason := attest.ReasonOf(err); {
+	case reason == attest.Unavailable:
+		return err
+	case attest.ExitCode(err) != 3 || reason != attest.ApprovalMissing:
+		r := format.Record{Event: format.EventRefusal, Action: a.ID(), Actor: a.By.Principal, Reason: string(reason)}
+		if format.IsName(a.Body.Tool) {
+			r.Tool = a.Body.Tool
+		}
+		t.record(r)
+	}
+	t.refusal = err
+	return nil
+}

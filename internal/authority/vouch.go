@@ -1,0 +1,158 @@
+package authority
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/chain"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/journal"
+	"github.com/countersign/countersign/internal/signed"
+)
+
+// headLife is how long a head lasts, and so how long a verifier who holds only
+// that head can stay unaware of a revocation.
+const headLife = 24 * time.Hour
+
+func (t *tx) checkpoint() format.Checkpoint {
+	return format.Checkpoint{Origin: t.root.Origin, Size: t.Size(), Hash: t.TreeHash(t.Size())}
+}
+
+// signHead returns a head over the whole log.
+func (t *tx) signHead() (*signed.Statement[format.Head], error) {
+	key, err := t.key(format.RoleRevocation, func(c *signed.Certificate) bool { return c.Root == t.roots.Newest() })
+	if err != nil {
+		return nil, err
+	}
+	head := &format.Head{
+		Checkpoint: t.checkpoint(), Journal: t.index.TipAt(journal.Now),
+		Time: t.Now(), NotAfter: min(t.Now().Add(headLife), key.NotAfter), Signer: key.ID(),
+	}
+	e, err := signed.Sign(head, key)
+	return &signed.Statement[format.Head]{Envelope: e, Body: head, By: key.Certificate}, err
+}
+
+// Journal implements [gateway.Authority]. Its head need only cover the journal,
+// so one serves until that grows or half of its life is over.
+func (s Session) Journal(ctx context.Context, n int64) (*attest.Set, error) {
+	return answer(ctx, s, func(t *tx) (_ *attest.Set, err error) {
+		tip := t.index.TipAt(journal.Now)
+		if h := t.head; h == nil || h.Body.Journal != tip || t.Now() < h.Body.Time || t.Now() > (h.Body.Time+h.Body.NotAfter)/2 {
+			head, err := t.signHead()
+			if err != nil {
+				return nil, err
+			}
+			t.head = head
+		}
+		set := new(attest.Set)
+		if n != tip.Length {
+			for _, line := range t.Tx.Journal(n) {
+				format.LinesOf(set).Add(line)
+				if entry, err := format.DecodeEntry(line); err == nil && t.ofUse(t.Find(entry.ID)) {
+					set.Add(t.Find(entry.ID))
+				}
+			}
+		}
+		set.Add(t.head.Envelope, t.head.By.Envelope())
+		return set, nil
+	})
+}
+
+// ofUse reports whether a published statement can still bear on a new action.
+func (t *tx) ofUse(e *attest.Envelope) bool {
+	if e == nil {
+		return false
+	}
+	switch p := format.PredicateOf(e).(type) {
+	case *format.Certificate:
+		return t.Now() < p.NotAfter
+	case *format.Binding:
+		return t.Last(p.Name) == e.ID()
+	}
+	return true
+}
+
+// Vouch implements [api.Authority].
+func (s Session) Vouch(ctx context.Context, indexes []int64) (*attest.Set, error) {
+	return answer(ctx, s, func(t *tx) (*attest.Set, error) { return t.vouch(new(attest.Set), indexes...) })
+}
+
+// vouch adds to set all that lets it be checked alone.
+func (t *tx) vouch(set *attest.Set, indexes ...int64) (*attest.Set, error) {
+	head, err := t.signHead()
+	if err != nil {
+		return nil, err
+	}
+	set.Add(head.Envelope, head.By.Envelope())
+	set.Add(t.roots.Versions()...)
+	lines := format.LinesOf(set)
+	for _, line := range t.Tx.Journal(0) {
+		lines.Add(line)
+	}
+	for _, index := range slices.Compact(slices.Sorted(slices.Values(indexes))) {
+		if index < 0 || index >= t.Size() {
+			return nil, attest.NotFound.Errorf("the log has no entry %d: the packet is from another ledger, or from after this one's backup", index)
+		}
+		lines.Proofs = append(lines.Proofs, t.ProveLeaf(index))
+	}
+	return set, nil
+}
+
+// Packet implements [gateway.Authority].
+func (s Session) Packet(ctx context.Context, id attest.ID) (*attest.Set, error) {
+	return answer(ctx, s, func(t *tx) (*attest.Set, error) {
+		row, _, err := t.action(id)
+		switch {
+		case err != nil:
+			return nil, err
+		case row.Claim == "":
+			return nil, attest.NotFound.Errorf("action %s has no packet: it has not run, or was only counted", id.Short())
+		case row.Receipt == "":
+			return nil, attest.OutcomeUnresolved.Errorf("action %s is claimed and has no outcome yet: if its gateway has stopped, run `countersign recover`", id.Short())
+		}
+		set := t.gather(row.Receipt)
+		c, err := chain.OpenReceipt(t.roots, set, row.Receipt)
+		if err != nil {
+			return nil, err
+		}
+		return t.vouch(set, c.ClaimedAt().Index, c.SealedAt().Index)
+	})
+}
+
+// Roster implements [api.Authority].
+func (s Session) Roster(ctx context.Context) (*api.Roster, error) {
+	r := &api.Roster{Statements: new(attest.Set), Fallen: map[attest.ID]*attest.Error{}}
+	return r, s.evenIfFrozen(ctx, func(t *tx) error {
+		r.Tip, r.Epoch, r.Frozen, r.Time = t.index.TipAt(journal.Now), t.index.Epoch(journal.Now), t.Get(frozenKey), t.Now()
+		for e := range t.Statements.All() {
+			if format.KindOf(e) == format.KindChange {
+				continue
+			}
+			r.Statements.Add(e)
+			if err := t.index.Stands(e, journal.Now); err != nil {
+				r.Fallen[e.ID()] = api.AsError(err)
+			}
+		}
+		return nil
+	})
+}
+
+// Lookup implements [api.Authority].
+func (s Session) Lookup(ctx context.Context, digits string) (*attest.Set, error) {
+	if len(digits) < 4 || !format.IsHex(digits) {
+		return nil, attest.BadInput.Errorf("%.80q is not an id: give at least its first 4 hex digits", digits)
+	}
+	return answer(ctx, s, func(t *tx) (*attest.Set, error) {
+		const most = 16
+		set := new(attest.Set)
+		for _, id := range t.WithPrefix(digits, most) {
+			if e := t.find(id); e != nil {
+				set.Add(e)
+			}
+		}
+		return set, nil
+	})
+}

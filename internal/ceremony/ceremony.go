@@ -1,0 +1,223 @@
+// Package ceremony drafts what the root signs, and collects its signatures,
+// which may be made on machines that are never online.
+package ceremony
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/directory"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/signed"
+	"github.com/countersign/countersign/keys"
+)
+
+const day = 24 * time.Hour
+
+// MaxLife is the cap that a new root puts on every certificate.
+const MaxLife = 90 * day
+
+// DefaultLife returns how long a certificate lasts if nobody says.
+func DefaultLife(role format.Role) time.Duration {
+	if role == format.RoleApprover {
+		return 30 * day
+	}
+	return 7 * day
+}
+
+// A Ceremony is drafts that take effect together.
+type Ceremony struct {
+	*directory.Roster              // what is published
+	Roots             *keys.Roots  // nil before the first is published
+	Root              *format.Root // that will sign
+	State             *api.Roster
+
+	rootID attest.ID
+	drafts []*attest.Envelope
+}
+
+// New begins a ceremony on what an authority has published.
+func New(pin attest.ID, state *api.Roster) (*Ceremony, error) {
+	roots, err := keys.OpenRoots(pin, state.Statements)
+	if err != nil {
+		return nil, err
+	}
+	c := &Ceremony{Roster: directory.NewRoster(), Roots: roots, State: state, rootID: roots.Newest()}
+	for e := range state.Statements.All() {
+		c.Add(e)
+	}
+	c.Root = format.PredicateOf(c.Find(c.rootID)).(*format.Root)
+	return c, nil
+}
+
+// Found begins the ceremony that makes a first root.
+func Found(rootKeys []format.Key, threshold int, now time.Time) (*Ceremony, error) {
+	root := &format.Root{Keys: rootKeys, Threshold: int64(threshold), Version: 1, Origin: "countersign/" + format.Nonce(), MaxLife: map[format.Role]int64{}}
+	for _, role := range format.Roles {
+		root.MaxLife[role] = format.Seconds(MaxLife)
+	}
+	c := &Ceremony{Roster: directory.NewRoster(), State: &api.Roster{Time: format.At(now)}}
+	return c, c.draftRoot(root)
+}
+
+// Fingerprint returns the id of the root that will sign.
+func (c *Ceremony) Fingerprint() attest.ID { return c.rootID }
+
+// Drafts returns what has been drafted so far.
+func (c *Ceremony) Drafts() []*attest.Envelope { return c.drafts }
+
+// Set returns the drafts, after the roots that are needed to check them.
+func (c *Ceremony) Set() *attest.Set {
+	set := c.RootSet()
+	set.Add(c.drafts...)
+	return set
+}
+
+func (c *Ceremony) draft(p format.Predicate) error {
+	e, err := signed.Draft(p)
+	if err == nil {
+		c.drafts = append(c.drafts, e)
+	}
+	return err
+}
+
+func (c *Ceremony) draftRoot(root *format.Root) error {
+	if err := c.draft(root); err != nil {
+		return err
+	}
+	c.Root, c.rootID = root, c.drafts[len(c.drafts)-1].ID()
+	return nil
+}
+
+// Rotate drafts the root's next version. Only the newest root's certificates
+// can sign a head, so it certifies the revocation keys again.
+func (c *Ceremony) Rotate(rootKeys []format.Key, threshold int) error {
+	next := *c.Root
+	next.Keys, next.Threshold, next.Version, next.Previous, next.Journal = rootKeys, int64(threshold), next.Version+1, c.rootID, c.State.Tip
+	if err := c.draftRoot(&next); err != nil {
+		return err
+	}
+	for _, held := range c.Held() {
+		if held.Role != format.RoleRevocation {
+			continue
+		}
+		now := c.State.Time.Std()
+		if err := c.Cover(*held.Certificate, now, held.NotAfter.Std().Add(time.Second), 0); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Held returns, for each key that is not revoked, the certificate that ends last.
+func (c *Ceremony) Held() []*signed.Certificate {
+	var held []*signed.Certificate
+	for _, key := range c.Keys() {
+		if all := c.standing(key); len(all) > 0 {
+			slices.Reverse(all) // of equals, the last issued
+			held = append(held, slices.MaxFunc(all, func(a, b *signed.Certificate) int { return cmp.Compare(a.NotAfter, b.NotAfter) }))
+		}
+	}
+	return held
+}
+
+func (c *Ceremony) standing(key attest.ID) []*signed.Certificate {
+	return slices.DeleteFunc(c.Certificates(c.Roots, key), func(cert *signed.Certificate) bool { return c.State.Fallen[cert.ID()] != nil })
+}
+
+// Cover drafts certificates, each with this life, from one time until at least
+// another. Each overlaps the next by a third, so that what is signed near the
+// end of one has time to be used. A life of zero is the role's default.
+func (c *Ceremony) Cover(cert format.Certificate, from, until time.Time, life time.Duration) error {
+	life = cmp.Or(life, DefaultLife(cert.Role))
+	if limit := c.Root.MaxLife[cert.Role]; format.Seconds(life) > limit || life < time.Second {
+		return attest.BadInput.Errorf("a certificate for the role %s lasts from a second to %d days", cert.Role, limit/format.Seconds(day))
+	}
+	const most = 400
+	if until.Sub(from) > most*(life-life/3) {
+		return format.OverLimit("the certificates of one key in one ceremony", most, "certificates")
+	}
+	cert.Root = c.rootID
+	for ; ; from = from.Add(life - life/3) {
+		cert.NotBefore, cert.NotAfter = format.At(from), format.At(from.Add(life))
+		if err := c.draft(&cert); err != nil || !from.Add(life).Before(until) {
+			return err
+		}
+	}
+}
+
+// Supersede revokes the unexpired certificates of cert's key that say anything
+// else of it, or else taking away a group would take nothing away.
+func (c *Ceremony) Supersede(cert format.Certificate) error {
+	terms := func(c format.Certificate) string {
+		c.Root, c.NotBefore, c.NotAfter = "", 0, 0
+		data, _ := format.Marshal(c) // what does not encode is refused as a draft
+		return string(data)
+	}
+	for _, old := range c.standing(cert.Key.ID()) {
+		if old.NotAfter > c.State.Time && terms(*old.Certificate) != terms(cert) {
+			if err := c.Change(format.Change{Op: format.OpRevoke, Target: old.ID(), Reason: "superseded"}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Renew drafts the certificates that carry a key on until a time.
+func (c *Ceremony) Renew(held *signed.Certificate, until time.Time, life time.Duration) error {
+	life = cmp.Or(life, max(held.NotAfter.Std().Sub(held.NotBefore.Std()), DefaultLife(held.Role)))
+	from := c.State.Time
+	if !until.IsZero() {
+		if !held.NotAfter.Std().Before(until) {
+			return nil
+		}
+		from = max(from, held.NotAfter.Add(-life/3))
+	}
+	return c.Cover(*held.Certificate, from.Std(), until, life)
+}
+
+// Due returns the keys that are in the last third of their last certificate.
+// One that was given less than its role's default life is meant to lapse.
+func (c *Ceremony) Due() []*signed.Certificate {
+	return slices.DeleteFunc(c.Held(), func(held *signed.Certificate) bool {
+		life := held.NotAfter - held.NotBefore
+		return int64(life) < format.Seconds(DefaultLife(held.Role)) || held.NotAfter-c.State.Time > life/3
+	})
+}
+
+// Change drafts a change in the root's name.
+func (c *Ceremony) Change(change format.Change) error {
+	change.Root, change.Epoch, change.Nonce = c.rootID, c.State.Epoch, cmp.Or(change.Nonce, format.Nonce())
+	return c.draft(&change)
+}
+
+// Published returns the bindings that stand.
+func (c *Ceremony) Published() []*format.Binding {
+	var all []*format.Binding
+	for _, b := range c.Bindings(c.Roots, c.State) {
+		all = append(all, b.Body)
+	}
+	return all
+}
+
+// Publish drafts bindings, each in place of the last of its name, and the
+// retirement of others.
+func (c *Ceremony) Publish(bindings []*format.Binding, retire []string, author string) error {
+	for _, b := range bindings {
+		next := *b
+		next.Root, next.Replaces, next.Author = c.rootID, c.Last(b.Name), author
+		if err := c.draft(&next); err != nil {
+			return err
+		}
+	}
+	for _, name := range retire {
+		if err := c.Change(format.Change{Op: format.OpRetire, Target: c.Last(name)}); err != nil {
+			return err
+		}
+	}
+	return nil
+}

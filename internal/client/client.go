@@ -1,0 +1,56 @@
+// Package client is what an actor or an approver does, wherever the authority
+// is. It believes nothing that it can check against the pinned root.
+package client
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/directory"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/signed"
+)
+
+// A Client speaks to one authority as one caller.
+type Client struct {
+	Authority api.Authority
+	Directory *directory.Directory
+	Now       func() time.Time
+}
+
+// New returns a client that trusts a pin.
+func New(pin attest.ID, authority api.Authority, now func() time.Time) *Client {
+	return &Client{authority, directory.New(pin, authority, now), now}
+}
+
+// Submit signs a statement and hands it in.
+func (c *Client) Submit(ctx context.Context, p format.Predicate, key attest.Signer) (attest.ID, error) {
+	e, err := signed.Sign(p, key)
+	if err != nil {
+		return "", err
+	}
+	return e.ID(), c.Authority.Submit(ctx, attest.NewSet(e))
+}
+
+// Resolve completes an id that may be shortened, among statements of these kinds.
+func (c *Client) Resolve(ctx context.Context, text string, kinds ...format.Kind) (*attest.Envelope, error) {
+	digits := strings.ToLower(strings.TrimPrefix(strings.TrimSpace(text), "sha256:"))
+	set, err := c.Authority.Lookup(ctx, digits)
+	if err != nil {
+		return nil, err
+	}
+	found := slices.DeleteFunc(slices.Collect(set.All()), func(e *attest.Envelope) bool {
+		return !slices.Contains(kinds, format.KindOf(e)) || !strings.HasPrefix(e.ID().Hex(), digits)
+	})
+	switch len(found) {
+	case 0:
+		return nil, attest.NotFound.Errorf("no %s has the id %s: see `countersign pending`", kinds[0], digits)
+	case 1:
+		return found[0], nil
+	}
+	return nil, attest.BadInput.Errorf("the id %s could be %s or %s: give more of it", digits, found[0].ID().Short(), found[1].ID().Short())
+}

@@ -1,0 +1,116 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"maps"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/gate"
+	"github.com/countersign/countersign/internal/signed"
+)
+
+// A Planner is the part of a gateway that completes arguments.
+type Planner interface {
+	Plan(ctx context.Context, r *api.PlanRequest) ([]byte, error)
+}
+
+// A Request is what an actor wants.
+type Request struct {
+	Tool      string
+	Work      string // by default, format.Default
+	Arguments []byte // a JSON object
+}
+
+// A Draft is an action that has yet to be signed.
+type Draft struct {
+	Action    *format.Action
+	Arguments format.Opening
+	Binding   *signed.Binding // the first that reaches it
+}
+
+// Propose drafts an action, signs it and hands it in.
+func (c *Client) Propose(ctx context.Context, key attest.Signer, planner Planner, r Request) (*api.Status, error) {
+	d, err := c.Draft(ctx, key, planner, r)
+	if attest.ExitCode(err) == 1 {
+		// The refusal stands whether or not it can be logged.
+		_ = c.Authority.Note(ctx, &api.Note{Event: format.EventRefusal, Tool: r.Tool, Reason: attest.ReasonOf(err)})
+	}
+	if err != nil {
+		return nil, err
+	}
+	action, err := signed.Sign(d.Action, key)
+	if err != nil {
+		return nil, err
+	}
+	return c.Authority.Propose(ctx, &api.Proposal{Action: attest.NewSet(action), Arguments: d.Arguments})
+}
+
+// Draft works out the action that a request comes to. It only reads.
+func (c *Client) Draft(ctx context.Context, signer attest.Signer, planner Planner, r Request) (*Draft, error) {
+	arguments, err := format.CanonicalArguments(r.Arguments)
+	if err != nil {
+		return nil, err
+	}
+	view, key, err := c.Directory.Identity(ctx, signer, format.RoleActor)
+	if err != nil {
+		return nil, err
+	}
+	work, err := c.Authority.Work(ctx, cmp.Or(r.Work, format.Default))
+	if err != nil {
+		return nil, err
+	}
+	if err := work.Open(work.ID); err != nil {
+		return nil, err
+	}
+	reaching := func() ([]*signed.Binding, error) {
+		return work.Admitting(view.InForce(), r.Tool, func(b *format.Binding) error {
+			return MayPlan(b, key.Certificate.Certificate, r.Tool, arguments)
+		})
+	}
+	bindings, err := reaching()
+	if err != nil {
+		return nil, err
+	}
+	a := &format.Action{Tool: r.Tool, Work: work.ID, Nonce: format.Nonce(), Epoch: view.Epoch(), Signer: key.ID(), Time: format.At(c.Now())}
+	if bindings[0].Body.Tools[r.Tool].Gateway != "" {
+		if arguments, err = planner.Plan(ctx, &api.PlanRequest{Binding: bindings[0].ID(), Tool: r.Tool, Arguments: arguments, Nonce: a.Nonce}); err != nil {
+			return nil, err
+		}
+		if arguments, err = format.CanonicalArguments(arguments); err != nil {
+			return nil, err
+		}
+		if bindings, err = reaching(); err != nil {
+			return nil, err
+		}
+	}
+	d := &Draft{a, format.Commit(arguments), bindings[0]}
+	a.Arguments = d.Arguments.Commitment()
+	a.Fields, err = format.DeriveFields(d.Binding.Body.Tools[r.Tool].Fields, arguments)
+	return d, err
+}
+
+// MayPlan checks as much of a request as is known before the target is read,
+// so that an actor cannot have the gateway read what the policy keeps from it.
+func MayPlan(b *format.Binding, actor *format.Certificate, tool string, arguments []byte) error {
+	if err := gate.Offers(b, actor, tool); err != nil {
+		return err
+	}
+	given := maps.Clone(b.Tools[tool].Fields)
+	for name, f := range given {
+		f.Optional = true
+		given[name] = f
+	}
+	fields, err := format.DeriveFields(given, arguments)
+	if err != nil {
+		return err
+	}
+	known := maps.Clone(b.Match)
+	maps.DeleteFunc(known, func(name string, _ format.Rule) bool {
+		_, ok := fields[name]
+		return !ok
+	})
+	return gate.Within(b, known, fields)
+}

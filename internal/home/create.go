@@ -1,0 +1,211 @@
+package home
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/goccy/go-yaml"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/ceremony"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/gate"
+	"github.com/countersign/countersign/internal/ledger"
+	"github.com/countersign/countersign/internal/policy"
+	"github.com/countersign/countersign/internal/target/git"
+	"github.com/countersign/countersign/internal/textfile"
+)
+
+// CeremonyFile is where [Create] leaves the drafts, if the root's keys are elsewhere.
+const CeremonyFile = "ceremony.jsonl"
+
+// A Founding is what a new embedded home starts with.
+type Founding struct {
+	Approvers []Approver
+	Threshold int
+	Repos     []string // in their normal form
+
+	RootKeys      []format.Key // by default, one is generated
+	RootThreshold int
+	Scheme        string // of the keys that are generated
+	Passphrase    []byte // for the root's key and the approvers'
+}
+
+// An Approver is a person, with their key unless one is to be generated.
+type Approver struct {
+	Name string
+	Key  *format.Key
+}
+
+// staff are the keys that a deployment needs besides its approvers'.
+var staff = []format.Certificate{
+	{Principal: DefaultActor, Role: format.RoleActor, Profile: format.Default},
+	{Principal: "issuer", Role: format.RoleIssuer},
+	{Principal: "attestor", Role: format.RoleAttestor},
+	{Principal: "gateway", Role: format.RoleGateway},
+	{Principal: "probe", Role: format.RoleProbe},
+	{Principal: "journal", Role: format.RoleRevocation},
+	{Principal: api.Doctrine, Role: format.RoleApprover, Owners: []string{gate.EveryOwner}},
+}
+
+func (f *Founding) check() error {
+	taken := []string{"root"}
+	for _, c := range staff {
+		taken = append(taken, c.Principal)
+	}
+	for _, a := range f.Approvers {
+		if slices.Contains(taken, a.Name) {
+			return attest.BadInput.Errorf("the name %s is given twice, or is one of Countersign's own keys: choose another", a.Name)
+		}
+		if err := CheckName(a.Name); err != nil {
+			return err
+		}
+		taken = append(taken, a.Name)
+	}
+	if f.Threshold < 1 || f.Threshold > max(len(f.Approvers), 1) {
+		return attest.BadInput.Errorf("a threshold of %d cannot be met by %d approvers", f.Threshold, len(f.Approvers))
+	}
+	return nil
+}
+
+// Create makes an embedded home. If it fails it leaves nothing of its own
+// behind. If the root's keys are not in it, it returns what they must sign.
+func Create(ctx context.Context, dir string, f Founding, env Env) (h *Home, needs []ceremony.Need, err error) {
+	if err := f.check(); err != nil {
+		return nil, nil, err
+	}
+	err = Build(dir, env, func(building *Home) error {
+		h = building
+		needs, err = h.found(ctx, f)
+		return err
+	})
+	return h, needs, err
+}
+
+// Build makes a home in an empty or missing folder. Once fill has set its
+// configuration, that is written, which is what makes the folder a home.
+func Build(dir string, env Env, fill func(*Home) error) (err error) {
+	h := &Home{Env: env, Config: Config{Version: configVersion}}
+	if h.Dir, err = filepath.Abs(dir); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(h.Dir, 0o700); err != nil {
+		return err
+	}
+	entries, err := os.ReadDir(h.Dir)
+	if err == nil && len(entries) == 0 {
+		err = os.Mkdir(h.Path(KeysDir), 0o700) // of two at once, one gets this
+	}
+	if len(entries) > 0 || errors.Is(err, fs.ErrExist) {
+		return attest.BadInput.Errorf("%s is not empty, and a home is never overwritten: use it as it is, or set COUNTERSIGN_HOME to a new folder", dir)
+	} else if err != nil {
+		return err
+	}
+	defer func() {
+		if err != nil {
+			h.Close()
+			made, _ := os.ReadDir(h.Dir)
+			for _, entry := range made {
+				os.RemoveAll(h.Path(entry.Name()))
+			}
+		}
+	}()
+	if err := textfile.Create(h.Path(".gitignore"), []byte("*\n"), 0o600); err != nil {
+		return err
+	}
+	if h.Keyring, err = OpenKeyring(h.Path(KeysDir), env.Passphrase); err != nil {
+		return err
+	}
+	if err := fill(h); err != nil {
+		return err
+	}
+	config, err := yaml.Marshal(h.Config)
+	if err != nil {
+		return err
+	}
+	return textfile.Create(h.Path(ConfigFile), config, 0o600)
+}
+
+func (h *Home) found(ctx context.Context, f Founding) ([]ceremony.Need, error) {
+	if len(f.RootKeys) == 0 {
+		root, err := h.Generate("root", f.Scheme, f.Passphrase)
+		if err != nil {
+			return nil, err
+		}
+		f.RootKeys = []format.Key{root.Public}
+	}
+	c, err := ceremony.Found(f.RootKeys, cmp.Or(f.RootThreshold, 1), h.Now())
+	if err != nil {
+		return nil, err
+	}
+	if err := h.certifyFounders(c, f); err != nil {
+		return nil, err
+	}
+	if err := h.publishStarter(c, f); err != nil {
+		return nil, err
+	}
+	h.Config.Root, h.Config.Ledger = c.Fingerprint(), LedgerFile
+	for _, repo := range f.Repos {
+		h.Config.Targets.Git = append(h.Config.Targets.Git, git.Remote{Repo: repo})
+	}
+	l, err := ledger.Create(ctx, h.Path(h.Config.Ledger))
+	if err != nil {
+		return nil, err
+	}
+	if err := l.Close(); err != nil {
+		return nil, err
+	}
+	set := c.Set()
+	needs, err := h.Enact(ctx, set)
+	if len(needs) > 0 {
+		err = textfile.Create(h.Path(CeremonyFile), set.Bytes(), 0o644)
+	}
+	return needs, err
+}
+
+func (h *Home) certifyFounders(c *ceremony.Ceremony, f Founding) error {
+	certify := func(cert format.Certificate, key *format.Key, passphrase []byte) error {
+		if key == nil {
+			generated, err := h.Generate(cert.Principal, f.Scheme, passphrase)
+			if err != nil {
+				return err
+			}
+			key = &generated.Public
+		}
+		cert.Key = *key
+		return c.Cover(cert, h.Now(), h.Now(), 0)
+	}
+	for _, cert := range staff {
+		if err := certify(cert, nil, nil); err != nil {
+			return err
+		}
+	}
+	for _, a := range f.Approvers {
+		if err := certify(format.Certificate{Principal: a.Name, Role: format.RoleApprover, Human: true, Owners: []string{format.Default}}, a.Key, f.Passphrase); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (h *Home) publishStarter(c *ceremony.Ceremony, f Founding) error {
+	if err := textfile.Create(h.Path(PolicyFile), policy.Starter(f.Repos, f.Threshold), 0o644); err != nil {
+		return err
+	}
+	p, err := policy.Load(h.Path(PolicyFile))
+	if err != nil {
+		return err
+	}
+	bindings, err := p.Compile()
+	if err != nil {
+		return fmt.Errorf("the starter policy: %w", err)
+	}
+	return c.Publish(bindings, nil, "init")
+}

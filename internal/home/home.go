@@ -1,0 +1,195 @@
+// Package home is the folder in which one machine keeps its keys, its
+// configuration and, if it is embedded, the ledger.
+package home
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/goccy/go-yaml"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/authority"
+	"github.com/countersign/countersign/internal/ceremony"
+	"github.com/countersign/countersign/internal/client"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/ledger"
+	"github.com/countersign/countersign/internal/targets"
+	"github.com/countersign/countersign/internal/textfile"
+)
+
+// What a home holds.
+const (
+	ConfigFile = "config.yaml"
+	PolicyFile = "policy.yaml"
+	LedgerFile = "ledger.db"
+	KeysDir    = "keys"
+	memoryFile = "checkpoint.json"
+	repliesDir = "replies"
+)
+
+const configVersion = 1
+
+// Config is the content of [ConfigFile].
+type Config struct {
+	Version int            `yaml:"version"`
+	Root    attest.ID      `yaml:"root"`
+	Ledger  string         `yaml:"ledger,omitempty"`
+	Targets targets.Config `yaml:"targets,omitempty"`
+}
+
+// Env is what a home needs of its process.
+type Env struct {
+	Now func() time.Time
+	// Passphrase is called when an encrypted key is first used.
+	Passphrase func(path string) ([]byte, error)
+}
+
+// A Home is an open home. It is safe for concurrent use.
+type Home struct {
+	Dir    string
+	Config Config
+	Env
+	*Keyring
+
+	mu        sync.Mutex
+	ledger    *ledger.Ledger
+	authority *authority.Authority
+}
+
+// Open reads a home's configuration and public keys.
+func Open(dir string, env Env) (_ *Home, err error) {
+	h := &Home{Env: env}
+	if h.Dir, err = filepath.Abs(dir); err != nil {
+		return nil, err
+	}
+	path := h.Path(ConfigFile)
+	data, err := textfile.Read(path, format.MaxPayload)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, attest.BadInput.Errorf("there is no home at %s: run `countersign init`, or set COUNTERSIGN_HOME", dir)
+	} else if err != nil {
+		return nil, err
+	}
+	var stated struct{ Version int }
+	if yaml.Unmarshal(data, &stated) == nil && stated.Version > configVersion {
+		return nil, attest.Unsupported.Errorf("%s has version %d: use a newer release", path, stated.Version)
+	}
+	if err := yaml.NewDecoder(bytes.NewReader(data), yaml.Strict()).Decode(&h.Config); err != nil {
+		return nil, attest.BadInput.Errorf("%s: %s", path, yaml.FormatError(err, false, false))
+	}
+	if h.Config.Version != configVersion || h.Config.Root == "" {
+		return nil, attest.BadInput.Errorf("%s needs `version: %d` and the root's fingerprint as `root`", path, configVersion)
+	}
+	h.Keyring, err = OpenKeyring(h.Path(KeysDir), env.Passphrase)
+	return h, err
+}
+
+// Path returns a name in the home. An absolute one is left as it is.
+func (h *Home) Path(name string) string {
+	if filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(h.Dir, name)
+}
+
+// Close closes the ledger, if it was opened.
+func (h *Home) Close() error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.ledger == nil {
+		return nil
+	}
+	return h.ledger.Close()
+}
+
+// Embedded opens the ledger, and returns the authority over it.
+func (h *Home) Embedded(ctx context.Context) (_ *authority.Authority, err error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.authority != nil {
+		return h.authority, nil
+	}
+	if h.Config.Ledger == "" {
+		return nil, attest.BadInput.Errorf("%s names no ledger", h.Path(ConfigFile))
+	}
+	if h.ledger, err = ledger.Open(ctx, h.Path(h.Config.Ledger)); err != nil {
+		return nil, err
+	}
+	h.authority = authority.New(authority.Config{Root: h.Config.Root, Ledger: h.ledger, Keys: h.Signers, Now: h.Now})
+	return h.authority, nil
+}
+
+// Authority returns the authority as the holder of a key sees it. With a nil
+// key, the caller is whoever has this home.
+func (h *Home) Authority(ctx context.Context, key attest.Signer) (api.Authority, error) {
+	a, err := h.Embedded(ctx)
+	switch {
+	case err != nil:
+		return nil, err
+	case key == nil:
+		return a.Local(), nil
+	}
+	return a.As(key.KeyID()), nil
+}
+
+// Client is [Home.Authority] with the checks of package client.
+func (h *Home) Client(ctx context.Context, key attest.Signer) (*client.Client, error) {
+	a, err := h.Authority(ctx, key)
+	if err != nil {
+		return nil, err
+	}
+	return client.New(h.Config.Root, a, h.Now), nil
+}
+
+// Ceremony begins a ceremony on what is published now.
+func (h *Home) Ceremony(ctx context.Context) (*ceremony.Ceremony, error) {
+	a, err := h.Authority(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	state, err := a.Roster(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if state.Tip.Length == 0 {
+		return nil, attest.BadInput.Errorf("the root is not published yet: have its holders `countersign root sign` the file that init wrote, then `countersign root submit` it")
+	}
+	return ceremony.New(h.Config.Root, state)
+}
+
+// Enact signs a ceremony's statements with the root keys in the home. It
+// submits them if that is enough, and otherwise returns what is lacking.
+func (h *Home) Enact(ctx context.Context, set *attest.Set) ([]ceremony.Need, error) {
+	needs, err := ceremony.Sign(set, h.Signer)
+	if err != nil || len(needs) > 0 {
+		return needs, err
+	}
+	a, err := h.Authority(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	return nil, a.Submit(ctx, set)
+}
+
+// Renew certifies again the keys that are due, if the home holds the root.
+func (h *Home) Renew(ctx context.Context) error {
+	c, err := h.Ceremony(ctx)
+	if err != nil || !h.HoldsRoot(c.Root) || c.State.Frozen != "" {
+		return err
+	}
+	for _, held := range c.Due() {
+		if err := c.Renew(held, time.Time{}, 0); err != nil {
+			return err
+		}
+	}
+	if len(c.Drafts()) > 0 {
+		_, err = h.Enact(ctx, c.Set())
+	}
+	return err
+}

@@ -1,0 +1,138 @@
+package home
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/keyfile"
+	"github.com/countersign/countersign/internal/signed"
+)
+
+// Who picks a key. Each member that is set must fit.
+type Who struct {
+	Role      format.Role
+	Principal string
+	// KeyFile is a private key, or the public half of one that ssh-agent holds.
+	KeyFile string
+}
+
+// Identity returns the key that who picks, under its current certificate. It
+// looks in the key file, else in the home, else in ssh-agent.
+func (h *Home) Identity(ctx context.Context, who Who) (*signed.Key, error) {
+	candidates, err := h.Certified(ctx, who)
+	if err != nil {
+		return nil, err
+	}
+	if who.KeyFile != "" {
+		return h.fromFile(who, candidates)
+	}
+	var found []*signed.Key
+	for _, c := range candidates {
+		// Doctrine's key is the authority's to use, not a person's.
+		if signer := h.Signer(c.Key); signer != nil && c.Principal != api.Doctrine {
+			found = append(found, &signed.Key{Signer: signer, Certificate: c})
+		}
+	}
+	for _, c := range candidates {
+		if len(found) == 0 && who.Principal != "" {
+			if signer, err := keyfile.AgentSigner(c.Key); err == nil {
+				found = append(found, &signed.Key{Signer: signer, Certificate: c})
+			}
+		}
+	}
+	return pick(who, found)
+}
+
+// Certified returns the current certificates that fit who's role and
+// principal. If there is none, it says why.
+func (h *Home) Certified(ctx context.Context, who Who) ([]*signed.Certificate, error) {
+	c, err := h.Ceremony(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var current []*signed.Certificate
+	fault := attest.NotFound.Errorf("no key is certified as %s: see `countersign key list`", who)
+	for _, key := range c.Keys() {
+		all := c.Certificates(c.Roots, key)
+		if len(all) == 0 || who.Role != "" && all[0].Role != who.Role || who.Principal != "" && all[0].Principal != who.Principal {
+			continue
+		}
+		if cert, err := c.Current(c.Roots, c.State, key, c.State.Time); err != nil {
+			fault = err
+		} else {
+			current = append(current, cert)
+		}
+	}
+	if len(current) == 0 {
+		return nil, fault
+	}
+	return current, nil
+}
+
+func (w Who) String() string {
+	switch {
+	case w.Principal == "":
+		return cmp.Or(string(w.Role), "anyone")
+	case w.Role == "":
+		return w.Principal
+	}
+	return w.Principal + " with the role " + string(w.Role)
+}
+
+// DefaultActor is the actor that init makes.
+const DefaultActor = "agent"
+
+func pick(who Who, found []*signed.Key) (*signed.Key, error) {
+	var names []string
+	for _, k := range found {
+		names = append(names, k.Principal)
+	}
+	names = slices.Compact(slices.Sorted(slices.Values(names)))
+	switch {
+	case len(found) == 0:
+		return nil, attest.BadInput.Errorf("this home has no private key for %s: give one with --key, or add it to ssh-agent", who)
+	case len(names) == 1:
+		return found[len(found)-1], nil
+	case who.Role == format.RoleActor && slices.Contains(names, DefaultActor):
+		return pick(who, slices.DeleteFunc(found, func(k *signed.Key) bool { return k.Principal != DefaultActor }))
+	}
+	return nil, attest.BadInput.Errorf("say who you are with --as: one of %q", names)
+}
+
+func (h *Home) fromFile(who Who, candidates []*signed.Certificate) (*signed.Key, error) {
+	id, signerFor, err := h.Keyring.Load(who.KeyFile)
+	if err != nil {
+		return nil, err
+	}
+	i := slices.IndexFunc(candidates, func(c *signed.Certificate) bool { return c.Key.ID() == id })
+	if i < 0 {
+		return nil, attest.Forbidden.Errorf("the key in %s has no current certificate as %s: see `countersign key list`", who.KeyFile, who)
+	}
+	signer, err := signerFor(candidates[i].Key)
+	return &signed.Key{Signer: signer, Certificate: candidates[i]}, err
+}
+
+// Load reads a private key, or the public half of one that ssh-agent holds. It
+// signs in the scheme of whichever description of the key it is then given.
+func (r *Keyring) Load(path string) (attest.ID, func(format.Key) (attest.Signer, error), error) {
+	if public, err := keyfile.ReadPublic(path); err == nil {
+		return public.ID(), func(key format.Key) (attest.Signer, error) {
+			signer, err := keyfile.AgentSigner(key)
+			if errors.Is(err, keyfile.ErrNotInAgent) {
+				err = attest.BadInput.Errorf("%s is a public key, and %v: give the private key, or ssh-add it", path, err)
+			}
+			return signer, err
+		}, nil
+	}
+	private, err := r.Read(path)
+	if err != nil {
+		return "", nil, err
+	}
+	public, err := format.NewKey(private.Public())
+	return public.ID(), func(key format.Key) (attest.Signer, error) { return keyfile.Signer(private, key.Scheme) }, err
+}

@@ -1,0 +1,200 @@
+package home
+
+import (
+	"crypto"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/keyfile"
+	"github.com/countersign/countersign/internal/textfile"
+)
+
+// A Keyring is a folder of NAME.key files, each beside its NAME.pub. The names
+// are for people: what a key may do, only its certificate says.
+type Keyring struct {
+	dir        string
+	passphrase func(path string) ([]byte, error)
+
+	mu   sync.Mutex
+	keys []*LocalKey
+}
+
+// A LocalKey is a private key on this machine. It is read when it first signs.
+type LocalKey struct {
+	Name    string
+	Path    string
+	Public  format.Key
+	id      attest.ID
+	private func() (crypto.Signer, error)
+}
+
+// OpenKeyring lists the keys in a folder.
+func OpenKeyring(dir string, passphrase func(path string) ([]byte, error)) (*Keyring, error) {
+	r := &Keyring{dir: dir, passphrase: passphrase}
+	return r, r.Reload()
+}
+
+// Reload takes in the keys that have been added to the folder.
+func (r *Keyring) Reload() error {
+	entries, err := os.ReadDir(r.dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	for _, entry := range entries {
+		name, ok := strings.CutSuffix(entry.Name(), ".key")
+		if !ok || r.Named(name) != nil {
+			continue
+		}
+		path := filepath.Join(r.dir, entry.Name())
+		public, err := keyfile.ReadPublic(PublicPath(path))
+		if errors.Is(err, fs.ErrNotExist) {
+			continue // it is being written, or was put here by hand and is used with --key
+		} else if err != nil {
+			return err
+		}
+		r.add(name, public, sync.OnceValues(func() (crypto.Signer, error) { return r.Read(path) }))
+	}
+	return nil
+}
+
+// Read reads any private key file, asking for its passphrase if it has one.
+func (r *Keyring) Read(path string) (crypto.Signer, error) {
+	return keyfile.Read(path, func() ([]byte, error) { return r.passphrase(path) })
+}
+
+func (r *Keyring) add(name string, public format.Key, private func() (crypto.Signer, error)) *LocalKey {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	k := &LocalKey{name, filepath.Join(r.dir, name+".key"), public, public.ID(), private}
+	r.keys = append(r.keys, k)
+	return k
+}
+
+var keyName = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN._@+-]{0,63}$`)
+
+// CheckName checks that a principal's name can also be a file's.
+func CheckName(name string) error {
+	if !keyName.MatchString(name) {
+		return attest.BadInput.Errorf("%.80q cannot be a name: use up to 64 letters, digits and . _ @ + -, starting with a letter or a digit", name)
+	}
+	return nil
+}
+
+// Generate makes a key under a new name.
+func (r *Keyring) Generate(name, scheme string, passphrase []byte) (*LocalKey, error) {
+	if err := CheckName(name); err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(r.dir, 0o700); err != nil {
+		return nil, err
+	}
+	private, public, err := WriteKey(filepath.Join(r.dir, name+".key"), scheme, passphrase)
+	if err != nil {
+		return nil, err
+	}
+	return r.add(name, public, func() (crypto.Signer, error) { return private, nil }), nil
+}
+
+// PublicPath returns where a private key's public half is kept.
+func PublicPath(private string) string { return strings.TrimSuffix(private, ".key") + ".pub" }
+
+// WriteKey makes a key and saves both its halves. It overwrites nothing.
+func WriteKey(path, scheme string, passphrase []byte) (private crypto.Signer, public format.Key, err error) {
+	if private, err = keyfile.Generate(scheme); err != nil {
+		return nil, public, err
+	}
+	if public, err = format.NewKey(private.Public()); err != nil {
+		return nil, public, err
+	}
+	text, err := keyfile.MarshalPublic(public)
+	if err == nil {
+		err = keyfile.Write(path, private, passphrase)
+	}
+	if err == nil {
+		if err = textfile.Create(PublicPath(path), text, 0o644); err != nil {
+			os.Remove(path) // nobody has seen it yet
+		}
+	}
+	if errors.Is(err, fs.ErrExist) {
+		err = attest.BadInput.Errorf("%s or its .pub exists, and a key is never overwritten: choose another name", path)
+	}
+	return private, public, err
+}
+
+// All returns the keys, oldest file name first.
+func (r *Keyring) All() []*LocalKey {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clip(r.keys)
+}
+
+// Named returns the key in NAME.key, or nil.
+func (r *Keyring) Named(name string) *LocalKey {
+	return r.first(func(k *LocalKey) bool { return k.Name == name })
+}
+
+// WithID returns the key with this id, or nil.
+func (r *Keyring) WithID(id attest.ID) *LocalKey {
+	return r.first(func(k *LocalKey) bool { return k.id == id })
+}
+
+func (r *Keyring) first(is func(*LocalKey) bool) *LocalKey {
+	all := r.All()
+	if i := slices.IndexFunc(all, is); i >= 0 {
+		return all[i]
+	}
+	return nil
+}
+
+// Signer returns what signs for a key in its scheme, or nil if it is not here.
+func (r *Keyring) Signer(key format.Key) attest.Signer {
+	k := r.WithID(key.ID())
+	if k == nil {
+		return nil
+	}
+	inScheme := *k
+	inScheme.Public = key
+	return &inScheme
+}
+
+// Signers returns every key.
+func (r *Keyring) Signers() []attest.Signer {
+	var all []attest.Signer
+	for _, k := range r.All() {
+		all = append(all, k)
+	}
+	return all
+}
+
+// HoldsRoot reports whether enough of a root's keys are here to sign for it.
+func (r *Keyring) HoldsRoot(root *format.Root) bool {
+	here := slices.DeleteFunc(slices.Clone(root.Keys), func(k format.Key) bool { return r.WithID(k.ID()) == nil })
+	return int64(len(here)) >= root.Threshold
+}
+
+// KeyID implements [attest.Signer].
+func (k *LocalKey) KeyID() attest.ID { return k.id }
+
+// Sign implements [attest.Signer].
+func (k *LocalKey) Sign(message []byte) ([]byte, error) {
+	private, err := k.private()
+	if err != nil {
+		return nil, err
+	}
+	signer, err := keyfile.Signer(private, k.Public.Scheme)
+	if err != nil {
+		return nil, err
+	}
+	if signer.KeyID() != k.id {
+		return nil, attest.BadInput.Errorf("%s is not the private half of %s", k.Path, PublicPath(k.Path))
+	}
+	return signer.Sign(message)
+}

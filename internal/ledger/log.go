@@ -1,0 +1,107 @@
+package ledger
+
+import (
+	"fmt"
+	"sort"
+
+	"golang.org/x/mod/sumdb/tlog"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/format"
+)
+
+// Size returns the number of leaves, which is the index of the next.
+func (t *Tx) Size() int64 { return t.size }
+
+// Append adds a leaf at the transaction's time, and returns its index.
+func (t *Tx) Append(kind format.Kind, id attest.ID) int64 {
+	leaf := format.Leaf{ID: id, Kind: kind, Time: t.now}
+	hashes, err := tlog.StoredHashesForRecordHash(t.size, leaf.Hash(), t.hashes())
+	must(err)
+	var packed []byte
+	for _, h := range hashes {
+		packed = append(packed, h[:]...)
+	}
+	t.exec(`INSERT INTO log (idx, kind, id, time, hashes) VALUES ($1, $2, $3, $4, $5)`, t.size, kind, id, t.now, packed)
+	t.size++
+	return t.size - 1
+}
+
+// hashes reads a subtree's hash from the row of its last leaf.
+func (t *Tx) hashes() tlog.HashReader {
+	return tlog.HashReaderFunc(func(indexes []int64) ([]tlog.Hash, error) {
+		hashes := make([]tlog.Hash, len(indexes))
+		for i, index := range indexes {
+			level, n := tlog.SplitStoredHashIndex(index)
+			last := (n+1)<<level - 1
+			var packed []byte
+			t.row(`SELECT hashes FROM log WHERE idx = $1`, last).into(&packed)
+			if len(packed) < (level+1)*tlog.HashSize {
+				t.Corrupt(fmt.Errorf("log entry %d is missing or short", last))
+			}
+			copy(hashes[i][:], packed[level*tlog.HashSize:])
+		}
+		return hashes, nil
+	})
+}
+
+// TreeHash returns the hash of the first size leaves.
+func (t *Tx) TreeHash(size int64) tlog.Hash {
+	h, err := tlog.TreeHash(size, t.hashes())
+	must(err)
+	return h
+}
+
+// ProveLeaf proves that a leaf is in the present tree.
+func (t *Tx) ProveLeaf(index int64) format.Proof {
+	p, err := tlog.ProveRecord(t.size, index, t.hashes())
+	must(err)
+	return format.Proof{Hashes: p, Index: index, Size: t.size, Type: format.KindProof.Type()}
+}
+
+// ProveTree proves that the present tree extends the one of an earlier size.
+func (t *Tx) ProveTree(size int64) tlog.TreeProof {
+	p, err := tlog.ProveTree(t.size, size, t.hashes())
+	must(err)
+	return p
+}
+
+// Leaves returns at most n leaves, from an index on.
+func (t *Tx) Leaves(from int64, n int) []format.Leaf {
+	return list(t, func(l *format.Leaf) []any { return []any{&l.ID, &l.Kind, &l.Time} },
+		`SELECT id, kind, time FROM log WHERE idx >= $1 ORDER BY idx LIMIT $2`, from, n)
+}
+
+// Logged reports whether a leaf holds this id.
+func (t *Tx) Logged(id attest.ID) bool {
+	return t.row(`SELECT 1 FROM log WHERE id = $1`, id).into(new(int))
+}
+
+// FirstSince returns the index of the first leaf at or after a time, or the
+// log's size if there is none.
+func (t *Tx) FirstSince(since format.Time) int64 {
+	return int64(sort.Search(int(t.size), func(i int) bool {
+		var at format.Time
+		t.row(`SELECT time FROM log WHERE idx = $1`, i).into(&at)
+		return at >= since
+	}))
+}
+
+// Tip returns the state of the journal.
+func (t *Tx) Tip() (tip format.Tip) {
+	var line []byte
+	if t.row(`SELECT length, line FROM journal ORDER BY length DESC LIMIT 1`).into(&tip.Length, &line) {
+		tip.Hash = format.Sum(line)
+	}
+	return tip
+}
+
+// Journal returns the entries after the first n.
+func (t *Tx) Journal(n int64) [][]byte {
+	return list(t, single[[]byte], `SELECT line FROM journal WHERE length > $1 ORDER BY length`, n)
+}
+
+// AppendEntry stores the entry that brings the journal to a length.
+func (t *Tx) AppendEntry(length int64, line []byte) {
+	t.exec(`INSERT INTO journal (length, line) VALUES ($1, $2)`, length, line)
+}

@@ -1,0 +1,45 @@
+package ledger
+
+import (
+	"context"
+
+	"github.com/countersign/countersign/attest"
+)
+
+// migrations holds, for each version of the schema, what makes it from the one
+// before. A released migration never changes. {key} is text ordered by its bytes.
+var migrations = []string{`
+CREATE TABLE schema_version (version {number} NOT NULL);
+INSERT INTO schema_version VALUES (0);
+
+CREATE TABLE log (idx {number} PRIMARY KEY, kind TEXT NOT NULL, id {key} NOT NULL UNIQUE, time {number} NOT NULL, hashes {bytes} NOT NULL);
+CREATE TABLE journal (length {number} PRIMARY KEY, line {bytes} NOT NULL);
+CREATE TABLE objects (id {key} PRIMARY KEY, data {bytes} NOT NULL);
+CREATE TABLE state (name {key} PRIMARY KEY, value TEXT NOT NULL);
+
+CREATE TABLE actions (
+	id {key} PRIMARY KEY, actor {key} NOT NULL, progress {key} NOT NULL, since {number} NOT NULL, expires {number} NOT NULL,
+	gateway TEXT NOT NULL, claim TEXT NOT NULL, receipt TEXT NOT NULL
+);
+CREATE INDEX actions_by_progress ON actions (progress, actor, expires);
+CREATE TABLE arguments (action {key} PRIMARY KEY, salt {bytes} NOT NULL, data {bytes} NOT NULL);
+CREATE TABLE decisions (topic {key} NOT NULL, idx {number} NOT NULL, id TEXT NOT NULL, PRIMARY KEY (topic, idx));
+CREATE TABLE evidence (subject {key} NOT NULL, id {key} NOT NULL, summary {bytes} NOT NULL, PRIMARY KEY (subject, id));
+`}
+
+func (l *Ledger) migrate(ctx context.Context, create bool) error {
+	return l.transact(ctx, func(t *Tx) error {
+		var version int
+		if !create {
+			t.row(`SELECT version FROM schema_version`).into(&version)
+		}
+		if version > len(migrations) {
+			return attest.Unsupported.Errorf("the ledger has schema version %d, and this release knows up to %d: use a newer release", version, len(migrations))
+		}
+		for i, migration := range migrations[max(version, 0):] {
+			t.exec(l.dialect.types.Replace(migration))
+			t.exec(`UPDATE schema_version SET version = $1`, version+i+1)
+		}
+		return nil
+	})
+}

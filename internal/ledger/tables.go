@@ -1,0 +1,142 @@
+package ledger
+
+import (
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/format"
+)
+
+// Get implements rules.State.
+func (t *Tx) Get(name string) (value string) {
+	t.row(`SELECT value FROM state WHERE name = $1`, name).into(&value)
+	return value
+}
+
+// Set implements rules.State.
+func (t *Tx) Set(name, value string) {
+	if value == "" {
+		t.exec(`DELETE FROM state WHERE name = $1`, name)
+		return
+	}
+	t.exec(`INSERT INTO state (name, value) VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = excluded.value`, name, value)
+}
+
+// Put stores an envelope, a record or an attestation, unless its id is there.
+func (t *Tx) Put(id attest.ID, data []byte) {
+	t.exec(`INSERT INTO objects (id, data) VALUES ($1, $2) ON CONFLICT (id) DO NOTHING`, id, data)
+}
+
+// Object returns what [Tx.Put] stored, or nil.
+func (t *Tx) Object(id attest.ID) (data []byte) {
+	t.row(`SELECT data FROM objects WHERE id = $1`, id).into(&data)
+	return data
+}
+
+// WithPrefix returns at most n ids of objects that begin with these hex digits.
+func (t *Tx) WithPrefix(digits string, n int) []attest.ID {
+	return list(t, single[attest.ID], `SELECT id FROM objects WHERE id >= $1 AND id < $2 ORDER BY id LIMIT $3`, "sha256:"+digits, "sha256:"+digits+"g", n)
+}
+
+// How far an action has come. This only helps to find actions: what is allowed
+// is for package rules to say.
+const (
+	Pending   = "pending"
+	Unsettled = "unsettled" // claimed, with no manifest or an unresolved one
+	Closed    = "closed"
+)
+
+// An Action is a row of the index of actions.
+type Action struct {
+	ID       attest.ID
+	Actor    string
+	Progress string
+	Since    format.Time // when it was proposed, and later when it was claimed
+	Expires  format.Time // with its actor's certificate
+	Gateway  string
+	Claim    attest.ID
+	Receipt  attest.ID // the latest
+}
+
+const selectActions = `SELECT id, actor, progress, since, expires, gateway, claim, receipt FROM actions `
+
+func (a *Action) columns() []any {
+	return []any{&a.ID, &a.Actor, &a.Progress, &a.Since, &a.Expires, &a.Gateway, &a.Claim, &a.Receipt}
+}
+
+// Action returns an action's row, or nil.
+func (t *Tx) Action(id attest.ID) *Action {
+	a := new(Action)
+	if !t.row(selectActions+`WHERE id = $1`, id).into(a.columns()...) {
+		return nil
+	}
+	return a
+}
+
+// PutAction adds or replaces an action's row.
+func (t *Tx) PutAction(a *Action) {
+	t.exec(`INSERT INTO actions (id, actor, progress, since, expires, gateway, claim, receipt) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
+		ON CONFLICT (id) DO UPDATE SET progress = $3, since = $4, gateway = $6, claim = $7, receipt = $8`,
+		a.ID, a.Actor, a.Progress, a.Since, a.Expires, a.Gateway, a.Claim, a.Receipt)
+}
+
+// PendingActions returns the actions that may yet be claimed, oldest first.
+func (t *Tx) PendingActions() []Action {
+	return list(t, (*Action).columns, selectActions+`WHERE progress = $1 AND expires > $2 ORDER BY since, id`, Pending, t.now)
+}
+
+// CountPending returns how many of [Tx.PendingActions] are one actor's.
+func (t *Tx) CountPending(actor string) (n int) {
+	t.row(`SELECT count(*) FROM actions WHERE progress = $1 AND actor = $2 AND expires > $3`, Pending, actor, t.now).into(&n)
+	return n
+}
+
+// UnsettledActions returns the claims that a gateway has yet to settle, oldest first.
+func (t *Tx) UnsettledActions(gateway string) []Action {
+	return list(t, (*Action).columns, selectActions+`WHERE progress = $1 AND gateway = $2 ORDER BY since, id`, Unsettled, gateway)
+}
+
+// ClosePending closes every pending action.
+func (t *Tx) ClosePending() {
+	t.exec(`UPDATE actions SET progress = $1 WHERE progress = $2`, Closed, Pending)
+}
+
+// PutArguments stores an action's raw arguments.
+func (t *Tx) PutArguments(action attest.ID, o format.Opening) {
+	t.exec(`INSERT INTO arguments (action, salt, data) VALUES ($1, $2, $3)`, action, o.Salt, o.Data)
+}
+
+// Arguments returns an action's raw arguments.
+func (t *Tx) Arguments(action attest.ID) (o format.Opening) {
+	t.row(`SELECT salt, data FROM arguments WHERE action = $1`, action).into(&o.Salt, &o.Data)
+	return o
+}
+
+// FileDecision files the decision at a log index under what it is about.
+func (t *Tx) FileDecision(topic attest.ID, index int64, id attest.ID) {
+	t.exec(`INSERT INTO decisions (topic, idx, id) VALUES ($1, $2, $3)`, topic, index, id)
+}
+
+// Decisions returns the last n decisions on a topic, newest first.
+func (t *Tx) Decisions(topic attest.ID, n int) []attest.ID {
+	return list(t, single[attest.ID], `SELECT id FROM decisions WHERE topic = $1 ORDER BY idx DESC LIMIT $2`, topic, n)
+}
+
+// PutEvidence files an attestation that was checked under its subject.
+func (t *Tx) PutEvidence(e format.Evidence) {
+	summary, err := format.Marshal(e)
+	must(err)
+	t.exec(`INSERT INTO evidence (subject, id, summary) VALUES ($1, $2, $3) ON CONFLICT (subject, id) DO NOTHING`,
+		format.Sum([]byte(e.Subject)), format.Sum(summary), summary)
+}
+
+// Evidence returns what is filed under a subject.
+func (t *Tx) Evidence(subject string) []format.Evidence {
+	var all []format.Evidence
+	for _, summary := range list(t, single[[]byte], `SELECT summary FROM evidence WHERE subject = $1 ORDER BY id`, format.Sum([]byte(subject))) {
+		var e format.Evidence
+		if err := format.Unmarshal(summary, &e); err != nil {
+			t.Corrupt(err)
+		}
+		all = append(all, e)
+	}
+	return all
+}
