@@ -124,8 +124,8 @@ func merge(files []*file) *Policy {
 
 // include merges one document into the policy.
 func (p *Policy) include(d *document) {
-	if d.SchemaVersion > 1 && (d.Hosts == nil || d.SchemaVersion > 4) {
-		p.faults.fail(d.at("schema_version"), codeValue, "schema_version %d is newer than this release", d.SchemaVersion).
+	if matrix := d.SchemaVersion == 4 && d.Hosts != nil; d.SchemaVersion > 1 && !matrix {
+		p.faults.fail(d.at("schema_version"), codeValue, "this release cannot read schema_version %d", d.SchemaVersion).
 			fix("Upgrade countersign, or write the file for version 1.")
 	}
 	if d.Conformance != nil && p.Conformance != nil {
