@@ -130,7 +130,7 @@ func (c *Change) compareGate(a, b format.Gate) {
 	}
 	ranked(c, "presence", a.Presence, b.Presence, "", format.PresenceTouch, format.PresenceVerified)
 	ranked(c, "standing decisions", a.Standing, b.Standing, true, false)
-	c.differs(narrowsIf(stricter(a.Doctrine, b.Doctrine)), "doctrine", a.Doctrine, b.Doctrine)
+	c.differs(narrowsIf(stricter(a, b)), "doctrine", a.Doctrine, b.Doctrine)
 	c.differs(Explicit, "the question", a.Question, b.Question)
 	c.differs(Explicit, "advisory", a.Advisory, b.Advisory)
 	c.others("", a, b, "Mode", "Threshold", "Groups", "Presence", "Standing", "Doctrine", "Question", "Advisory")
@@ -150,21 +150,20 @@ func fewerPanels(a, b format.Gate) bool {
 	return len(a.Groups) == 0 || len(unseated) == 0 && (!spareSeats || len(minus(b.Groups, a.Groups)) == 0)
 }
 
-// stricter reports whether doctrine b is a with no more than these changes:
-// clauses that refuse put in, and clauses that admit taken off the end. One
-// taken from the middle might have stopped a later one by failing.
-func stricter(a, b []format.Clause) bool {
-	for len(a) > 0 && a[len(a)-1].Verdict == format.Admit && !slices.Contains(b, a[len(a)-1]) {
-		a = a[:len(a)-1]
-	}
-	for _, clause := range b {
-		if len(a) > 0 && a[0] == clause {
-			a = a[1:]
+// stricter reports whether b's doctrine is a's with clauses put in that refuse,
+// or with clauses that admit taken off the end. A clause that fails holds the
+// action, so the second is safe only if no person can decide in its place.
+func stricter(a, b format.Gate) bool {
+	left := a.Doctrine
+	for _, clause := range b.Doctrine {
+		if len(left) > 0 && left[0] == clause {
+			left = left[1:]
 		} else if clause.Verdict != format.Refuse {
 			return false
 		}
 	}
-	return len(a) == 0
+	noPeople := b.Mode == format.ModeDoctrine && b.Escalation == ""
+	return len(left) == 0 || noPeople && !slices.ContainsFunc(left, func(c format.Clause) bool { return c.Verdict != format.Admit })
 }
 
 func (c *Change) compareEvidence(a, b *format.Binding) {

@@ -9,6 +9,9 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/rules"
+	"github.com/countersign/countersign/internal/signed"
+	"github.com/countersign/countersign/internal/visible"
 )
 
 // An Effect is what a change does to what can be admitted.
@@ -55,7 +58,7 @@ type Detail struct {
 
 func (c *Change) note(effect Effect, what string, args ...any) {
 	c.Effect = c.Effect.and(effect)
-	c.Details = append(c.Details, Detail{effect, printable(fmt.Sprintf(what, args...))})
+	c.Details = append(c.Details, Detail{effect, visible.Line(fmt.Sprintf(what, args...))})
 }
 
 // Plan compares the published bindings with those of a policy. A binding that
@@ -78,11 +81,14 @@ func Plan(published, next []*format.Binding) *Diff {
 			continue
 		default:
 			c.From, c.To, d.Publish = a.Version, b.Version, append(d.Publish, b)
-			if c.compare(a, b); c.Effect != Explicit && a.Version == b.Version {
-				d.Refused = append(d.Refused, fmt.Sprintf("%s %s under its old version %s: give it a new version", name, c.Effect, a.Version))
-			}
+			c.compare(a, b)
 		}
-		c.uncovers(a, b, next)
+		if c.Effect == Narrows {
+			c.displaces(a, b, published, next)
+		}
+		if c.Effect != Explicit && c.From == c.To {
+			d.Refused = append(d.Refused, fmt.Sprintf("%s %s under its old version %s: give it a new version", name, c.Effect, c.From))
+		}
 		d.Changes = append(d.Changes, c)
 	}
 	d.checkBypasses(published)
@@ -120,22 +126,34 @@ func equal[T any](a, b T) bool {
 	return cmp.Or(errX, errY) == nil && bytes.Equal(x, y)
 }
 
-// uncovers notes where an enforced binding steps aside for a shadow one, which
-// waives its gate: taking away then admits more.
-func (c *Change) uncovers(a, b *format.Binding, next []*format.Binding) {
-	if a == nil || a.Enforcement != format.Enforced {
-		return
-	}
+// displaces notes where taking away admits more, because an enforced binding
+// displaces those in shadow: one that steps aside may uncover a waived gate,
+// and one that leaves the shadow may open a way that was closed.
+func (c *Change) displaces(a, b *format.Binding, published, next []*format.Binding) {
 	for _, id := range sortedKeys(a.Tools) {
-		if b != nil && b.Enforcement == format.Enforced && equal(a.Match, b.Match) && slices.Equal(a.Tools[id].Profiles, b.Tools[id].Profiles) {
-			continue
-		}
-		for _, other := range next {
-			if _, ok := other.Tools[id]; ok && other != b && other.Enforcement == format.Shadow && other.Attach == a.Attach {
-				c.note(Widens, "may leave %s to the shadow binding %s", id, other.Name)
+		was := inForce(published, a.Attach, id)
+		for _, now := range inForce(next, a.Attach, id) {
+			switch {
+			case slices.ContainsFunc(was, func(w *format.Binding) bool { return w.Name == now.Name }):
+			case now == b && a.Enforcement == format.Shadow:
+				c.note(Widens, "is no longer displaced for %s", id)
+			case now != b && now.Enforcement == format.Shadow && a.Enforcement == format.Enforced:
+				c.note(Widens, "leaves %s to the shadow binding %s", id, now.Name)
 			}
 		}
 	}
+}
+
+// inForce returns the bindings that would govern a tool in a stage.
+func inForce(bindings []*format.Binding, at format.Attach, tool string) (governing []*format.Binding) {
+	var current []*signed.Binding
+	for _, b := range bindings {
+		current = append(current, &signed.Binding{Body: b})
+	}
+	for _, b := range (rules.Work{Shape: at.Shape, Stage: at.Stage}).InForce(current, tool) {
+		governing = append(governing, b.Body)
+	}
+	return governing
 }
 
 // checkBypasses keeps the list of known paths from growing for any tool that
@@ -150,7 +168,7 @@ func (d *Diff) checkBypasses(published []*format.Binding) {
 	for _, b := range d.Publish {
 		for _, id := range intersect(sortedKeys(b.Tools), sortedKeys(known)) {
 			if added := minus(bypassesOf(b)[id], known[id]); len(added) > 0 {
-				d.Refused = append(d.Refused, printable(fmt.Sprintf(
+				d.Refused = append(d.Refused, visible.Line(fmt.Sprintf(
 					"known_bypasses may only shrink, and %s gains %s: close the path, or retire %s first", id, join(added), b.Name)))
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/visible"
 )
 
 // The codes of findings, beside GPP's C-1 to C-9. [descriptions] explains each.
@@ -83,12 +84,12 @@ type Finding struct {
 	Fix     string `json:"fix,omitempty"`
 }
 
-func (f *Finding) fix(advice string, args ...any) { f.Fix = printable(fmt.Sprintf(advice, args...)) }
+func (f *Finding) fix(advice string, args ...any) { f.Fix = visible.Line(fmt.Sprintf(advice, args...)) }
 
 func (f Finding) String() string {
 	s := f.Code
 	if f.File != "" {
-		s = printable(f.Position.String()) + ": " + s
+		s = visible.Line(f.Position.String()) + ": " + s
 	}
 	if f.Level != Failed {
 		s += " (" + strings.ReplaceAll(string(f.Level), "-", " ") + ")"
@@ -103,7 +104,7 @@ func (f Finding) String() string {
 type Findings []Finding
 
 func (fs *Findings) add(level Level, at Position, code, message string, args ...any) *Finding {
-	*fs = append(*fs, Finding{Code: code, Level: level, Position: at, Message: printable(fmt.Sprintf(message, args...))})
+	*fs = append(*fs, Finding{Code: code, Level: level, Position: at, Message: visible.Line(fmt.Sprintf(message, args...))})
 	return &(*fs)[len(*fs)-1]
 }
 

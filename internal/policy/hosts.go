@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/visible"
 )
 
 // The ways of holding a control that do not rest on the agent's good will.
@@ -38,7 +39,7 @@ func (c Control) String() string {
 	if c.Role != "" {
 		where += "/" + c.Role
 	}
-	return where + " " + c.Name + " is " + printable(c.Status) + ": " + cmp.Or(held[c.Status], "nothing holds it")
+	return where + " " + c.Name + " is " + visible.Line(c.Status) + ": " + cmp.Or(held[c.Status], "nothing holds it")
 }
 
 // Controls says how each host holds each control, and which bindings rely on it.

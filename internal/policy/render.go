@@ -10,12 +10,13 @@ import (
 
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/match"
+	"github.com/countersign/countersign/internal/visible"
 )
 
 // String returns the view as text.
 func (v *View) String() string {
 	var b strings.Builder
-	line := func(indent int, text string) { b.WriteString(strings.Repeat("  ", indent) + printable(text) + "\n") }
+	line := func(indent int, text string) { b.WriteString(strings.Repeat("  ", indent) + visible.Line(text) + "\n") }
 	for _, text := range v.workLines() {
 		line(0, text)
 	}
@@ -216,7 +217,7 @@ func nodeID(kind, name string) string {
 
 // label quotes lines so that Mermaid reads no markup in them.
 func label(lines ...string) string {
-	return `"` + strings.Join(each(lines, func(line string) string { return escape(printable(line), " ,.:/@()-", "#%d;") }), "<br/>") + `"`
+	return `"` + strings.Join(each(lines, func(line string) string { return escape(visible.Line(line), " ,.:/@()-", "#%d;") }), "<br/>") + `"`
 }
 
 func escape(s, kept, as string) string {
