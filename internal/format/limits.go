@@ -13,6 +13,7 @@ const (
 	MaxAttestation    = 128 << 20 // bytes in a foreign attestation
 	MaxPacket         = 512 << 20 // bytes in a packet or a journal file
 	MaxKeyFile        = 1 << 20   // bytes in a key or signature file
+	MaxObserved       = 64 << 10  // bytes in one field that a probe picks from a reply
 	MaxStatements     = 256       // decisions and evidence that one grant may cite
 	MaxSignatures     = 64        // distinct signatures on one statement
 	MaxNesting        = 64        // levels of JSON

@@ -7,22 +7,33 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/target"
+	"github.com/countersign/countersign/internal/target/declared"
 	"github.com/countersign/countersign/internal/target/git"
+	"github.com/countersign/countersign/internal/target/github"
 )
 
 // Define checks a policy's declaration of a target, and returns the tool as it
 // is where the policy says no more.
-func Define(kind string, spec format.Object) (format.Tool, error) {
-	var tool format.Tool
+func Define(kind string, spec format.Object) (tool format.Tool, err error) {
 	switch kind {
 	case git.Kind:
-		tool = git.Tool()
+		tool, err = git.Tool(), target.Decode("the target", spec, &struct{}{})
 	case format.AdvanceTool:
-		tool = advanceTool()
-	case "http", "command", "mcp", "github.pr.merge":
+		tool, err = advanceTool(), target.Decode("the target", spec, &struct{}{})
+	case github.Kind:
+		tool, err = github.Define(spec)
+	case declared.KindHTTP:
+		tool, err = declared.DefineHTTP(spec)
+	case declared.KindCommand:
+		tool, err = declared.DefineCommand(spec)
+	case "mcp":
 		tool.Class = format.ClassOutward
 	default:
-		return tool, attest.BadInput.Errorf("there is no kind of target %q", kind)
+		err = attest.BadInput.Errorf("there is no kind of target %q: use git.merge, github.pr.merge, http, command or mcp", kind)
+	}
+	if err != nil {
+		return format.Tool{}, err
 	}
 	tool.Target = format.Target{Kind: kind, Spec: spec}
 	return tool, nil
@@ -30,8 +41,8 @@ func Define(kind string, spec format.Object) (format.Tool, error) {
 
 // Observable reports whether a probe can read such a target.
 func Observable(kind string, spec format.Object) bool {
-	var declared struct {
+	var parts struct {
 		Read format.Object `json:"read"`
 	}
-	return kind == git.Kind || kind == "github.pr.merge" || json.Unmarshal(spec, &declared) == nil && declared.Read != nil
+	return kind == git.Kind || kind == github.Kind || json.Unmarshal(spec, &parts) == nil && parts.Read != nil
 }

@@ -3,26 +3,36 @@ package targets
 import (
 	"cmp"
 	"context"
+	"maps"
 	"path/filepath"
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/gateway"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/target"
+	"github.com/countersign/countersign/internal/target/declared"
 	"github.com/countersign/countersign/internal/target/git"
+	"github.com/countersign/countersign/internal/target/github"
 	"github.com/countersign/countersign/probe"
 )
 
 // Config is the targets part of a home's config.yaml: all that this process
 // may reach, whatever a policy says, and where its credentials are.
 type Config struct {
-	Git   []git.Remote `yaml:"git,omitempty"`
-	Cache string       `yaml:"cache,omitempty"` // by default, cache in the home
+	Git      []git.Remote       `yaml:"git,omitempty"`
+	GitHub   []github.Repo      `yaml:"github,omitempty"`
+	HTTP     []declared.Host    `yaml:"http,omitempty"`
+	Commands []declared.Program `yaml:"commands,omitempty"`
+
+	Artifacts []string `yaml:"artifacts,omitempty"` // the folders from which a gateway may read one
+	Workdir   string   `yaml:"workdir,omitempty"`   // where commands run and relative path fields start
+	Cache     string   `yaml:"cache,omitempty"`     // by default, cache in the home
 }
 
 // A Mux is a [target.Driver] that hands each call to the driver for its kind.
 type Mux struct {
 	drivers map[string]target.Driver
+	workdir string
 }
 
 // New returns the drivers for a home. It touches neither disk nor network.
@@ -31,12 +41,37 @@ func New(cfg Config, dir string) (*Mux, error) {
 	if err != nil {
 		return nil, err
 	}
-	cache := target.InHome(home, cmp.Or(cfg.Cache, "cache"))
-	merges, err := git.New(cfg.Git, home, cache)
-	if err != nil {
-		return nil, err
+	f := declared.Folders{Home: home, Cache: target.InHome(home, cmp.Or(cfg.Cache, "cache")), Work: target.InHome(home, cfg.Workdir)}
+	for _, folder := range cfg.Artifacts {
+		f.Artifacts = append(f.Artifacts, target.InHome(home, folder))
 	}
-	return &Mux{drivers: map[string]target.Driver{git.Kind: merges, format.AdvanceTool: advance{}}}, nil
+	merges, errGit := git.New(cfg.Git, home, f.Cache)
+	pulls, errGitHub := github.New(cfg.GitHub, home, f.Cache)
+	requests, errHTTP := declared.NewHTTP(cfg.HTTP, f)
+	if err := cmp.Or(errGit, errGitHub, errHTTP); err != nil {
+		return nil, attest.BadInput.Errorf("targets in config.yaml: %v", err)
+	}
+	return &Mux{workdir: f.Work, drivers: map[string]target.Driver{
+		git.Kind:             merges,
+		github.Kind:          pulls,
+		declared.KindHTTP:    requests,
+		declared.KindCommand: &declared.Command{Programs: cfg.Commands, Folders: f},
+		format.AdvanceTool:   advance{},
+	}}, nil
+}
+
+// Check reads each listed repository once, and returns by its address what
+// went wrong, or nil.
+func (m *Mux) Check(ctx context.Context) map[string]error {
+	results := map[string]error{}
+	for _, d := range m.drivers {
+		if c, ok := d.(interface {
+			Check(context.Context) map[string]error
+		}); ok {
+			maps.Copy(results, c.Check(ctx))
+		}
+	}
+	return results
 }
 
 // Add sets the driver for a kind. Call it before the Mux is in use.
@@ -67,7 +102,14 @@ func (m *Mux) Prepare(ctx context.Context, call *gateway.Call) (gateway.Write, e
 	if err != nil {
 		return nil, err
 	}
-	return d.Prepare(ctx, call)
+	if err := m.checkPaths(call); err != nil {
+		return nil, err
+	}
+	w, err := d.Prepare(ctx, call)
+	if err != nil || len(call.Paths) == 0 {
+		return w, err
+	}
+	return pathWrite{w, m, call}, nil
 }
 
 // Read implements [gateway.Reader].
