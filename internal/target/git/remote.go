@@ -20,8 +20,8 @@ type Remote struct {
 	CA       string        `yaml:"ca,omitempty"`       // a PEM file, in place of the system's authorities
 
 	// For SSH. With no key, ssh uses the account's own configuration and agent.
-	SSHKey     target.Secret `yaml:"sshKey,omitempty"`
-	KnownHosts string        `yaml:"knownHosts,omitempty"`
+	SSHKey     target.Secret `yaml:"ssh_key,omitempty"`
+	KnownHosts string        `yaml:"known_hosts,omitempty"`
 }
 
 // authenticate gives the workspace's git commands the remote's credentials,
