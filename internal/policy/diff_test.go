@@ -88,3 +88,11 @@ func TestKnownBypassesOnlyShrink(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestEvidenceThatDoctrineReadsMayWiden(t *testing.T) {
+	text := edit(t, whole(t), `work == "frozen"`, `!("tests" in evidence)`)
+	without := edit(t, text, "    preconditions: {evidence: [tests]}\n", "")
+	if d := Plan(compile(t, parse(without)), compile(t, parse(text))); d.Effect() != Widens {
+		t.Error(d)
+	}
+}

@@ -176,3 +176,18 @@ func FuzzPolicy(f *testing.F) {
 		}
 	})
 }
+
+func BenchmarkThousandBindings(b *testing.B) {
+	var tools, profile, bindings strings.Builder
+	for i := range 1000 {
+		fmt.Fprintf(&tools, "  - {id: t%d, class: write-source, allowed_profiles: p, fields: {path: /path}}\n", i)
+		fmt.Fprintf(&profile, "t%d, ", i)
+		fmt.Fprintf(&bindings, "  - {id: b%d, version: 1, capabilities: t%[1]d, subject: {path: /src/**}}\n", i)
+	}
+	text := fmt.Sprintf("tools:\n%sprofiles: [{id: p, allowed_tools: [%s]}]\ngatedPermissions:\n%s", &tools, &profile, &bindings)
+	for b.Loop() {
+		if _, err := parse(text).Compile(); err != nil {
+			b.Fatal(err)
+		}
+	}
+}
