@@ -134,6 +134,10 @@ func (c *compiler) describe(t *tool, compiled *format.Tool) {
 	fields, expect := map[string]format.Field{}, map[string]format.Expectation{}
 	for name, f := range t.Fields {
 		fields[name] = format.Field{From: cmp.Or(f.From, string(jsontext.Pointer("").AppendToken(name))), Optional: f.Optional, Path: f.Path}
+		if fixed, ok := compiled.Fields[name]; ok && f.Path {
+			fixed.Path = true // which only narrows what the driver is given
+			compiled.Fields[name] = fixed
+		}
 		if !jsontext.Pointer(fields[name].From).IsValid() {
 			c.fail(t.at("fields", name), codeTool, "%.60q is not a JSON pointer", f.From).fix("Write it like /%s.", name)
 		}

@@ -224,6 +224,17 @@ func TestDispatch(t *testing.T) {
 	a.Send(w, gateway.DispatchUnknown) // up to date
 }
 
+func TestLostRaceLeavesTheWorkTreeInStep(t *testing.T) {
+	repo := targettest.NewRepo(t)
+	rival := repo.Git("commit-tree", "-m", "rival", "-p", "main", "main^{tree}")
+	targettest.WriteFile(t, filepath.Join(repo.Dir, ".git", "hooks", "update"), "#!/bin/sh\ngit update-ref refs/heads/main "+rival+"\n")
+	a := propose(t, Remote{Repo: repo.Dir})
+	result := a.Send(a.Prepare(), gateway.Rejected)
+	if status := repo.Git("status", "--porcelain"); result.Reason != BaseMoved || repo.Tip("main") != rival || status != "" {
+		t.Errorf("%+v leaves %q", result, status)
+	}
+}
+
 func TestReadGoesByAncestry(t *testing.T) {
 	repo := targettest.NewRepo(t)
 	a := propose(t, Remote{Repo: repo.Dir})

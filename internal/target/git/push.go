@@ -9,6 +9,9 @@ import (
 	"github.com/countersign/countersign/gateway"
 )
 
+// staleLease is what git says if the branch had moved before the push began.
+const staleLease = "[rejected] (stale info)"
+
 // A Push is a merge commit that has been built and not yet sent.
 type Push struct {
 	Merge
@@ -41,6 +44,7 @@ func (p *Push) Send(ctx context.Context) gateway.Result {
 		result.Dispatch, result.Reason, result.Message = gateway.Rejected, attest.TargetRefused, "the remote refused the push: "+said
 		if p.lostRace(ctx, summary) {
 			result.Reason, result.Message = BaseMoved, p.Base+" moved during the push, which changed nothing: propose the merge again"
+			p.restoreWorkTree(ctx, summary)
 		}
 	default:
 		// "Up to date" does not say who pushed, and a push can land after its client fails.
@@ -62,28 +66,9 @@ func status(out, spec string) (flag, summary string) {
 // lostRace tells a failed compare-and-swap from other refusals. Servers word
 // it in many ways, so it looks at the branch.
 func (p *Push) lostRace(ctx context.Context, summary string) bool {
-	if summary == "[rejected] (stale info)" {
+	if summary == staleLease {
 		return true
 	}
 	tips, err := p.list(ctx, p.ref)
 	return err == nil && tips[0] != p.BaseCommit
-}
-
-// checkWorkTree refuses, while that still spends nothing, a push that git would
-// reject because the branch is checked out with changes.
-func (p *Push) checkWorkTree(ctx context.Context) error {
-	if !isLocal(p.repo) {
-		return nil
-	}
-	inspect := func(dir string, args ...string) string {
-		cmd := p.command(ctx, append([]string{"--no-optional-locks", "-c", "core.fsmonitor=false"}, args...)...)
-		cmd.Dir, cmd.Env = dir, p.environment()
-		out, _ := p.output(cmd) // the push has the last word
-		return out
-	}
-	dir := inspect(p.repo, "for-each-ref", "--format=%(worktreepath)", p.ref)
-	if dir != "" && inspect(strings.TrimSuffix(dir, "/.git"), "status", "--porcelain", "--untracked-files=no", "--ignore-submodules") != "" {
-		return WorkTreeDirty.Errorf("%s is checked out in %s with uncommitted changes: stash them, and run again", p.Base, dir)
-	}
-	return nil
 }
