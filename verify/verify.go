@@ -7,6 +7,7 @@ package verify
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/countersign/countersign/attest"
@@ -138,6 +139,13 @@ func (v *verifier) artifact() error {
 }
 
 func (v *verifier) openJournal() (err error) {
+	// Or else a damaged export would leave the packet's own, older head to decide.
+	if v.Journal != nil && !slices.ContainsFunc(signed.OfKind(v.Journal, format.KindHead), func(e *attest.Envelope) bool {
+		_, err := signed.Open[format.Head](v.roots, v.set, e.ID())
+		return err == nil || attest.ReasonOf(err) == attest.Unsupported
+	}) {
+		return attest.JournalMissing.Errorf("the journal that was given has no authentic head: it is damaged, or from another deployment")
+	}
 	if v.journal, err = revocation.Open(v.Root, v.set); err != nil || v.chain == nil {
 		return err
 	}

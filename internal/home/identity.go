@@ -105,7 +105,7 @@ func pick(who Who, found []*signed.Key) (*signed.Key, error) {
 }
 
 func (h *Home) fromFile(who Who, candidates []*signed.Certificate) (*signed.Key, error) {
-	id, signerFor, err := h.Keyring.Load(who.KeyFile)
+	id, signerFor, err := LoadKey(who.KeyFile, h.Passphrase)
 	if err != nil {
 		return nil, err
 	}
@@ -117,9 +117,9 @@ func (h *Home) fromFile(who Who, candidates []*signed.Certificate) (*signed.Key,
 	return &signed.Key{Signer: signer, Certificate: candidates[i]}, err
 }
 
-// Load reads a private key, or the public half of one that ssh-agent holds. It
+// LoadKey reads a private key, or the public half of one that ssh-agent holds. It
 // signs in the scheme of whichever description of the key it is then given.
-func (r *Keyring) Load(path string) (attest.ID, func(format.Key) (attest.Signer, error), error) {
+func LoadKey(path string, passphrase func(path string) ([]byte, error)) (attest.ID, func(format.Key) (attest.Signer, error), error) {
 	if public, err := keyfile.ReadPublic(path); err == nil {
 		return public.ID(), func(key format.Key) (attest.Signer, error) {
 			signer, err := keyfile.AgentSigner(key)
@@ -129,7 +129,7 @@ func (r *Keyring) Load(path string) (attest.ID, func(format.Key) (attest.Signer,
 			return signer, err
 		}, nil
 	}
-	private, err := r.Read(path)
+	private, err := readKey(path, passphrase)
 	if err != nil {
 		return "", nil, err
 	}

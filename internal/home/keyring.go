@@ -60,14 +60,13 @@ func (r *Keyring) Reload() error {
 		} else if err != nil {
 			return err
 		}
-		r.add(name, public, sync.OnceValues(func() (crypto.Signer, error) { return r.Read(path) }))
+		r.add(name, public, sync.OnceValues(func() (crypto.Signer, error) { return readKey(path, r.passphrase) }))
 	}
 	return nil
 }
 
-// Read reads any private key file, asking for its passphrase if it has one.
-func (r *Keyring) Read(path string) (crypto.Signer, error) {
-	return keyfile.Read(path, func() ([]byte, error) { return r.passphrase(path) })
+func readKey(path string, passphrase func(path string) ([]byte, error)) (crypto.Signer, error) {
+	return keyfile.Read(path, func() ([]byte, error) { return passphrase(path) })
 }
 
 func (r *Keyring) add(name string, public format.Key, private func() (crypto.Signer, error)) *LocalKey {
@@ -129,7 +128,7 @@ func WriteKey(path, scheme string, passphrase []byte) (private crypto.Signer, pu
 	return private, public, err
 }
 
-// All returns the keys, oldest file name first.
+// All returns the keys.
 func (r *Keyring) All() []*LocalKey {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -1,0 +1,43 @@
+package cli
+
+import "github.com/spf13/cobra"
+
+type section struct {
+	title    string
+	commands []*cobra.Command
+}
+
+// sections lists every command, as the help shows them.
+func (a *app) sections() []section {
+	return []section{
+		{"Getting started", []*cobra.Command{
+			a.demoCommand(),
+			a.initCommand(),
+		}},
+		{"Acting", []*cobra.Command{
+			a.proposeCommand(),
+			a.runCommand(),
+			a.recoverCommand(),
+		}},
+		{"Deciding", []*cobra.Command{
+			a.pendingCommand(),
+			a.showCommand(),
+			a.approveCommand(),
+			a.refuseCommand(),
+			a.holdCommand(),
+			a.escalateCommand(),
+			a.releaseCommand(),
+		}},
+		{"Evidence", []*cobra.Command{
+			a.verifyCommand(),
+			a.exportCommand(),
+			a.journalCommand(),
+		}},
+		{"Trust and policy", []*cobra.Command{
+			a.keyCommand(),
+			a.rootKeyCommand(),
+			a.revokeCommand(),
+			a.policyCommand(),
+		}},
+	}
+}

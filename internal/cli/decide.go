@@ -1,0 +1,129 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/client"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/home"
+)
+
+type decideOptions struct {
+	client.Terms
+	who     *home.Who
+	binding string
+	yes     bool
+}
+
+func (a *app) approveCommand() *cobra.Command {
+	return a.decideCommand("approve", format.Admit, "Read an action and sign that it may happen", "")
+}
+
+func (a *app) refuseCommand() *cobra.Command {
+	return a.decideCommand("refuse", format.Refuse, "Sign that an action must not happen, which ends it", ` --reason "it drops a table"`)
+}
+
+func (a *app) holdCommand() *cobra.Command {
+	return a.decideCommand("hold", format.Hold, "Keep an action waiting until you decide again", " --for 2h")
+}
+
+func (a *app) escalateCommand() *cobra.Command {
+	return a.decideCommand("escalate", format.Escalate, "Pass an action to the binding's escalation role", "")
+}
+
+func (a *app) decideCommand(name, verdict, short, example string) *cobra.Command {
+	o := decideOptions{Terms: client.Terms{Verdict: verdict}}
+	c := command(name+" ID", short, "countersign "+name+" 3f2a9c --as alice"+example, 1, 1, func(args []string) error { return a.decide(args[0], o) })
+	o.who = whoFlags(c, format.RoleApprover)
+	c.Flags().StringVar(&o.binding, "binding", "", "the `name` of the binding to decide under, if several cover the action")
+	c.Flags().StringVar(&o.Reason, "reason", "", "why; this `text` enters the evidence")
+	c.Flags().BoolVarP(&o.yes, "yes", "y", false, "sign without being asked")
+	durationFlag(c, &o.Life, "for", "how long the decision lasts (default 24h, or the binding's limit)")
+	return c
+}
+
+func (a *app) decide(text string, o decideOptions) error {
+	s, id, err := a.action(o.who, text)
+	if err != nil {
+		return err
+	}
+	review, err := s.Review(a.ctx, id)
+	if err != nil {
+		return err
+	}
+	binding, err := review.Binding(o.binding)
+	if err != nil {
+		return err
+	}
+	decision, err := review.Decision(binding, s.key.Certificate, o.Terms, a.Now())
+	if err != nil {
+		return err
+	}
+	// Only an approval can make anything happen, so only that is asked about.
+	if o.Verdict == format.Admit {
+		a.say("%s", describeReview(review, binding))
+		a.say("Your approval covers exactly this action, once, until %s.", decision.NotAfter)
+		if !o.yes {
+			if err := a.confirm("Approve as " + s.key.Principal + "?"); err != nil {
+				return err
+			}
+		}
+	}
+	signedID, err := s.Submit(a.ctx, decision, s.key)
+	if err != nil {
+		return err
+	}
+	return a.decided(s, id, signedID)
+}
+
+// decided says where an action stands after a decision.
+func (a *app) decided(s *session, action, decision attest.ID) error {
+	status, err := s.Authority.Status(a.ctx, action)
+	if err != nil {
+		return err
+	}
+	switch {
+	case status.State == api.Ready:
+		a.say("Signed. The action is ready for `countersign run %s`.", action.Short())
+	case status.Obstacle != nil:
+		a.say("Signed; %v.", status.Obstacle)
+	}
+	return a.result(struct {
+		Decision attest.ID `json:"decision"`
+		progress
+	}{decision, progressOf(status)}, string(decision))
+}
+
+func (a *app) releaseCommand() *cobra.Command {
+	var who *home.Who
+	var reason string
+	c := command("release ID", "Free the effect key of a write that will never land, so that it can be proposed again",
+		`countersign release 3f2a9c --as alice --reason "the remote never received it"`, 1, 1, func(args []string) error {
+			s, id, err := a.action(who, args[0])
+			if err != nil {
+				return err
+			}
+			change, err := a.change(s, format.Change{Op: format.OpRelease, Target: id, Reason: reason})
+			if err != nil {
+				return err
+			}
+			a.say("Released. Action %s stays spent, and a new one may take its effect key.", id.Short())
+			return a.result(map[string]attest.ID{"change": change, "action": id}, string(change))
+		})
+	who = whoFlags(c, format.RoleApprover)
+	c.Flags().StringVar(&reason, "reason", "", "why; this `text` enters the log")
+	c.Flags().BoolP("yes", "y", false, "has no effect, since release asks nothing")
+	return c
+}
+
+// change signs a change with the session's key, and hands it in.
+func (a *app) change(s *session, c format.Change) (attest.ID, error) {
+	state, err := s.Authority.Roster(a.ctx)
+	if err != nil {
+		return "", err
+	}
+	c.Signer, c.Epoch, c.Nonce = s.key.ID(), state.Epoch, format.Nonce()
+	return s.Submit(a.ctx, &c, s.key)
+}

@@ -1,0 +1,107 @@
+package cli
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/home"
+	"github.com/countersign/countersign/internal/keyfile"
+	"github.com/countersign/countersign/internal/target/git"
+)
+
+type initOptions struct {
+	home.Founding
+	approvers, repos, rootKeys []string
+	encrypt                    bool
+}
+
+func (a *app) initCommand() *cobra.Command {
+	var o initOptions
+	c := command("init", "Make a home: a root, role keys, a ledger and a starter policy",
+		`countersign init --approver alice --approver bob=bob.pub --threshold 2 --repo git@example.com:team/app.git`,
+		0, 0, func([]string) error { return a.init(o) })
+	f := c.Flags()
+	f.StringArrayVar(&o.approvers, "approver", nil, "an approver, as `NAME[=PUBKEY]`; with no public key, one is generated")
+	f.IntVar(&o.Threshold, "threshold", 1, "how many approvers must sign a merge")
+	f.StringArrayVar(&o.repos, "repo", nil, "a repository in which to admit merges, as a path or `URL`")
+	f.StringArrayVar(&o.rootKeys, "root-key", nil, "a public key `file` of the root, whose private half stays elsewhere")
+	f.IntVar(&o.RootThreshold, "root-threshold", 1, "how many of the root's keys must sign")
+	f.BoolVar(&o.encrypt, "encrypt", false, "put a passphrase on the root's and the approvers' generated keys")
+	schemeFlag(c, &o.Scheme)
+	return c
+}
+
+func (a *app) init(o initOptions) (err error) {
+	if err := o.read(); err != nil {
+		return err
+	}
+	if o.Passphrase, err = a.newPassphrase(o.encrypt); err != nil {
+		return err
+	}
+	h, needs, err := home.Create(a.ctx, a.homePath(), o.Founding, a.homeEnv())
+	if err != nil {
+		return err
+	}
+	a.opened = h
+	a.say("Made a home in %s. Whoever can read that folder holds every role whose key is in it.", h.Dir)
+	if len(o.Approvers) == 0 {
+		a.say("It has no approver yet: add one with `countersign key new NAME --role approver`.")
+	}
+	if len(o.Repos) == 0 {
+		a.say("Its policy admits nothing yet: edit %s, then run `countersign policy publish`.", h.Path(home.PolicyFile))
+	}
+	a.say("Give the root's fingerprint to whoever will check your evidence.")
+	if err := a.result(map[string]any{"root": h.Config.Root, "home": h.Dir}, string(h.Config.Root)); err != nil {
+		return err
+	}
+	return awaiting(needs, h.Path(home.CeremonyFile))
+}
+
+func (o *initOptions) read() (err error) {
+	for _, text := range o.approvers {
+		name, public, given := strings.Cut(text, "=")
+		approver := home.Approver{Name: name}
+		if given {
+			key, err := readPublicKey(public)
+			if err != nil {
+				return err
+			}
+			approver.Key = &key
+		}
+		o.Approvers = append(o.Approvers, approver)
+	}
+	for _, text := range o.repos {
+		repo, err := git.Normalize(text)
+		if err != nil {
+			return err
+		}
+		if !slices.Contains(o.Repos, repo) {
+			o.Repos = append(o.Repos, repo)
+		}
+	}
+	o.RootKeys, err = readPublicKeys(o.rootKeys)
+	return err
+}
+
+// readPublicKey reads a file, or a key that was pasted in its place.
+func readPublicKey(text string) (format.Key, error) {
+	if key, err := keyfile.ParsePublic([]byte(text)); err == nil {
+		return key, nil
+	}
+	return keyfile.ReadPublic(text)
+}
+
+func readPublicKeys(texts []string) ([]format.Key, error) {
+	var all []format.Key
+	for _, text := range texts {
+		key, err := readPublicKey(text)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, key)
+	}
+	return all, nil
+}

@@ -1,0 +1,304 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/ceremony"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/home"
+	"github.com/countersign/countersign/internal/signed"
+)
+
+func (a *app) keyCommand() *cobra.Command {
+	return group("key", "Make, certify, renew and list keys", a.keyNewCommand(), a.keyCertifyCommand(), a.keyRenewCommand(), a.keyListCommand())
+}
+
+func schemeFlag(c *cobra.Command, to *string) {
+	c.Flags().StringVar(to, "scheme", format.SchemeEd25519, "the `kind` of key to generate: ed25519 or ecdsa-p256")
+}
+
+var roleNames = map[string]format.Role{
+	"actor": format.RoleActor, "approver": format.RoleApprover, "issuer": format.RoleIssuer, "attestor": format.RoleAttestor,
+	"gateway": format.RoleGateway, "probe": format.RoleProbe, "revocation": format.RoleRevocation,
+}
+
+func parseRole(text string) (format.Role, error) {
+	if role := cmp.Or(roleNames[text], format.Role(text)); slices.Contains(format.Roles, role) {
+		return role, nil
+	}
+	return "", attest.BadInput.Errorf("want actor, approver, issuer, attestor, gateway, probe or revocation")
+}
+
+// certifyOptions are what a certificate says. What is not given is as the
+// principal's last certificate had it.
+type certifyOptions struct {
+	given       format.Certificate
+	automated   bool
+	from, until time.Time
+	life        time.Duration
+	drafts      *string
+	flags       *pflag.FlagSet
+}
+
+func certifyFlags(c *cobra.Command) *certifyOptions {
+	f := c.Flags()
+	o := &certifyOptions{flags: f, drafts: draftsFlag(c)}
+	f.Var(parsed[format.Role]{&o.given.Role, "role", parseRole}, "role", "actor, approver, issuer, attestor, gateway, probe or revocation")
+	f.StringVar(&o.given.Operator, "operator", "", "the `organization` that runs the key")
+	f.StringSliceVar(&o.given.Groups, "group", nil, "an approver's `groups`")
+	f.StringSliceVar(&o.given.Owners, "owner", nil, "the `scopes` that an approver decides for, or * (default \"default\")")
+	f.BoolVar(&o.automated, "automated", false, "the approver is not a person")
+	f.StringVar(&o.given.Profile, "profile", "", "an actor's `profile` (default \"default\")")
+	f.StringSliceVar(&o.given.ActsFor, "acts-for", nil, "the `names` for whom an actor acts, who cannot approve it")
+	f.StringSliceVar(&o.given.Qualifications, "qualification", nil, "an actor's `qualifications`")
+	timeFlag(c, &o.from, "from", "when the certificate starts (default now)")
+	timeFlag(c, &o.until, "until", "date further certificates ahead, to cover up to this time")
+	durationFlag(c, &o.life, "for", "how long each certificate lasts (default 30d for an approver, else 7d)")
+	return o
+}
+
+// certificate returns what to certify of a principal, but for the key.
+func (o *certifyOptions) certificate(c *ceremony.Ceremony, principal string) (format.Certificate, error) {
+	cert := format.Certificate{Principal: principal, Role: o.given.Role}
+	switch cert.Role {
+	case format.RoleApprover:
+		cert.Human, cert.Owners = true, []string{format.Default}
+	case format.RoleActor:
+		cert.Profile = format.Default
+	}
+	for e := range c.Statements.All() {
+		if last, ok := format.PredicateOf(e).(*format.Certificate); ok && last.Principal == principal && cmp.Or(o.given.Role, last.Role) == last.Role {
+			cert = *last
+		}
+	}
+	if cert.Role == "" {
+		return cert, attest.BadInput.Errorf("%s has no certificate yet, so give a --role", principal)
+	}
+	for _, f := range []struct {
+		name string
+		role format.Role
+		set  func()
+	}{
+		{"operator", cert.Role, func() { cert.Operator = o.given.Operator }},
+		{"group", format.RoleApprover, func() { cert.Groups = o.given.Groups }},
+		{"owner", format.RoleApprover, func() { cert.Owners = o.given.Owners }},
+		{"automated", format.RoleApprover, func() { cert.Human = !o.automated }},
+		{"profile", format.RoleActor, func() { cert.Profile = o.given.Profile }},
+		{"acts-for", format.RoleActor, func() { cert.ActsFor = o.given.ActsFor }},
+		{"qualification", format.RoleActor, func() { cert.Qualifications = o.given.Qualifications }},
+	} {
+		if !o.flags.Changed(f.name) {
+			continue
+		}
+		if f.role != cert.Role {
+			return cert, attest.BadInput.Errorf("--%s is for the role %s, and %s has %s", f.name, f.role, principal, cert.Role)
+		}
+		f.set()
+	}
+	return cert, home.CheckName(principal)
+}
+
+// certify has the root certify the key that pick returns, once all else is in order.
+func (a *app) certify(principal string, o *certifyOptions, pick func(*home.Home, format.Key) (format.Key, error)) error {
+	return a.ceremony(*o.drafts, func(h *home.Home, c *ceremony.Ceremony) error {
+		cert, err := o.certificate(c, principal)
+		if err != nil {
+			return err
+		}
+		if cert.Key, err = pick(h, cert.Key); err != nil {
+			return err
+		}
+		if o.from.IsZero() {
+			o.from = c.State.Time.Std()
+			if err := c.Supersede(cert); err != nil {
+				return err
+			}
+		}
+		return c.Cover(cert, o.from, o.until, o.life)
+	})
+}
+
+func (a *app) keyNewCommand() *cobra.Command {
+	var o *certifyOptions
+	var scheme, principal, file string
+	var encrypt bool
+	c := command("new NAME", "Generate a key, and with --role certify it",
+		"countersign key new carol --role approver --group security --encrypt\ncountersign key new root-1 --file /media/token/root-1.key",
+		1, 1, func(args []string) error {
+			passphrase, err := a.newPassphrase(encrypt)
+			if err != nil {
+				return err
+			}
+			generate := func(h *home.Home, _ format.Key) (public format.Key, err error) {
+				if file != "" {
+					_, public, err = home.WriteKey(file, scheme, passphrase)
+				} else if key, failure := h.Generate(args[0], scheme, passphrase); failure != nil {
+					err = failure
+				} else {
+					file, public = key.Path, key.Public
+				}
+				if err == nil {
+					a.say("Wrote %s, and its public half to %s.", file, home.PublicPath(file))
+				}
+				return public, err
+			}
+			if o.given.Role != "" || principal != "" {
+				return a.certify(cmp.Or(principal, args[0]), o, generate)
+			}
+			var h *home.Home
+			if file == "" {
+				if h, err = a.homeAsItIs(); err != nil {
+					return fmt.Errorf("%w, or name a --file", err)
+				}
+			}
+			public, err := generate(h, format.Key{})
+			if err != nil {
+				return err
+			}
+			return a.result(map[string]any{"key": public.ID(), "file": file, "public": home.PublicPath(file)}, string(public.ID()))
+		})
+	o = certifyFlags(c)
+	schemeFlag(c, &scheme)
+	c.Flags().StringVar(&principal, "principal", "", "certify it under this `name`, as someone's second key")
+	c.Flags().StringVar(&file, "file", "", "write the key to this `file`, outside any home")
+	c.Flags().BoolVar(&encrypt, "encrypt", false, "ask for a passphrase, or read $"+passphraseVariable)
+	return c
+}
+
+func (a *app) keyCertifyCommand() *cobra.Command {
+	var o *certifyOptions
+	var public string
+	c := command("certify NAME", "Have the root give a key a role, or change what its certificate says",
+		"countersign key certify dana --role approver --key dana_ed25519.pub\ncountersign key certify agent --acts-for alice",
+		1, 1, func(args []string) error {
+			return a.certify(args[0], o, func(h *home.Home, last format.Key) (format.Key, error) {
+				switch local := h.Named(args[0]); {
+				case public != "":
+					return readPublicKey(public)
+				case last.Public != nil:
+					return last, nil
+				case local != nil:
+					return local.Public, nil
+				}
+				return last, attest.BadInput.Errorf("%s has no key yet: give its public half with --key, or use `countersign key new`", args[0])
+			})
+		})
+	o = certifyFlags(c)
+	c.Flags().StringVar(&public, "key", "", "the public key `file`: PEM or OpenSSH")
+	return c
+}
+
+func (a *app) keyRenewCommand() *cobra.Command {
+	var until time.Time
+	var life time.Duration
+	var drafts *string
+	c := command("renew [NAME…]", "Certify keys again, by default all that are not revoked",
+		"countersign key renew --until 2027-04-01 -o quarter.jsonl", 0, -1, func(names []string) error {
+			return a.ceremony(*drafts, func(_ *home.Home, c *ceremony.Ceremony) error {
+				all := c.Held()
+				for _, name := range names {
+					if !slices.ContainsFunc(all, func(held *signed.Certificate) bool { return held.Principal == name }) {
+						return attest.NotFound.Errorf("%s has no key, or only revoked ones: see `countersign key list`", name)
+					}
+				}
+				for _, held := range all {
+					if len(names) > 0 && !slices.Contains(names, held.Principal) {
+						continue
+					}
+					if err := c.Renew(held, until, life); err != nil {
+						return err
+					}
+				}
+				return nil
+			})
+		})
+	drafts = draftsFlag(c)
+	timeFlag(c, &until, "until", "date certificates ahead, to cover up to this time")
+	durationFlag(c, &life, "for", "how long each certificate lasts")
+	return c
+}
+
+// A keyView is one certified key, as JSON output has it.
+type keyView struct {
+	Principal   string      `json:"principal"`
+	Role        format.Role `json:"role"`
+	Key         attest.ID   `json:"key"`
+	Scheme      string      `json:"scheme"`
+	Certificate attest.ID   `json:"certificate"`
+	Status      string      `json:"status"`   // current, revoked, expired or future
+	NotAfter    format.Time `json:"notAfter"` // of the certificate that ends last
+	Local       bool        `json:"local"`
+	Terms       string      `json:"terms,omitempty"`
+}
+
+func keyViews(h *home.Home, c *ceremony.Ceremony) (views []keyView) {
+	for _, key := range c.Keys() {
+		all := c.Certificates(c.Roots, key)
+		if len(all) == 0 {
+			continue
+		}
+		last := slices.MaxFunc(all, func(a, b *signed.Certificate) int { return cmp.Compare(a.NotAfter, b.NotAfter) })
+		cert, err := c.Current(c.Roots, c.State, key, c.State.Time)
+		status := "current"
+		switch {
+		case attest.ReasonOf(err) == attest.Revoked:
+			status = "revoked"
+		case err != nil && last.NotAfter > c.State.Time:
+			status = "future"
+		case err != nil:
+			status = "expired"
+		}
+		cert = cmp.Or(cert, last)
+		views = append(views, keyView{cert.Principal, cert.Role, key, cert.Key.Scheme, cert.ID(), status, last.NotAfter, h.WithID(key) != nil, describeTerms(cert.Certificate)})
+	}
+	return views
+}
+
+func (a *app) keyListCommand() *cobra.Command {
+	return command("list", "List the certified keys", "countersign key list", 0, 0, func([]string) error {
+		h, err := a.home()
+		if err != nil {
+			return err
+		}
+		c, err := h.Ceremony(a.ctx)
+		if err != nil {
+			return err
+		}
+		views := keyViews(h, c)
+		rows := [][]string{{"NAME", "ROLE", "KEY", "STATUS", "UNTIL", "HELD", "TERMS"}}
+		for _, v := range views {
+			held := map[bool]string{true: "here", false: "elsewhere"}[v.Local]
+			rows = append(rows, []string{v.Principal, string(v.Role), v.Key.Short(), v.Status, v.NotAfter.String(), held, v.Terms})
+		}
+		a.say("Root %s, version %d: %d of %d keys.", c.Fingerprint(), c.Root.Version, c.Root.Threshold, len(c.Root.Keys))
+		return a.result(views, table(rows))
+	})
+}
+
+// describeTerms words all that a certificate says besides its key, role and life.
+func describeTerms(c *format.Certificate) string {
+	var terms []string
+	add := func(label string, values ...string) {
+		if text := strings.Join(values, ", "); text != "" {
+			terms = append(terms, label+" "+text)
+		}
+	}
+	if c.Role == format.RoleApprover && !c.Human {
+		terms = append(terms, "automated")
+	}
+	add("decides for", c.Owners...)
+	add("in groups", c.Groups...)
+	add("profile", c.Profile)
+	add("acts for", c.ActsFor...)
+	add("qualified as", c.Qualifications...)
+	add("run by", c.Operator)
+	return strings.Join(terms, "; ")
+}

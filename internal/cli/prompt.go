@@ -1,0 +1,85 @@
+package cli
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"strings"
+
+	"golang.org/x/term"
+
+	"github.com/countersign/countersign/attest"
+)
+
+// interruptible waits for a read from the person, unless they press Ctrl-C.
+func interruptible[T any](a *app, read func() (T, error)) (none T, _ error) {
+	type reply struct {
+		value T
+		err   error
+	}
+	done := make(chan reply, 1)
+	go func() {
+		value, err := read()
+		done <- reply{value, err}
+	}()
+	select {
+	case r := <-done:
+		return r.value, r.err
+	case <-a.ctx.Done():
+		return none, a.ctx.Err()
+	}
+}
+
+// confirm returns nil only if the person says yes.
+func (a *app) confirm(question string) error {
+	fmt.Fprintf(a.Stderr, "%s [y/N] ", question)
+	line, err := interruptible(a, func() (string, error) { return a.answers.ReadString('\n') })
+	switch answer := strings.ToLower(strings.TrimSpace(line)); {
+	case answer == "y" || answer == "yes":
+		return nil
+	case answer == "" && err != nil:
+		a.say("")
+		return attest.BadInput.Errorf("there was no answer, so nothing was signed: answer at a terminal, or pass --yes")
+	}
+	return attest.ApprovalMissing.Errorf("nothing was signed")
+}
+
+const passphraseVariable = "COUNTERSIGN_PASSPHRASE" //nolint:gosec // its name, not its value
+
+func (a *app) passphrase(path string) ([]byte, error) {
+	return a.secret("Passphrase for " + path + ": ")
+}
+
+func (a *app) secret(prompt string) ([]byte, error) {
+	if value := os.Getenv(passphraseVariable); value != "" {
+		return []byte(value), nil
+	}
+	in, ok := a.Stdin.(*os.File)
+	if !ok || !term.IsTerminal(int(in.Fd())) {
+		return nil, attest.BadInput.Errorf("a passphrase is needed: run this at a terminal, or set %s", passphraseVariable)
+	}
+	state, err := term.GetState(int(in.Fd()))
+	if err != nil {
+		return nil, err
+	}
+	defer term.Restore(int(in.Fd()), state) //nolint:errcheck // or Ctrl-C would leave the echo off
+	defer a.say("")
+	fmt.Fprint(a.Stderr, prompt)
+	return interruptible(a, func() ([]byte, error) { return term.ReadPassword(int(in.Fd())) })
+}
+
+// newPassphrase asks twice, or returns nil if none is wanted.
+func (a *app) newPassphrase(wanted bool) ([]byte, error) {
+	if !wanted {
+		return nil, nil
+	}
+	first, err := a.secret("New passphrase: ")
+	if err != nil {
+		return nil, err
+	}
+	second, err := a.secret("Again: ")
+	if err == nil && (len(first) == 0 || !bytes.Equal(first, second)) {
+		err = attest.BadInput.Errorf("the passphrases are empty or differ, so no key was made")
+	}
+	return first, err
+}

@@ -1,0 +1,176 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
+
+	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/client"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/home"
+	"github.com/countersign/countersign/internal/signed"
+	"github.com/countersign/countersign/internal/target"
+	"github.com/countersign/countersign/internal/visible"
+)
+
+// An actionView is an action, as JSON output has it.
+type actionView struct {
+	progress
+	Tool      string            `json:"tool"`
+	Work      string            `json:"work"`
+	Actor     string            `json:"actor"`
+	Time      format.Time       `json:"time"`
+	Fields    map[string]string `json:"fields"`
+	Bindings  []string          `json:"bindings"`
+	Decisions []api.Decision    `json:"decisions"`
+	Dispatch  string            `json:"dispatch,omitempty"`
+	Arguments jsontext.Value    `json:"arguments,omitzero"`
+}
+
+func viewOf(r *client.Review) actionView {
+	a := r.Action.Body
+	v := actionView{
+		progress: progressOf(r.Status), Tool: a.Tool, Work: a.Work, Actor: r.Action.By.Principal, Time: a.Time,
+		Fields: a.Fields, Decisions: r.Status.Decisions, Dispatch: r.Status.Dispatch, Arguments: r.Arguments,
+	}
+	for _, b := range r.Bindings {
+		v.Bindings = append(v.Bindings, b.Body.Name)
+	}
+	return v
+}
+
+// anyone turns flags that were left unset into whoever has the home.
+func anyone(who *home.Who) *home.Who {
+	if who.Principal == "" && who.KeyFile == "" {
+		return nil
+	}
+	return who
+}
+
+func (a *app) pendingCommand() *cobra.Command {
+	var who *home.Who
+	c := command("pending", "List the actions that wait, or are ready to run", "countersign pending --as alice", 0, 0, func([]string) error {
+		s, err := a.session(anyone(who))
+		if err != nil {
+			return err
+		}
+		reviews, err := s.Pending(a.ctx)
+		if err != nil {
+			return err
+		}
+		var views []actionView
+		rows := [][]string{{"ID", "TOOL", "ACTOR", "PROPOSED", "STATE"}}
+		for _, r := range reviews {
+			v := viewOf(r)
+			views, rows = append(views, v), append(rows, []string{v.Action.Short(), v.Tool, v.Actor, v.Time.String(), cmp.Or(v.Message, v.State)})
+		}
+		if len(views) == 0 {
+			a.say("Nothing is pending.")
+			rows = nil
+		}
+		return a.result(views, table(rows))
+	})
+	who = whoFlags(c, "")
+	return c
+}
+
+func (a *app) showCommand() *cobra.Command {
+	var who *home.Who
+	c := command("show ID", "Show an action: what it does, and who has yet to sign", "countersign show 3f2a9c", 1, 1, func(args []string) error {
+		s, id, err := a.action(anyone(who), args[0])
+		if err != nil {
+			return err
+		}
+		r, err := s.Review(a.ctx, id)
+		if err != nil {
+			return err
+		}
+		var binding *signed.Binding
+		if len(r.Bindings) > 0 {
+			binding = r.Bindings[0]
+		}
+		return a.result(viewOf(r), describeReview(r, binding))
+	})
+	who = whoFlags(c, "")
+	return c
+}
+
+// describeReview words an action for whoever must decide on it. The binding may be nil.
+func describeReview(r *client.Review, binding *signed.Binding) string {
+	v := viewOf(r)
+	rows := [][]string{{"Action", string(v.Action)}, {"Tool", v.Tool}, {"Actor", v.Actor}, {"Work", v.Work}}
+	if binding != nil {
+		b := binding.Body
+		rows = append(rows, []string{"Consequence", cmp.Or(b.Tools[v.Tool].Consequence, b.Tools[v.Tool].Class)},
+			[]string{"Binding", fmt.Sprintf("%s version %s, owned by %s", b.Name, b.Version, b.Owner)})
+	}
+	for _, d := range v.Decisions {
+		text := fmt.Sprintf("%s: %s, until %s (%s)", d.Approver, d.Verdict, d.NotAfter, d.ID.Short())
+		if d.Lapsed != nil {
+			text += "; it does not count: " + d.Lapsed.Message
+		}
+		rows = append(rows, []string{"Decision", text})
+	}
+	rows = append(rows, []string{"State", strings.TrimSuffix(v.State+": "+cmp.Or(v.Message, v.Dispatch), ": ")})
+	return table(rows) + "\n" + describeArguments(r)
+}
+
+func describeArguments(r *client.Review) string {
+	var arguments map[string]jsontext.Value
+	if json.Unmarshal(r.Arguments, &arguments) != nil {
+		return "Fields (the arguments are not yours to read):\n" + indent(table(pairs(r.Action.Body.Fields)), "  ")
+	}
+	shown := map[string]string{}
+	var diff string
+	for name, value := range arguments {
+		var text string
+		switch isText := json.Unmarshal(value, &text) == nil && value.Kind() == '"'; {
+		case isText && name == target.DiffArgument:
+			diff = "\n" + indent(text, "  | ")
+		case isText:
+			shown[name] = text
+		default:
+			shown[name] = string(value)
+		}
+	}
+	return "Arguments, checked against what the actor signed:\n" + indent(table(pairs(shown)), "  ") + diff
+}
+
+// indent marks each line, so that none can pass for our own words.
+func indent(text, mark string) string {
+	var b strings.Builder
+	for line := range strings.Lines(text) {
+		b.WriteString(mark + strings.TrimSuffix(line, "\n") + "\n")
+	}
+	return b.String()
+}
+
+func pairs(m map[string]string) (rows [][]string) {
+	for _, name := range slices.Sorted(maps.Keys(m)) {
+		rows = append(rows, []string{name, m[name]})
+	}
+	return rows
+}
+
+// table lines up cells, each of which stays on its own line and column.
+func table(rows [][]string) string {
+	var b strings.Builder
+	w := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			cells[i] = visible.Line(cell)
+		}
+		fmt.Fprintln(w, strings.Join(cells, "\t"))
+	}
+	w.Flush() //nolint:errcheck // a Builder cannot fail
+	return b.String()
+}

@@ -1,0 +1,167 @@
+package cli
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/gofrs/flock"
+	"github.com/spf13/cobra"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/revocation"
+	"github.com/countersign/countersign/verify"
+)
+
+type verifyOptions struct {
+	verify.Options
+	journal, artifact, state string
+}
+
+func (a *app) verifyCommand() *cobra.Command {
+	var o verifyOptions
+	c := command("verify PACKET…", "Check evidence, offline, against a pinned fingerprint",
+		"countersign verify merge.intoto.jsonl --root sha256:9d1c…", 1, -1, func(packets []string) error { return a.verify(packets, o) })
+	pinFlag(c, &o.Root)
+	f := c.Flags()
+	f.StringVar(&o.journal, "journal", "", "a `file` from journal export, with later revocations")
+	f.StringVar(&o.artifact, "artifact", "", "a `file` that the action must have published")
+	f.BoolVar(&o.AllowStale, "allow-stale", false, "accept an expired head, and give the verdict as of its date")
+	f.StringVar(&o.state, "state", "", "a `file` that remembers the newest head, to catch an older or different journal")
+	timeFlag(c, &o.Now, "at", "use this in place of the clock")
+	return c
+}
+
+func (a *app) verify(paths []string, o verifyOptions) (err error) {
+	if o.Now.IsZero() {
+		o.Now = a.Now()
+	}
+	if o.journal != "" {
+		if o.Journal, err = a.readSet(o.journal); err != nil {
+			return err
+		}
+	}
+	if o.artifact != "" {
+		if o.Artifact, err = digestFile(o.artifact); err != nil {
+			return err
+		}
+	}
+	packets := make([]*attest.Set, len(paths))
+	for i, path := range paths {
+		if packets[i], err = a.readSet(path); err != nil {
+			return err
+		}
+	}
+	reports := make([]*verify.Report, len(paths))
+	if err := a.withState(o.state, func(memory *revocation.Memory) {
+		o.Memory = memory
+		for i, packet := range packets {
+			reports[i] = verify.Packet(packet, o.Options)
+		}
+		if memory != nil {
+			remember(memory, o.Root, o.Journal, packets)
+		}
+	}); err != nil {
+		return err
+	}
+	return a.printVerdicts(paths, reports)
+}
+
+func remember(memory *revocation.Memory, pin attest.ID, journal *attest.Set, packets []*attest.Set) {
+	for _, packet := range packets {
+		all := new(attest.Set)
+		if all.Merge(packet, cmp.Or(journal, packet)) == nil {
+			memory.Remember(pin, all)
+		}
+	}
+}
+
+// withState lends fn the memory in a file, and saves it. With no file, fn gets nil.
+func (a *app) withState(path string, fn func(*revocation.Memory)) error {
+	if path == "" {
+		fn(nil)
+		return nil
+	}
+	lock := flock.New(path + ".lock")
+	if err := lock.Lock(); err != nil {
+		return err
+	}
+	defer lock.Close()
+	memory := new(revocation.Memory)
+	data, err := a.read(path, format.MaxArguments)
+	if err == nil && len(data) > 0 {
+		err = json.Unmarshal(data, memory)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return attest.BadInput.Errorf("%s cannot be read as a state file, so mend it or name a new one: %v", path, err)
+	}
+	fn(memory)
+	if data, err = json.Marshal(memory); err != nil {
+		return err
+	}
+	return a.write(path, append(data, '\n'))
+}
+
+func digestFile(path string) (attest.ID, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer f.Close()
+	h := sha256.New()
+	_, err = io.Copy(h, f)
+	return format.FromDigest(h.Sum(nil)), err
+}
+
+func (a *app) printVerdicts(paths []string, reports []*verify.Report) error {
+	var codes []int
+	for i, r := range reports {
+		codes = append(codes, attest.ExitCode(r.Err()))
+		if err := a.result(struct {
+			Packet string `json:"packet"`
+			*verify.Report
+		}{paths[i], r}, describeVerdict(paths[i], r)); err != nil {
+			return err
+		}
+	}
+	for _, code := range []int{1, 2, 5, 4} {
+		if slices.Contains(codes, code) {
+			return exitCode(code)
+		}
+	}
+	return nil
+}
+
+func describeVerdict(path string, r *verify.Report) string {
+	verdict := string(r.Verdict)
+	if r.Stale && r.Verdict == verify.Valid {
+		verdict += " as of " + r.AsOf.Format(time.RFC3339)
+	}
+	if r.Reason != "" {
+		verdict += fmt.Sprintf(": %s [%s]", r.Message, r.Reason)
+	}
+	var story, checks [][]string
+	if s := r.Action; s != nil {
+		var approvers []string
+		for _, d := range s.Decisions {
+			approvers = append(approvers, d.Approver)
+		}
+		story = append([][]string{{"action", fmt.Sprintf("%s by %s (%s)", s.Tool, s.Actor, s.ID.Short())}}, pairs(s.Fields)...)
+		story = append(story,
+			[]string{"approved by", fmt.Sprintf("%s, under binding %s version %s", cmp.Or(strings.Join(approvers, ", "), "nobody"), s.Binding.Name, s.Binding.Version)},
+			[]string{"outcome", fmt.Sprintf("%s (%s) at %s; independence %s", s.Outcome, s.Dispatch, s.SealedAt.Format(time.RFC3339), s.Independence)})
+	}
+	for _, c := range r.Checks {
+		checks = append(checks, []string{strings.ReplaceAll(string(c.Status), "_", " "), strings.TrimSuffix(c.Name+": "+c.Message, ": ")})
+	}
+	return table([][]string{{path + ": " + verdict}}) + indent(table(story)+"\n"+table(checks), "  ")
+}
