@@ -1,7 +1,150 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/home"
+	"github.com/countersign/countersign/internal/policy"
+)
 
 func (a *app) policyCommand() *cobra.Command {
-	return group("policy", "Check, compare, show and publish a policy", a.policyPublishCommand())
+	return group("policy", "Check, compare, show and publish a policy",
+		a.policyCheckCommand(), a.policyDiffCommand(), a.policyShowCommand(), a.policyPublishCommand())
+}
+
+// loadPolicy reads the policy that args names, or else the home's. It does not
+// open the home.
+func (a *app) loadPolicy(args []string) (*policy.Policy, error) {
+	if len(args) > 0 {
+		return policy.Load(args[0])
+	}
+	path := filepath.Join(a.homePath(), home.PolicyFile)
+	if _, err := os.Stat(path); errors.Is(err, os.ErrNotExist) {
+		return nil, fmt.Errorf("there is no %s: name the policy's file or folder", path)
+	}
+	return policy.Load(path)
+}
+
+func (a *app) compilePolicy(args []string) ([]*format.Binding, error) {
+	p, err := a.loadPolicy(args)
+	if err != nil {
+		return nil, err
+	}
+	return p.Compile()
+}
+
+// inspectCommand returns a command on a policy and the live servers' tools.
+func (a *app) inspectCommand(name, short, example string, run func(*policy.Policy, map[string][]string) error) *cobra.Command {
+	var c *cobra.Command
+	var servers liveServers
+	c = command(name+" [PATH] [--connector ID -- SERVER...]", short, example, 0, -1, func(args []string) error {
+		if dash := c.ArgsLenAtDash(); dash >= 0 {
+			args, servers.argv = args[:dash], args[dash:]
+		}
+		if len(args) > 1 {
+			return errors.New("name one file or folder: the files of a folder are merged")
+		}
+		p, err := a.loadPolicy(args)
+		if err != nil {
+			return err
+		}
+		live, err := a.liveTools(servers)
+		if err != nil {
+			return err
+		}
+		return run(p, live)
+	})
+	c.Flags().StringVar(&servers.connector, "connector", "", "for C-6, the `id` of the connector whose MCP server follows --")
+	c.Flags().StringArrayVar(&servers.lists, "tools", nil, "for C-6, a connector's saved reply to tools/list, as `ID=FILE`")
+	return c
+}
+
+func (a *app) policyCheckCommand() *cobra.Command {
+	var sarif bool
+	const example = `countersign policy check policy/
+countersign policy check policy/ --sarif > policy.sarif
+countersign policy check policy/ --connector tracker -- tracker-mcp --stdio`
+	c := a.inspectCommand("check", "Report all that is wrong with a policy; needs no home", example, func(p *policy.Policy, live map[string][]string) error {
+		report := p.Report(a.ctx, live)
+		if err := a.printReport(report, sarif); err != nil || report.Passed {
+			return err
+		}
+		return exitCode(attest.ExitCode(report.Findings.Err()))
+	})
+	c.Flags().BoolVar(&sarif, "sarif", false, "print SARIF 2.1.0, for code scanning")
+	return c
+}
+
+func (a *app) printReport(report *policy.Report, sarif bool) error {
+	if !sarif {
+		return a.result(report, report.String())
+	}
+	data, err := report.SARIF()
+	if err != nil {
+		return err
+	}
+	return a.write("-", append(data, '\n'))
+}
+
+func (a *app) policyShowCommand() *cobra.Command {
+	var mermaid bool
+	const example = "countersign policy show\ncountersign policy show policy/ --mermaid"
+	c := a.inspectCommand("show", "Show a policy's stages, gates and tools", example, func(p *policy.Policy, live map[string][]string) error {
+		view := p.View(live)
+		text := view.String()
+		if mermaid {
+			text = view.Mermaid()
+		}
+		if err := a.result(view, text); err != nil || view.Findings.Err() == nil {
+			return err
+		}
+		return attest.PolicyRefused.Errorf("the policy fails its checks, so this is not a design that can be published")
+	})
+	c.Flags().BoolVar(&mermaid, "mermaid", false, "print a Mermaid flowchart")
+	return c
+}
+
+func (a *app) policyDiffCommand() *cobra.Command {
+	var from string
+	const example = "countersign policy diff\ncountersign policy diff policy/ --from ../main/policy/"
+	c := command("diff [PATH]", "Say whether a policy narrows or widens what is published", example, 0, 1, func(args []string) error {
+		next, err := a.compilePolicy(args)
+		if err != nil {
+			return err
+		}
+		before, err := a.baseline(from)
+		if err != nil {
+			return err
+		}
+		diff := policy.Plan(before, next)
+		if err := a.result(diff, diff.String()); err != nil {
+			return err
+		}
+		return diff.Err()
+	})
+	c.Flags().StringVar(&from, "from", "", "compare with the policy at this `path` instead; needs no home")
+	return c
+}
+
+// baseline returns the bindings of the policy at path, or else the published ones.
+func (a *app) baseline(path string) ([]*format.Binding, error) {
+	if path != "" {
+		return a.compilePolicy([]string{path})
+	}
+	h, err := a.homeAsItIs()
+	if err != nil {
+		return nil, err
+	}
+	c, err := h.Ceremony(a.ctx)
+	if err != nil {
+		return nil, err
+	}
+	return c.Published(), nil
 }
