@@ -22,6 +22,13 @@ func (a *app) policyCommand() *cobra.Command {
 // loadPolicy reads the policy that args names, or else the home's. It does not
 // open the home.
 func (a *app) loadPolicy(args []string) (*policy.Policy, error) {
+	if len(args) > 0 && args[0] == "-" {
+		text, err := a.read("-", format.MaxPolicy)
+		if err != nil {
+			return nil, err
+		}
+		return policy.Parse("standard input", text)
+	}
 	if len(args) > 0 {
 		return policy.Load(args[0])
 	}

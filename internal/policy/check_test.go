@@ -113,7 +113,7 @@ var breakages = []struct {
 	{"expectation with no read", codeTool, "expect", []string{"effect_key: [project]", "expect: {p: {field: project}}"}},
 	{"optional effect key", codeTool, "effect_key", []string{"effect_key: [project]", "effect_key: [points]"}},
 	{"no pointer", codeTool, "project: project", []string{"project: /project", "project: project"}},
-	{"fraction in a target", codeSubject + " " + codeTool, "target:", []string{"kind: mcp", "kind: mcp\n      timeout: 1.10"}},
+	{"fraction in a target", codeTool, "target:", []string{"kind: mcp", "kind: mcp\n      timeout: 1.10"}},
 	{"threshold below its groups", codeGate, "threshold: 1", []string{"groups: [security", "threshold: 1, groups: [security"}},
 	{"escalation to nobody", codeGate, "mode: doctrine}", []string{"    escalation: owners\n", ""}},
 	{"protected under doctrine", codeGate, "groups:", []string{"mode: accountable-human", "mode: doctrine"}},
@@ -266,5 +266,40 @@ func TestControls(t *testing.T) {
 	}
 	if !slices.Equal(got, want) {
 		t.Error(strings.Join(got, "\n"))
+	}
+}
+
+func TestNotesOnSubjectsThatLookRight(t *testing.T) {
+	for subject, want := range map[string]string{
+		"{repo: [https://Example.com/a/b/]}":          "Write it as https://example.com/a/b.",
+		"{repo: https://example.com/a/b}":             "",
+		"{repo: https://example.com/**, base: a | b}": "Remove it, unless the value has it.",
+	} {
+		got := ""
+		for _, f := range parse("tools: [{id: m, target: git.merge}]\ngatedPermission: {id: b, version: 1, capabilities: m, subject: " + subject + "}").Check(nil) {
+			got += f.Fix
+		}
+		if got != want {
+			t.Errorf("%s: got %q", subject, got)
+		}
+	}
+}
+
+func TestExpectationMustBeRead(t *testing.T) {
+	const text = `
+tools:
+  - id: deploy
+    target: {kind: command, write: {argv: [up]}, read: {argv: [get], fields: {status: /status}}}
+    expect: `
+	for expect, want := range map[string]string{
+		"{status: {literal: live}}": "",
+		"{state: {literal: live}}":  codeTool,
+		"{status: {field: absent}}": codeTool,
+		"{status: {}}":              codeTool,
+		"{}":                        codeTool,
+	} {
+		if got := failedCodes(parse(text + expect).Check(nil)); got != want {
+			t.Errorf("%s: got %q, want %q", expect, got, want)
+		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/match"
+	"github.com/countersign/countersign/internal/target/git"
 )
 
 // Check returns every finding. For C-6, live holds the names of the tools that
@@ -174,8 +175,25 @@ func (c *compiler) compileSubject(u *unit, subject map[string]*rule) {
 		} else if order > 0 {
 			c.fail(at, codeSubject, "the min of %s is above its max", name).fix("Swap them.")
 		}
+		if name == "repo" {
+			c.checkRepositories(u, at, r)
+		}
 		if strings.Contains(r.Pattern, " |") || strings.Contains(r.Pattern, "| ") {
 			c.add(Note, at, codeSubject, "the space beside | is part of what %s must match", name).fix("Remove it, unless the value has it.")
+		}
+	}
+}
+
+// checkRepositories notes an address that no merge would match, because a
+// proposal spells it another way.
+func (c *compiler) checkRepositories(u *unit, at Position, r *rule) {
+	merges := false
+	for _, tool := range u.Tools {
+		merges = merges || tool.Target.Kind == git.Kind
+	}
+	for _, repo := range union(r.Equals, strings.Split(r.Pattern, "|")) {
+		if spelt, err := git.Normalize(repo); merges && err == nil && spelt != repo && !strings.Contains(repo, "*") {
+			c.add(Note, at, codeSubject, "no merge will match the repository %.200q", repo).fix("Write it as %s.", spelt)
 		}
 	}
 }
@@ -185,7 +203,8 @@ func (c *compiler) compileSubject(u *unit, subject map[string]*rule) {
 func (c *compiler) needField(u *unit, at Position, name string) {
 	for _, id := range sortedKeys(u.Tools) {
 		fields := u.Tools[id].Fields
-		if _, ok := fields[name]; ok {
+		undefined := u.declared != nil && c.registry[id].Target != nil && u.Tools[id].Target.Kind == "" // and reported as such
+		if _, ok := fields[name]; ok || undefined {
 			continue
 		}
 		f := c.fail(at, codeSubject, "the tool %s has no field %s, so %s could never admit it", id, name, u.Name)

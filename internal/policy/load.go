@@ -51,6 +51,19 @@ func Load(path string) (*Policy, error) {
 		}
 		files = append(files, readFile(name, data))
 	}
+	return assemble(path, files)
+}
+
+// Parse is [Load] for text that is in no file. The name is for findings.
+func Parse(name string, text []byte) (*Policy, error) {
+	p, err := assemble(name, []*file{readFile(name, text)})
+	if err == nil {
+		p.files = nil // so no commit is named for it
+	}
+	return p, err
+}
+
+func assemble(path string, files []*file) (*Policy, error) {
 	p := merge(files)
 	p.path = path
 	if p.node == nil && !p.truncated {

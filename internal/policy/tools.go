@@ -98,6 +98,16 @@ func (t *tool) mcp() (connector, name string) {
 	return text("connector"), text("tool")
 }
 
+// picked returns the fields that a target's read takes from its reply, if it
+// lists them.
+func (t *tool) picked() []string {
+	if t.Target == nil || t.Target.Spec["read"] == nil {
+		return nil
+	}
+	fields := cmp.Or(t.Target.Spec["read"].child("fields"), &node{})
+	return each(fields.items, func(n *node) string { return n.key })
+}
+
 // classify gives a tool the gravest class and all the tags that it or any of
 // its capabilities has, so that no binding can make it look safer.
 func (c *compiler) classify(t *tool, compiled *format.Tool) {
@@ -146,6 +156,9 @@ func (c *compiler) describe(t *tool, compiled *format.Tool) {
 		expect[name] = format.Expectation(*e)
 		if (e.Field == "") == (e.Literal == "") {
 			c.fail(t.at("expect", name), codeTool, "the expectation of %s needs exactly one value", name).fix("Give field or literal.")
+		}
+		if picked := t.picked(); picked != nil && !slices.Contains(picked, name) {
+			c.fail(t.at("expect", name), codeTool, "the probe of %s does not read %s, so nothing would be confirmed", t.ID, name).fix("%s", suggest(name, picked))
 		}
 	}
 	compiled.Fields, compiled.Expect = extend(c, t, "fields", compiled.Fields, fields), extend(c, t, "expect", compiled.Expect, expect)
