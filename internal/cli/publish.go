@@ -15,12 +15,8 @@ func (a *app) policyPublishCommand() *cobra.Command {
 	var drafts *string
 	var author string
 	c := command("publish [PATH]", "Have the root sign a policy's bindings, and put them in force", "countersign policy publish", 0, 1, func(args []string) error {
-		return a.ceremony(*drafts, func(h *home.Home, c *ceremony.Ceremony) error {
-			p, err := policy.Load(append(args, h.Path(home.PolicyFile))[0])
-			if err != nil {
-				return err
-			}
-			bindings, err := p.Compile()
+		return a.ceremony(*drafts, func(_ *home.Home, c *ceremony.Ceremony) error {
+			bindings, err := a.compilePolicy(args)
 			if err != nil {
 				return err
 			}
