@@ -1,6 +1,9 @@
 package format
 
-import "cmp"
+import (
+	"cmp"
+	"reflect"
+)
 
 // An Action is one thing that an actor asks to do.
 type Action struct {
@@ -75,7 +78,8 @@ func (d *Decision) subjects() []subject {
 func (d *Decision) validate() error {
 	return cmp.Or(
 		oneOf("verdict", d.Verdict, Admit, Refuse, Hold, Escalate),
-		need(d.IsStanding() == (d.Standing.Actor != ""), "it must cover either one action or one actor"),
+		need(d.IsStanding() == (d.Standing.Actor != "") && d.IsStanding() != reflect.ValueOf(d.Standing).IsZero(),
+			"it must cover either one action or one actor"),
 		need(!d.IsStanding() || d.Verdict == Admit, "a standing decision can only admit"),
 		interval(d.NotBefore, d.NotAfter),
 		names(d.Standing.Match),

@@ -40,6 +40,9 @@ var decoders = map[Kind]func([]byte) (Predicate, error){
 	KindHead:         decode[Head],
 }
 
+// Unknown reports whether k is a kind of statement that only a later release has.
+func (k Kind) Unknown() bool { return k != "" && decoders[k] == nil }
+
 // A Role is what a certificate lets a key sign.
 type Role string
 

@@ -3,7 +3,6 @@ package format
 import (
 	"bytes"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
@@ -39,7 +38,7 @@ func (u *Unsigned) Parse(lineType string, object []byte) error {
 		return nil
 	}
 	var p Proof
-	if err := json.Unmarshal(canonical, &p); err != nil {
+	if err := Unmarshal(canonical, &p); err != nil {
 		return err
 	}
 	u.Proofs = append(u.Proofs, p)

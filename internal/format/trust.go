@@ -32,7 +32,7 @@ func (r *Root) validate() error {
 		need(1 <= r.Threshold && r.Threshold <= int64(len(r.Keys)), "the threshold must be between 1 and the number of keys"),
 		need(len(r.Keys) <= MaxSignatures/2, "too many keys"),
 		need(distinct(ids), "a key is listed twice"),
-		need(r.Version >= 1 && first == (r.Previous == "") && first == (r.Journal.Length == 0),
+		need(r.Version >= 1 && first == (r.Previous == "") && first == (r.Journal.Hash == "") && first == (r.Journal.Length == 0),
 			"every version but the first names the one before it, and the journal"),
 		need(IsName(r.Origin), "the origin must be a name"),
 		names(r.MaxLife),

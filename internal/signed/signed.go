@@ -36,6 +36,9 @@ func Open[T any, P interface {
 	if err != nil {
 		return nil, attest.StatementMissing.Errorf("the %s: %v", kind, err)
 	}
+	if format.KindOf(e).Unknown() {
+		return nil, attest.Unsupported.Errorf("%s is of the kind %.40q, which this release does not know; use a newer one", id.Short(), format.KindOf(e))
+	}
 	if format.KindOf(e) != kind {
 		return nil, attest.LinkMismatch.Errorf("%s is named as a %s but is not one", id.Short(), kind)
 	}
