@@ -1,6 +1,7 @@
 package target
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"net/http"
@@ -12,11 +13,13 @@ import (
 )
 
 // Client returns an HTTP client that sends each request once. If caFile is set,
-// it trusts the authorities in that PEM file and no others.
-func Client(caFile string) (*http.Client, error) {
+// it trusts the authorities in that PEM file and no others. With no timeout, a
+// transfer may take an hour, but its answer must begin within a minute.
+func Client(caFile string, timeout time.Duration) (*http.Client, error) {
 	transport := &http.Transport{
-		Proxy:               http.ProxyFromEnvironment,
-		TLSHandshakeTimeout: 20 * time.Second,
+		Proxy:                 http.ProxyFromEnvironment,
+		TLSHandshakeTimeout:   20 * time.Second,
+		ResponseHeaderTimeout: cmp.Or(timeout, time.Minute),
 		// net/http sends a request again if a reused connection fails or an
 		// HTTP/2 stream is refused, so it gets neither.
 		DisableKeepAlives: true,
@@ -37,6 +40,7 @@ func Client(caFile string) (*http.Client, error) {
 	}
 	return &http.Client{
 		Transport:     transport,
+		Timeout:       cmp.Or(timeout, time.Hour),
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}, nil
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/textfile"
+	"github.com/countersign/countersign/internal/visible"
 )
 
 // A Secret says where a credential is kept. It is read at each use, so it can
@@ -72,5 +73,5 @@ func (s Secrets) Quote(text string) string {
 	if len(text) > most {
 		text = text[:most] + "…"
 	}
-	return Printable(text)
+	return visible.Line(text)
 }

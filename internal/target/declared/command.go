@@ -116,11 +116,8 @@ type ending struct {
 }
 
 func (p *process) run(ctx context.Context, stdout *reply) ending {
-	if p.program.Timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, p.program.Timeout)
-		defer cancel()
-	}
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(p.program.Timeout, 10*time.Minute))
+	defer cancel()
 	stderr := newReply(format.MaxPayload)
 	cmd := exec.CommandContext(ctx, p.program.Path, p.args...)
 	cmd.Dir, cmd.Env = p.workdir, p.env

@@ -90,11 +90,10 @@ func (d *HTTP) address(req *http.Request) (*exchange, error) {
 	if _, fault := inHeader(token); fault != "" {
 		return nil, attest.BadInput.Errorf("the token for %s must be one line", host.URL)
 	}
-	client, err := target.Client(target.InHome(d.folders.Home, host.CA))
+	client, err := target.Client(target.InHome(d.folders.Home, host.CA), host.Timeout)
 	if err != nil {
 		return nil, err
 	}
-	client.Timeout = host.Timeout
 	switch {
 	case token == "":
 	case host.Header == "":

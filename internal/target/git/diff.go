@@ -5,11 +5,13 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/target"
 )
 
 // diff returns the whole change from one tree to another, as printable text.
@@ -64,10 +66,34 @@ func render(patch io.Reader, limit int) (string, error) {
 // renderFile leaves out content that nobody could read, and says so. The
 // header still names the file and both its versions.
 func renderFile(patch string) string {
-	text := target.Printable(patch)
+	text := escape(patch)
 	header, hunks, _ := strings.Cut(patch, "\n@@ ")
 	if len(hunks) > 1024 && strings.Contains(hunks, "\x00") && len(text) > 2*len(patch) {
-		return target.Printable(header) + "\nBinary content is not shown.\n"
+		return escape(header) + "\nBinary content is not shown.\n"
 	}
 	return text
+}
+
+// escape spells out whatever is not UTF-8, or would move a cursor or
+// reorder a line. Tabs and line feeds stay. Actor and gateway must get the same
+// bytes, so unlike package visible it uses no table that grows with Unicode.
+func escape(text string) string {
+	var b strings.Builder
+	for text != "" {
+		r, n := utf8.DecodeRuneInString(text)
+		switch {
+		case r == '\r':
+			b.WriteString(`\r`)
+		case r == '\n', r == '\t':
+			b.WriteRune(r)
+		case n == 1 && (r == utf8.RuneError || unicode.IsControl(r)):
+			fmt.Fprintf(&b, `\x%02x`, text[0])
+		case unicode.IsControl(r), r > unicode.MaxLatin1 && unicode.Is(unicode.Bidi_Control, r):
+			fmt.Fprintf(&b, `\u%04x`, r)
+		default:
+			b.WriteString(text[:n])
+		}
+		text = text[n:]
+	}
+	return b.String()
 }

@@ -124,6 +124,7 @@ func TestPlanRefuses(t *testing.T) {
 		{merge(repo.Dir, "main", ""), attest.BadInput, "--arg head="},
 		{merge(repo.Bare().Dir, "main", "feature"), attest.TargetNotListed, "not listed"},
 		{merge(gone, "main", "feature"), attest.Unavailable, "cannot read"},
+		{map[string]string{"repo": repo.Dir, "base": "main", "head": "feature", "tree": repo.Tip("main^{tree}")}, attest.ArgumentsMismatch, "tree"},
 		{map[string]string{"force": "yes"}, attest.BadInput, `"force" is unknown`},
 	} {
 		_, err := targettest.Propose(t, d, Tool(), c.args)

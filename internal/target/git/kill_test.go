@@ -37,8 +37,8 @@ func TestCacheSurvivesSIGKILL(t *testing.T) {
 	plan()
 	took := time.Since(began)
 	const moments = 12
-	for i := range time.Duration(moments) {
-		repo.Commit("feature", "count", i.String())
+	for i := range moments {
+		repo.Commit("feature", "count", fmt.Sprint(i))
 		victim := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
 		victim.Env = append(os.Environ(), "VICTIM_CACHE="+cache, "VICTIM_REPO="+dir)
 		victim.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
@@ -47,7 +47,7 @@ func TestCacheSurvivesSIGKILL(t *testing.T) {
 			t.Fatal(err)
 		}
 		_, _ = bufio.NewReader(out).ReadString('\n')
-		time.Sleep(took * i / moments)
+		time.Sleep(took / moments * time.Duration(i))
 		_ = syscall.Kill(-victim.Process.Pid, syscall.SIGKILL)
 		_ = victim.Wait()
 		plan()

@@ -79,6 +79,10 @@ func TestSSH(t *testing.T) {
 
 	a := propose(t, remote(gatewayKey, "host"))
 	w := a.Prepare()
+	unknown := remote(gatewayKey, "host")
+	unknown.KnownHosts = write("no hosts", "# none yet\n")
+	a.Driver = driver(t, unknown)
+	targettest.WantReason(t, a.Refusal(), attest.Unavailable)
 	a.Driver = driver(t, remote(gatewayKey, "stranger"))
 	targettest.WantReason(t, a.Refusal(), attest.Unavailable)
 	a.Driver = driver(t, remote(target.Secret{File: filepath.Join(dir, "stranger")}, "host"))

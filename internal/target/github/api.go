@@ -33,11 +33,10 @@ func (d *Driver) connect(r Repo) (*api, error) {
 	if err != nil {
 		return nil, err
 	}
-	client, err := target.Client(target.InHome(d.home, r.CA))
+	client, err := target.Client(target.InHome(d.home, r.CA), time.Minute)
 	if err != nil {
 		return nil, err
 	}
-	client.Timeout = time.Minute
 	options := []gh.ClientOptionsFunc{
 		gh.WithHTTPClient(client), gh.WithURLs(&r.API, nil), gh.WithUserAgent("countersign"), gh.WithDisableRateLimitCheck(),
 	}
