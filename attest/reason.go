@@ -66,6 +66,13 @@ const (
 	NotEnforced          Reason = "not_enforced"
 )
 
+// Why an attestation is not the one that was asked for.
+const (
+	SignerMismatch Reason = "signer_mismatch"
+	TypeMismatch   Reason = "type_mismatch"
+	StepFailed     Reason = "step_failed"
+)
+
 // What the journal and the log say, or fail to.
 const (
 	JournalMissing    Reason = "journal_missing"

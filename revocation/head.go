@@ -98,6 +98,7 @@ func (h head) covers(now format.Time, allowStale bool) error {
 // An Inclusion says where a statement claims to be in the log.
 type Inclusion struct {
 	Statement *attest.Envelope
+	Record    attest.ID // or else, with no statement, a record of the log
 	Index     int64
 	Time      time.Time
 	// AllowStale accepts a proof under a head that has expired.
@@ -107,7 +108,10 @@ type Inclusion struct {
 // Includes checks that a proof in set places a statement in the log, under a
 // head that covers now and whose key still stands.
 func (j *Journal) Includes(set *attest.Set, in Inclusion, now time.Time) error {
-	leaf := format.Leaf{ID: in.Statement.ID(), Kind: format.KindOf(in.Statement), Time: format.At(in.Time)}
+	leaf := format.Leaf{ID: in.Record, Kind: format.KindRecord, Time: format.At(in.Time)}
+	if in.Statement != nil {
+		leaf.ID, leaf.Kind = in.Statement.ID(), format.KindOf(in.Statement)
+	}
 	// Proofs are unsigned, so a bad one never outweighs a better one.
 	var stale, revoked, wrong error
 	for _, p := range format.LinesOf(set).Proofs {

@@ -76,6 +76,8 @@ type Report struct {
 	// Action is set if the signatures are authentic. It is what they say, and
 	// is to be relied on only as far as the verdict allows.
 	Action *Action `json:"action,omitempty"`
+	// Attestation takes its place in the report on an attestation.
+	Attestation *Attested `json:"attestation,omitempty"`
 }
 
 // Err returns nil for a valid packet, and otherwise the deciding failure.

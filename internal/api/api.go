@@ -29,6 +29,10 @@ type Authority interface {
 	// Note logs the actor's word that a reach was refused, or that a call ran.
 	Note(ctx context.Context, n *Note) error
 
+	// Attest takes in an attestation by the caller, or by a signer whom a
+	// binding in force names for its predicate type.
+	Attest(ctx context.Context, a *Attestation) (*Intake, error)
+
 	// Status says where an action stands.
 	Status(ctx context.Context, action attest.ID) (*Status, error)
 	// Pending lists the actions that wait or are ready and that the caller may

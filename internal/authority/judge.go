@@ -234,7 +234,7 @@ func waiting(err error) error {
 func (h *hearing) gatherEvidence() (met []string) {
 	a := h.action
 	for _, r := range h.binding.Body.Evidence {
-		for _, e := range h.Evidence(a.Body.Fields[r.Field]) {
+		for _, e := range h.Evidence(r, a.Body.Fields[r.Field]) {
 			if witness := h.Find(e.Certificate); e.Certificate == "" || witness != nil && h.index.Stands(witness, journal.Now) == nil {
 				h.evidence = append(h.evidence, e)
 			}

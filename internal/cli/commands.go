@@ -32,6 +32,8 @@ func (a *app) sections() []section {
 			a.verifyCommand(),
 			a.exportCommand(),
 			a.journalCommand(),
+			a.attestCommand(),
+			a.bundleCommand(),
 		}},
 		{"Trust and policy", []*cobra.Command{
 			a.keyCommand(),

@@ -5,6 +5,7 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/signed"
 )
 
 func (a *app) exportCommand() *cobra.Command {
@@ -63,8 +64,13 @@ func (a *app) leavesOf(s *session, packets []string) (indexes []int64, _ error) 
 				indexes = append(indexes, p.Index)
 			}
 		}
+		if len(signed.Intakes(set)) > 0 { // an attestation's place is known only from its proof
+			for _, p := range format.LinesOf(set).Proofs {
+				indexes = append(indexes, p.Index)
+			}
+		}
 		if len(indexes) == before || set.Find(s.home.Config.Root) == nil {
-			return nil, attest.BadInput.Errorf("%s is not a packet from this deployment", path)
+			return nil, attest.BadInput.Errorf("%s is not a packet or an attestation from this deployment", path)
 		}
 	}
 	return indexes, nil

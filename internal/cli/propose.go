@@ -17,10 +17,10 @@ import (
 )
 
 type proposeOptions struct {
-	who        *home.Who
-	pairs      []string
-	file, work string
-	dryRun     bool
+	who                  *home.Who
+	pairs                []string
+	file, work, artifact string
+	dryRun               bool
 }
 
 func (a *app) proposeCommand() *cobra.Command {
@@ -32,6 +32,7 @@ func (a *app) proposeCommand() *cobra.Command {
 	f := c.Flags()
 	f.StringArrayVar(&o.pairs, "arg", nil, "an argument, as `NAME=TEXT`")
 	f.StringVar(&o.file, "args", "", "a JSON `file` of arguments, for those that are not text")
+	f.StringVar(&o.artifact, "artifact", "", "the `file` to publish, whose digest is what gets approved")
 	f.StringVar(&o.work, "work", format.Default, "the work item's `id`")
 	f.BoolVar(&o.dryRun, "dry-run", false, "only read the target, and print the fields that the action would have")
 	return c
@@ -88,7 +89,11 @@ func (a *app) arguments(o proposeOptions) (map[string]jsontext.Value, error) {
 			return nil, err
 		}
 	}
-	for _, pair := range o.pairs {
+	bound, err := a.artifactArguments(o.artifact)
+	if err != nil {
+		return nil, err
+	}
+	for _, pair := range append(bound, o.pairs...) {
 		name, text, ok := strings.Cut(pair, "=")
 		value, err := json.Marshal(text)
 		switch {

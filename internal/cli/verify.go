@@ -2,12 +2,9 @@ package cli
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -25,20 +22,25 @@ import (
 type verifyOptions struct {
 	verify.Options
 	journal, artifact, state string
+	check                    func(*attest.Set, verify.Options) *verify.Report
 }
 
 func (a *app) verifyCommand() *cobra.Command {
-	var o verifyOptions
+	o := verifyOptions{check: verify.Packet}
 	c := command("verify PACKET…", "Check evidence, offline, against a pinned fingerprint",
 		"countersign verify merge.intoto.jsonl --root sha256:9d1c…", 1, -1, func(packets []string) error { return a.verify(packets, o) })
+	verifyFlags(c, &o, "a `file` that the action must have published")
+	return c
+}
+
+func verifyFlags(c *cobra.Command, o *verifyOptions, artifactUsage string) {
 	pinFlag(c, &o.Root)
 	f := c.Flags()
 	f.StringVar(&o.journal, "journal", "", "a `file` from journal export, with later revocations")
-	f.StringVar(&o.artifact, "artifact", "", "a `file` that the action must have published")
+	f.StringVar(&o.artifact, "artifact", "", artifactUsage)
 	f.BoolVar(&o.AllowStale, "allow-stale", false, "accept an expired head, and give the verdict as of its date")
 	f.StringVar(&o.state, "state", "", "a `file` that remembers the newest head, to catch an older or different journal")
 	timeFlag(c, &o.Now, "at", "use this in place of the clock")
-	return c
 }
 
 func (a *app) verify(paths []string, o verifyOptions) (err error) {
@@ -51,7 +53,7 @@ func (a *app) verify(paths []string, o verifyOptions) (err error) {
 		}
 	}
 	if o.artifact != "" {
-		if o.Artifact, err = digestFile(o.artifact); err != nil {
+		if o.Artifact, err = a.artifacts().ID(a.ctx, o.artifact); err != nil {
 			return err
 		}
 	}
@@ -65,7 +67,7 @@ func (a *app) verify(paths []string, o verifyOptions) (err error) {
 	if err := a.withState(o.state, func(memory *revocation.Memory) {
 		o.Memory = memory
 		for i, packet := range packets {
-			reports[i] = verify.Packet(packet, o.Options)
+			reports[i] = o.check(packet, o.Options)
 		}
 		if memory != nil {
 			remember(memory, o.Root, o.Journal, packets)
@@ -111,17 +113,6 @@ func (a *app) withState(path string, fn func(*revocation.Memory)) error {
 	return a.write(path, append(data, '\n'))
 }
 
-func digestFile(path string) (attest.ID, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer f.Close()
-	h := sha256.New()
-	_, err = io.Copy(h, f)
-	return format.FromDigest(h.Sum(nil)), err
-}
-
 func (a *app) printVerdicts(paths []string, reports []*verify.Report) error {
 	var codes []int
 	for i, r := range reports {
@@ -159,6 +150,9 @@ func describeVerdict(path string, r *verify.Report) string {
 		story = append(story,
 			[]string{"approved by", fmt.Sprintf("%s, under binding %s version %s", cmp.Or(strings.Join(approvers, ", "), "nobody"), s.Binding.Name, s.Binding.Version)},
 			[]string{"outcome", fmt.Sprintf("%s (%s) at %s; independence %s", s.Outcome, s.Dispatch, s.SealedAt.Format(time.RFC3339), s.Independence)})
+	}
+	if r.Attestation != nil {
+		story = attestationStory(r.Attestation)
 	}
 	for _, c := range r.Checks {
 		checks = append(checks, []string{strings.ReplaceAll(string(c.Status), "_", " "), strings.TrimSuffix(c.Name+": "+c.Message, ": ")})

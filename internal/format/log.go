@@ -94,8 +94,10 @@ type Record struct {
 	Decisions []ID       `json:"decisions,omitempty"`
 	Event     string     `json:"event"`
 	Evidence  []Evidence `json:"evidence,omitempty"`
-	Owner     string     `json:"owner,omitempty"`  // who advised
-	Reason    string     `json:"reason,omitempty"` // why it was, or in shadow would have been, refused; or the advice
+	Owner     string     `json:"owner,omitempty"`     // who advised
+	Reason    string     `json:"reason,omitempty"`    // why it was, or in shadow would have been, refused; or the advice
+	Statement ID         `json:"statement,omitempty"` // an actor's attestation,
+	Time      Time       `json:"time,omitzero"`       // and the time of this record's leaf, so that it can be proved alone
 	Tool      string     `json:"tool,omitempty"`
 	Type      string     `json:"type"`
 }

@@ -88,7 +88,8 @@ func about(name string, id ID) []subject {
 // It has no exported methods, so a public type can embed it and stay opaque
 // outside this module.
 type Payload struct {
-	data []byte
+	data        []byte
+	payloadType string
 
 	once      sync.Once
 	kind      Kind
@@ -103,12 +104,12 @@ type Carrier interface{ carried() *Payload }
 func (p *Payload) carried() *Payload { return p }
 
 // NewPayload wraps bytes that may hold anything.
-func NewPayload(data []byte) *Payload { return &Payload{data: data} }
+func NewPayload(data []byte) *Payload { return &Payload{data: data, payloadType: PayloadType} }
 
 // NewTypedPayload is [NewPayload] for an envelope's content. What was signed
 // under a type other than [PayloadType] is never ours, whatever it looks like.
 func NewTypedPayload(payloadType string, data []byte) *Payload {
-	p := NewPayload(data)
+	p := &Payload{data: data, payloadType: payloadType}
 	if payloadType != PayloadType {
 		p.once.Do(func() { p.err = fmt.Errorf("its payload type is %.80q, and not %s", payloadType, PayloadType) })
 	}

@@ -1,6 +1,8 @@
 package ledger
 
 import (
+	"fmt"
+
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/format"
 )
@@ -120,18 +122,24 @@ func (t *Tx) Decisions(topic attest.ID, n int) []attest.ID {
 	return list(t, single[attest.ID], `SELECT id FROM decisions WHERE topic = $1 ORDER BY idx DESC LIMIT $2`, topic, n)
 }
 
-// PutEvidence files an attestation that was checked under its subject.
-func (t *Tx) PutEvidence(e format.Evidence) {
+// topicOf includes what a requirement trusts, so that evidence that was checked
+// under one trusted root does not meet a requirement that pins another.
+func topicOf(r format.Requirement, subject string) attest.ID {
+	return format.Sum(fmt.Appendf(nil, "%q %q %q %q", r.PredicateType, r.Signer, []byte(r.Trust), subject))
+}
+
+// PutEvidence files an attestation under the requirement that it was checked against.
+func (t *Tx) PutEvidence(r format.Requirement, e format.Evidence) {
 	summary, err := format.Marshal(e)
 	must(err)
 	t.exec(`INSERT INTO evidence (subject, id, summary) VALUES ($1, $2, $3) ON CONFLICT (subject, id) DO NOTHING`,
-		format.Sum([]byte(e.Subject)), format.Sum(summary), summary)
+		topicOf(r, e.Subject), format.Sum(summary), summary)
 }
 
-// Evidence returns what is filed under a subject.
-func (t *Tx) Evidence(subject string) []format.Evidence {
+// Evidence returns what is filed under a requirement, about a subject.
+func (t *Tx) Evidence(r format.Requirement, subject string) []format.Evidence {
 	var all []format.Evidence
-	for _, summary := range list(t, single[[]byte], `SELECT summary FROM evidence WHERE subject = $1 ORDER BY id`, format.Sum([]byte(subject))) {
+	for _, summary := range list(t, single[[]byte], `SELECT summary FROM evidence WHERE subject = $1 ORDER BY id`, topicOf(r, subject)) {
 		var e format.Evidence
 		if err := format.Unmarshal(summary, &e); err != nil {
 			t.Corrupt(err)

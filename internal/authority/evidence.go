@@ -1,0 +1,166 @@
+package authority
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/evidence"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/signed"
+)
+
+// A witness is a signer whose attestation the authority would take in.
+type witness struct {
+	requirement format.Requirement
+	actor       *signed.Certificate // nil for an outsider
+	trustedRoot []byte
+	evidence    []format.Evidence // once its signature is checked
+}
+
+// Attest implements [api.Authority]. An attestation can be large, so its
+// signature is checked between two transactions, and not under the lock.
+func (s Session) Attest(ctx context.Context, a *api.Attestation) (*api.Intake, error) {
+	o, err := evidence.Read(a.Original)
+	if err != nil {
+		return nil, err
+	}
+	witnesses, err := answer(ctx, s, func(t *tx) ([]*witness, error) { return t.witnesses(o.Statement.PredicateType, a.TrustedRoot) })
+	if err != nil {
+		return nil, err
+	}
+	if witnesses, err = signersOf(o, witnesses); err != nil {
+		return nil, err
+	}
+	digest, failure := o.Digest(), o.Succeeded()
+	if failure != nil && witnesses[0].actor == nil {
+		return nil, failure
+	}
+	return answer(ctx, s, func(t *tx) (*api.Intake, error) {
+		t.Put(digest, o.Original)
+		intake := new(api.Intake)
+		for _, w := range witnesses {
+			if err := t.takeIn(o, w, intake); err != nil {
+				return nil, err
+			}
+			if failure == nil { // a failed step of our own is logged, and opens no gate
+				t.file(w, intake)
+			}
+		}
+		return intake, nil
+	})
+}
+
+// witnesses returns the signers that the bindings in force name for a predicate
+// type, after the caller, who may put anything of its own on record.
+func (t *tx) witnesses(predicateType string, trustedRoot []byte) (found []*witness, _ error) {
+	var wanted []format.Requirement
+	for _, b := range t.inForce() {
+		for _, r := range b.Body.Evidence {
+			if r.PredicateType == predicateType && !slices.ContainsFunc(wanted, func(w format.Requirement) bool {
+				return w.Signer == r.Signer && bytes.Equal(w.Trust, r.Trust)
+			}) {
+				wanted = append(wanted, r)
+			}
+		}
+	}
+	for _, c := range t.holders(format.RoleActor) {
+		own := format.Requirement{PredicateType: predicateType, Signer: format.PrincipalSigner(c.Principal)}
+		if c.ID() == t.callerID || slices.ContainsFunc(wanted, func(r format.Requirement) bool { return r.Signer == own.Signer }) {
+			found = append(found, &witness{requirement: own, actor: c})
+		}
+	}
+	var names []string
+	for _, r := range wanted {
+		names = append(names, r.Signer)
+		key, isKey := strings.CutPrefix(r.Signer, "key:")
+		// A certified key counts only as its principal: or else it would outlive
+		// its revocation, and an actor could vouch for itself.
+		if strings.HasPrefix(r.Signer, format.PrincipalSigner("")) || isKey && t.RoleOf(attest.ID(key)) != "" {
+			continue
+		}
+		w := &witness{requirement: r, trustedRoot: trustedRoot}
+		if pinned := evidence.TrustedRoot(r); pinned != "" && format.Sum(trustedRoot) != pinned {
+			w.trustedRoot = t.Object(pinned)
+		}
+		found = append(found, w)
+	}
+	switch {
+	case len(found) > 0:
+		return found, nil
+	case len(wanted) > 0:
+		return nil, attest.SignerMismatch.Errorf("nobody can sign as %s: a principal needs a current actor key, and a certified key must be named by its principal", strings.Join(names, " or "))
+	}
+	return nil, attest.SignerMismatch.Errorf("no binding in force asks for evidence of the type %.200q", predicateType)
+}
+
+// signersOf returns those of the witnesses who signed o.
+func signersOf(o *evidence.Original, witnesses []*witness) (signers []*witness, _ error) {
+	var faults []string
+	var unchecked error
+	for _, w := range witnesses {
+		var err error
+		if w.actor != nil {
+			w.evidence, err = o.ByActor(w.actor)
+		} else {
+			w.evidence, err = o.ByOutsider(w.requirement, w.trustedRoot)
+		}
+		switch {
+		case err == nil:
+			signers = append(signers, w)
+		case attest.ExitCode(err) != 1 || attest.ReasonOf(err) == attest.StatementMalformed:
+			unchecked = err
+		default:
+			faults = append(faults, err.Error())
+		}
+	}
+	if len(signers) > 0 {
+		return signers, nil
+	}
+	return nil, cmp.Or(unchecked, attest.SignerMismatch.Errorf("it is from no signer that a binding in force names: %s", strings.Join(faults, "; ")))
+}
+
+// takeIn logs an attestation. One of our own actors' is placed in the log by
+// its record, so that a revocation can be ordered before or after it.
+func (t *tx) takeIn(o *evidence.Original, w *witness, intake *api.Intake) error {
+	r := format.Record{Event: format.EventEvidence, Evidence: w.evidence, Type: format.KindRecord.Type()}
+	if w.actor == nil {
+		if pinned := evidence.TrustedRoot(w.requirement); pinned != "" {
+			t.Put(pinned, w.trustedRoot)
+		}
+		t.record(r)
+		return nil
+	}
+	if err := t.stands(w.actor.Envelope(), w.actor); err != nil {
+		return err
+	}
+	r.Actor, r.Statement, r.Time = w.actor.Principal, o.Envelope.ID(), t.Now()
+	line, err := format.Marshal(r)
+	if err != nil {
+		return err
+	}
+	t.record(r)
+	proof := attest.NewSet(w.actor.Envelope())
+	format.LinesOf(proof).Add(line)
+	intake.Proof, err = t.vouch(proof, t.indexOfRecent(format.Sum(line)))
+	return err
+}
+
+// indexOfRecent returns the index of a leaf that was logged in this second.
+func (t *tx) indexOfRecent(id attest.ID) int64 {
+	from := t.FirstSince(t.Now())
+	return from + int64(slices.IndexFunc(t.Leaves(from, int(t.Size()-from)), func(l format.Leaf) bool { return l.ID == id }))
+}
+
+func (t *tx) file(w *witness, intake *api.Intake) {
+	for _, e := range w.evidence {
+		t.PutEvidence(w.requirement, e)
+	}
+	if len(intake.Evidence) == 0 || intake.Evidence[0].Signer != w.requirement.Signer {
+		intake.Evidence = append(intake.Evidence, w.evidence...)
+	}
+}

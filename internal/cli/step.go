@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/spf13/cobra"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/format"
+)
+
+type stepOptions struct {
+	attestOptions
+	name                string
+	materials, products []string
+}
+
+func (a *app) attestRunCommand() *cobra.Command {
+	var o stepOptions
+	c := command("run -- COMMAND…", "Run a step, and attest its materials, products and exit status",
+		"countersign attest run --as ci --material src --product dist/app.tgz -o build.intoto.jsonl -- make dist",
+		1, -1, func(argv []string) error { return a.attestStep(argv, o) })
+	attestFlags(c, &o.attestOptions)
+	f := c.Flags()
+	f.SetInterspersed(false)
+	f.StringVar(&o.name, "name", "", "the step's `name` (default the program's)")
+	f.StringArrayVar(&o.materials, "material", nil, "a `file` or folder to digest before the step")
+	f.StringArrayVar(&o.products, "product", nil, "a `file` or folder to digest after it; with none, it is about its materials")
+	c.MarkFlagsOneRequired("material", "product", "commit")
+	return c
+}
+
+func (a *app) attestStep(argv []string, o stepOptions) error {
+	s, err := a.attester(o.attestOptions)
+	if err != nil {
+		return err
+	}
+	link := format.Link{Name: cmp.Or(o.name, filepath.Base(argv[0])), Command: argv}
+	if link.Materials, err = a.resources(o.attestOptions, o.materials, false); err != nil {
+		return err
+	}
+	status, err := a.runStep(argv, a.json || o.output == "-")
+	if err != nil {
+		return err
+	}
+	var failure error
+	if link.Byproducts.ReturnValue = status; status != 0 {
+		failure = attest.StepFailed.Errorf("%s exited with status %d", link.Name, status)
+	}
+	o.commit = "" // it is a material
+	products, err := a.resources(o.attestOptions, o.products, false)
+	if err != nil && (failure == nil || len(link.Materials) == 0) {
+		return cmp.Or(failure, err) // a failed step need not have made its products
+	}
+	statement := &format.Attestation{PredicateType: format.LinkType, Subject: products}
+	if len(products) == 0 {
+		statement.Subject = link.Materials
+	}
+	if statement.Predicate, err = json.Marshal(link, json.Deterministic(true)); err != nil {
+		return err
+	}
+	return cmp.Or(a.attest(s, statement, o.output), failure)
+}
+
+// runStep returns a command's exit status, which is -1 if a signal ended it.
+// Its output is passed on as it comes, and none of it is recorded.
+func (a *app) runStep(argv []string, stdoutTaken bool) (int, error) {
+	step := exec.CommandContext(a.ctx, argv[0], argv[1:]...)
+	step.Stdin, step.Stdout, step.Stderr = a.Stdin, a.Stdout, a.Stderr
+	if stdoutTaken {
+		step.Stdout = a.Stderr
+	}
+	step.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, passphraseVariable+"=") })
+	step.Cancel, step.WaitDelay = func() error { return step.Process.Signal(os.Interrupt) }, 10*time.Second
+	err := step.Run()
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && a.ctx.Err() == nil {
+		return exit.ExitCode(), nil
+	}
+	return 0, cmp.Or(a.ctx.Err(), err)
+}
