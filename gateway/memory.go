@@ -44,7 +44,17 @@ func readMemory(path string, view *directory.View) (m memory, _ error) {
 			m.Checkpoint, m.Restores = format.Checkpoint{}, append(m.Restores, id)
 		}
 	}
+	if last(m.Restores) != last(view.Restores) {
+		return m, attest.LedgerRolledBack.Errorf("the ledger is from before a restore that this gateway has seen: the root must sign `countersign ledger resume`")
+	}
 	return m, nil
+}
+
+func last(ids []attest.ID) attest.ID {
+	if len(ids) == 0 {
+		return ""
+	}
+	return ids[len(ids)-1]
 }
 
 func recall(path string, view *directory.View) (format.Checkpoint, error) {

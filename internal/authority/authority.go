@@ -38,6 +38,8 @@ type Authority struct {
 	config Config
 	trust  *trust
 	stored *lru.Cache[attest.ID, *attest.Envelope]
+
+	rollbacks int64 // the ledger's count, when memory was last checked
 }
 
 // New returns an authority. It reads nothing until it is asked something.
@@ -75,6 +77,19 @@ const frozenKey = "frozen"
 
 // Freeze stops a ledger until the root signs a restore.
 func Freeze(tx *ledger.Tx) { tx.Set(frozenKey, format.Nonce()) }
+
+// answerEvenIfFrozen is [answer] for what a revocation needs, since those that
+// a restore lost are best made again before it resumes.
+func answerEvenIfFrozen[T any](ctx context.Context, s Session, fn func(*tx) (*T, error)) (result *T, err error) {
+	err = s.evenIfFrozen(ctx, func(t *tx) (err error) {
+		result, err = fn(t)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return result, nil
+}
 
 // A tx is one call.
 type tx struct {

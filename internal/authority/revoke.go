@@ -54,7 +54,7 @@ func (t *tx) cutoff(since format.Time, all bool) int64 {
 
 // Impact implements [api.Authority].
 func (s Session) Impact(ctx context.Context, r *api.Revocation) (*api.Impact, error) {
-	return answer(ctx, s, func(t *tx) (*api.Impact, error) {
+	return answerEvenIfFrozen(ctx, s, func(t *tx) (*api.Impact, error) {
 		impact := &api.Impact{Cutoff: t.cutoff(r.Since, r.All)}
 		hit := func(e *attest.Envelope) bool { return slices.Contains(journal.Targets(e), r.Target) }
 		for _, role := range format.Roles {

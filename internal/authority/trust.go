@@ -26,6 +26,11 @@ func newTrust() *trust { return &trust{Roster: directory.NewRoster(), index: new
 // and in which a transaction of ours may have been rolled back.
 func (t *tx) sync() error {
 	t.trust = t.authority.trust
+	if n := t.Rollbacks(); n != t.authority.rollbacks {
+		// The head may vouch for leaves that were never committed.
+		t.authority.rollbacks, t.head = n, nil
+		t.authority.stored.Purge()
+	}
 	tip := t.Tip()
 	if tip == t.index.TipAt(journal.Now) {
 		return nil

@@ -145,7 +145,7 @@ func (s Session) Lookup(ctx context.Context, digits string) (*attest.Set, error)
 	if len(digits) < 4 || !format.IsHex(digits) {
 		return nil, attest.BadInput.Errorf("%.80q is not an id: give at least its first 4 hex digits", digits)
 	}
-	return answer(ctx, s, func(t *tx) (*attest.Set, error) {
+	return answerEvenIfFrozen(ctx, s, func(t *tx) (*attest.Set, error) {
 		const most = 16
 		set := new(attest.Set)
 		for _, id := range t.WithPrefix(digits, most) {

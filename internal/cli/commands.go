@@ -18,6 +18,7 @@ func (a *app) sections() []section {
 			a.proposeCommand(),
 			a.runCommand(),
 			a.recoverCommand(),
+			a.grantCommand(),
 		}},
 		{"Deciding", []*cobra.Command{
 			a.pendingCommand(),
@@ -39,6 +40,7 @@ func (a *app) sections() []section {
 			a.keyCommand(),
 			a.rootKeyCommand(),
 			a.revokeCommand(),
+			a.ledgerCommand(),
 			a.policyCommand(),
 		}},
 	}

@@ -31,6 +31,7 @@ func (a *app) initCommand() *cobra.Command {
 	f.IntVar(&o.RootThreshold, "root-threshold", 1, "how many of the root's keys must sign")
 	f.BoolVar(&o.encrypt, "encrypt", false, "put a passphrase on the root's and the approvers' generated keys")
 	schemeFlag(c, &o.Scheme)
+	ledgerFlag(c, &o.Ledger, "(default ledger.db in the home)")
 	return c
 }
 

@@ -31,6 +31,7 @@ type Founding struct {
 	Approvers []Approver
 	Threshold int
 	Repos     []string // in their normal form
+	Ledger    string   // its address; by default, LedgerFile
 
 	RootKeys      []format.Key // by default, one is generated
 	RootThreshold int
@@ -151,15 +152,15 @@ func (h *Home) found(ctx context.Context, f Founding) ([]ceremony.Need, error) {
 	if err := h.publishStarter(c, f); err != nil {
 		return nil, err
 	}
-	h.Config.Root, h.Config.Ledger = c.Fingerprint(), LedgerFile
+	h.Config.Root, h.Config.Ledger = c.Fingerprint(), cmp.Or(f.Ledger, LedgerFile)
 	for _, repo := range f.Repos {
 		h.Config.Targets.Git = append(h.Config.Targets.Git, git.Remote{Repo: repo})
 	}
-	l, err := ledger.Create(ctx, h.Path(h.Config.Ledger))
+	place, err := h.ledgerAt(h.Config.Ledger)
 	if err != nil {
 		return nil, err
 	}
-	if err := l.Close(); err != nil {
+	if err := ledger.Create(ctx, place); err != nil {
 		return nil, err
 	}
 	set := c.Set()

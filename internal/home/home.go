@@ -20,6 +20,7 @@ import (
 	"github.com/countersign/countersign/internal/client"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/ledger"
+	"github.com/countersign/countersign/internal/target"
 	"github.com/countersign/countersign/internal/targets"
 	"github.com/countersign/countersign/internal/textfile"
 )
@@ -42,6 +43,8 @@ type Config struct {
 	Root    attest.ID      `yaml:"root"`
 	Ledger  string         `yaml:"ledger,omitempty"`
 	Targets targets.Config `yaml:"targets,omitempty"`
+
+	LedgerPassword target.Secret `yaml:"ledger_password,omitempty"`
 }
 
 // Env is what a home needs of its process.
@@ -115,10 +118,11 @@ func (h *Home) Embedded(ctx context.Context) (_ *authority.Authority, err error)
 	if h.authority != nil {
 		return h.authority, nil
 	}
-	if h.Config.Ledger == "" {
-		return nil, attest.BadInput.Errorf("%s names no ledger", h.Path(ConfigFile))
+	place, err := h.ledgerAt(h.Config.Ledger)
+	if err != nil {
+		return nil, err
 	}
-	if h.ledger, err = ledger.Open(ctx, h.Path(h.Config.Ledger)); err != nil {
+	if h.ledger, err = ledger.Open(ctx, place); err != nil {
 		return nil, err
 	}
 	h.authority = authority.New(authority.Config{Root: h.Config.Root, Ledger: h.ledger, Keys: h.Signers, Now: h.Now})

@@ -1,160 +1,155 @@
 // Package ledger stores the log, the journal and the state of the rules in one
-// SQL database, and lets one transaction change them at a time.
+// SQL database, SQLite or PostgreSQL, and lets one call change them at a time.
 package ledger
 
 import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/countersign/countersign/attest"
-	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/rules"
 )
+
+// A Place is where a ledger is kept.
+type Place struct {
+	// Address is a postgres:// URL, or else the path of an SQLite file. It may
+	// hold a password, so it belongs in no message.
+	Address string
+	// Password, if set, is asked for each new connection to a server. If it gives
+	// none, $PGPASSWORD and the password file of libpq apply.
+	Password func() (string, error)
+}
+
+// IsFile reports whether an address is a path, and not meant for a server.
+func IsFile(address string) bool {
+	return !strings.Contains(address, "://") && !strings.Contains(address, "password=")
+}
 
 // A Ledger is an open database. It is safe for concurrent use.
 type Ledger struct {
 	db      *sql.DB
 	dialect dialect
 
-	mu sync.Mutex
+	queue     chan request
+	groupTime time.Duration
+	stop      context.CancelFunc
+	stopped   chan struct{}
 }
 
 // A dialect is all that differs between databases.
 type dialect struct {
-	types *strings.Replacer // for the placeholders in the schema
-	lock  string            // what a transaction runs first, if beginning does not lock
+	types    *strings.Replacer // for the placeholders in the schema
+	begin    string            // a transaction that commits durably
+	lock     string            // to follow begin, if that does not keep other writers out
+	snapshot string            // begins a transaction that reads one state and locks nothing
+	classify func(error) class
+	present  func() error // if set, checks that the database is still where it was opened
+}
+
+// A class is what an error of the database means.
+type class int
+
+const (
+	unknown class = iota
+	noTable
+	tableExists
+	damaged
+	badText
+)
+
+// explain gives an error of the database its reason.
+func (d dialect) explain(err error) error {
+	if _, ok := errors.AsType[*attest.Error](err); ok || err == nil {
+		return err
+	}
+	switch d.classify(err) {
+	case noTable:
+		return attest.Unavailable.Errorf("the database holds no ledger, or only part of one: check its address, or use `countersign ledger restore`")
+	case tableExists:
+		return errExists
+	case damaged:
+		return corrupt(err)
+	case badText:
+		return attest.BadInput.Errorf("a name holds a NUL or is not UTF-8")
+	}
+	return unavailable(err)
+}
+
+var errExists = attest.BadInput.Errorf("there is a ledger there already, and one is never overwritten: move it aside, or name an empty database")
+
+func unavailable(err error) error {
+	return attest.Unavailable.Errorf("the ledger is unavailable: %s", strings.Join(strings.Fields(err.Error()), " "))
+}
+
+func corrupt(err error) error {
+	return attest.Unavailable.Errorf("the ledger is damaged, so restore a backup: %v", err)
 }
 
 // Open opens a ledger that exists, and migrates it if it is older. A missing
 // one is an error: an empty ledger would have nothing spent.
-func Open(ctx context.Context, location string) (*Ledger, error) { return open(ctx, location, false) }
-
-// Create makes an empty ledger where there is none.
-func Create(ctx context.Context, location string) (*Ledger, error) { return open(ctx, location, true) }
-
-func open(ctx context.Context, location string, create bool) (*Ledger, error) {
-	l, err := openSQLite(location, create)
+func Open(ctx context.Context, p Place) (*Ledger, error) {
+	l, err := connect(p)
 	if err != nil {
-		return nil, unavailable(err)
+		return nil, err
 	}
-	if err := l.migrate(ctx, create); err != nil {
-		return nil, errors.Join(err, l.Close())
+	if err := l.alone(ctx, l.dialect.begin+l.dialect.lock, func(t *Tx) error { return t.migrate(t.version(), len(migrations)) }); err != nil {
+		return nil, errors.Join(err, l.db.Close())
 	}
+	ctx, l.stop = context.WithCancel(context.Background())
+	l.queue, l.groupTime, l.stopped = make(chan request), maxGroupTime, make(chan struct{})
+	go l.serve(ctx, l.queue)
 	return l, nil
 }
 
-// Close closes the database.
-func (l *Ledger) Close() error { return l.db.Close() }
-
-func unavailable(err error) error {
-	return attest.Unavailable.Errorf("the ledger is unavailable: %v", err)
+func connect(p Place) (*Ledger, error) {
+	if IsFile(p.Address) {
+		return connectSQLite(p.Address)
+	}
+	return connectPostgres(p)
 }
 
-// A fault unwinds a transaction. Were it returned instead, one unchecked error
-// could read as "not spent" or "not revoked".
-type fault struct{ error }
+// Create makes an empty ledger where there is none.
+func Create(ctx context.Context, p Place) error {
+	return create(ctx, p, func(t *Tx) error { return t.migrate(0, len(migrations)) })
+}
 
-func must(err error) {
+// create has fill make a ledger, whole or not at all.
+func create(ctx context.Context, p Place, fill func(*Tx) error) error {
+	build := func(p Place) error {
+		l, err := connect(p)
+		if err != nil {
+			return err
+		}
+		return errors.Join(l.alone(ctx, l.dialect.begin, fill), l.db.Close())
+	}
+	if IsFile(p.Address) {
+		return createFile(p.Address, build)
+	}
+	return build(p)
+}
+
+// Close closes the database. Calls that are under way may fail.
+func (l *Ledger) Close() error {
+	l.stop()
+	<-l.stopped
+	return l.db.Close()
+}
+
+// alone runs fn in a transaction on a connection of its own.
+func (l *Ledger) alone(ctx context.Context, begin string, fn func(*Tx) error) error {
+	c, err := l.dial(ctx)
 	if err != nil {
-		panic(fault{err})
-	}
-}
-
-// Update runs fn with the ledger locked against every other process, and
-// commits durably if fn returns nil. Any fault of the database ends fn at once
-// and gives [attest.Unavailable], after which the commit may or may not stand.
-func (l *Ledger) Update(ctx context.Context, clock func() time.Time, fn func(*Tx) error) error {
-	return l.transact(ctx, func(t *Tx) error {
-		var last struct{ index, time int64 }
-		if t.row(`SELECT idx, time FROM log ORDER BY idx DESC LIMIT 1`).into(&last.index, &last.time) {
-			t.size = last.index + 1
-		}
-		t.now = max(format.At(clock()), format.Time(last.time))
-		return fn(t)
-	})
-}
-
-func (l *Ledger) transact(ctx context.Context, fn func(*Tx) error) (err error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	defer func() {
-		switch r := recover().(type) {
-		case nil:
-		case fault:
-			err = unavailable(r)
-		case rules.Corrupt:
-			err = unavailable(r)
-		default:
-			panic(r)
-		}
-	}()
-	tx, err := l.db.BeginTx(ctx, nil)
-	must(err)
-	defer tx.Rollback() //nolint:errcheck // a no-op after Commit, and a lost connection rolls back too
-	t := &Tx{ctx: ctx, tx: tx}
-	if l.dialect.lock != "" {
-		t.exec(l.dialect.lock)
-	}
-	if err := fn(t); err != nil {
 		return err
 	}
-	must(tx.Commit())
-	return nil
+	defer c.close()
+	return catch(func() error {
+		c.script(begin)
+		if err := fn(&Tx{conn: c, ctx: ctx, seen: newSeen()}); err != nil {
+			return err
+		}
+		c.script("COMMIT")
+		return nil
+	})
 }
-
-// A Tx is a transaction. Its methods return no errors: see [Ledger.Update].
-type Tx struct {
-	ctx  context.Context
-	tx   *sql.Tx
-	size int64
-	now  format.Time
-}
-
-// Now returns the transaction's time, which is never before the last leaf's.
-func (t *Tx) Now() format.Time { return t.now }
-
-// Corrupt ends the transaction because what it read makes no sense.
-func (t *Tx) Corrupt(err error) { must(fmt.Errorf("it is damaged, so restore a backup: %w", err)) }
-
-func (t *Tx) exec(query string, args ...any) {
-	_, err := t.tx.ExecContext(t.ctx, query, args...)
-	must(err)
-}
-
-type row struct{ *sql.Row }
-
-func (t *Tx) row(query string, args ...any) row {
-	return row{t.tx.QueryRowContext(t.ctx, query, args...)}
-}
-
-// into reports whether there was a row.
-func (r row) into(columns ...any) bool {
-	err := r.Scan(columns...)
-	if errors.Is(err, sql.ErrNoRows) {
-		return false
-	}
-	must(err)
-	return true
-}
-
-// list returns a T for each row, scanned into the members that columns picks.
-func list[T any](t *Tx, columns func(*T) []any, query string, args ...any) []T {
-	rows, err := t.tx.QueryContext(t.ctx, query, args...)
-	must(err)
-	defer rows.Close()
-	var all []T
-	for rows.Next() {
-		var v T
-		must(rows.Scan(columns(&v)...))
-		all = append(all, v)
-	}
-	must(rows.Err())
-	return all
-}
-
-func single[T any](v *T) []any { return []any{v} }

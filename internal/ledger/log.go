@@ -1,7 +1,9 @@
 package ledger
 
 import (
+	"database/sql"
 	"fmt"
+	"math/bits"
 	"sort"
 
 	"golang.org/x/mod/sumdb/tlog"
@@ -17,12 +19,13 @@ func (t *Tx) Size() int64 { return t.size }
 func (t *Tx) Append(kind format.Kind, id attest.ID) int64 {
 	leaf := format.Leaf{ID: id, Kind: kind, Time: t.now}
 	hashes, err := tlog.StoredHashesForRecordHash(t.size, leaf.Hash(), t.hashes())
-	must(err)
+	t.must(err)
 	var packed []byte
 	for _, h := range hashes {
 		packed = append(packed, h[:]...)
 	}
 	t.exec(`INSERT INTO log (idx, kind, id, time, hashes) VALUES ($1, $2, $3, $4, $5)`, t.size, kind, id, t.now, packed)
+	t.tree[t.size], t.last = packed, t.now
 	t.size++
 	return t.size - 1
 }
@@ -30,14 +33,17 @@ func (t *Tx) Append(kind format.Kind, id attest.ID) int64 {
 // hashes reads a subtree's hash from the row of its last leaf.
 func (t *Tx) hashes() tlog.HashReader {
 	return tlog.HashReaderFunc(func(indexes []int64) ([]tlog.Hash, error) {
-		hashes := make([]tlog.Hash, len(indexes))
+		levels, rows := make([]int, len(indexes)), make([]int64, len(indexes))
 		for i, index := range indexes {
 			level, n := tlog.SplitStoredHashIndex(index)
-			last := (n+1)<<level - 1
-			var packed []byte
-			t.row(`SELECT hashes FROM log WHERE idx = $1`, last).into(&packed)
+			levels[i], rows[i] = level, (n+1)<<level-1
+		}
+		t.readTree(rows)
+		hashes := make([]tlog.Hash, len(indexes))
+		for i, level := range levels {
+			packed := t.tree[rows[i]]
 			if len(packed) < (level+1)*tlog.HashSize {
-				t.Corrupt(fmt.Errorf("log entry %d is missing or short", last))
+				t.Corrupt(fmt.Errorf("log entry %d is missing or short", rows[i]))
 			}
 			copy(hashes[i][:], packed[level*tlog.HashSize:])
 		}
@@ -45,24 +51,51 @@ func (t *Tx) hashes() tlog.HashReader {
 	})
 }
 
+// readTree fetches, in one query, those of the rows that t.tree lacks.
+func (t *Tx) readTree(rows []int64) {
+	const most = 1 << 16 // so that a long View does not come to hold the whole log
+	if len(t.tree) > most {
+		clear(t.tree)
+	}
+	var missing []any
+	for _, row := range rows {
+		if t.tree[row] == nil {
+			missing = append(missing, row)
+		}
+	}
+	if len(missing) == 0 {
+		return
+	}
+	for bits.OnesCount(uint(len(missing))) != 1 { // few lengths, so few statements to prepare
+		missing = append(missing, missing[0])
+	}
+	t.each(`SELECT idx, hashes FROM log WHERE idx IN (`+placeholders(len(missing))+`)`, missing, func(r *sql.Rows) error {
+		var row int64
+		var packed []byte
+		err := r.Scan(&row, &packed)
+		t.tree[row] = packed
+		return err
+	})
+}
+
 // TreeHash returns the hash of the first size leaves.
 func (t *Tx) TreeHash(size int64) tlog.Hash {
 	h, err := tlog.TreeHash(size, t.hashes())
-	must(err)
+	t.must(err)
 	return h
 }
 
 // ProveLeaf proves that a leaf is in the present tree.
 func (t *Tx) ProveLeaf(index int64) format.Proof {
 	p, err := tlog.ProveRecord(t.size, index, t.hashes())
-	must(err)
+	t.must(err)
 	return format.Proof{Hashes: p, Index: index, Size: t.size, Type: format.KindProof.Type()}
 }
 
 // ProveTree proves that the present tree extends the one of an earlier size.
 func (t *Tx) ProveTree(size int64) tlog.TreeProof {
 	p, err := tlog.ProveTree(t.size, size, t.hashes())
-	must(err)
+	t.must(err)
 	return p
 }
 
@@ -88,13 +121,7 @@ func (t *Tx) FirstSince(since format.Time) int64 {
 }
 
 // Tip returns the state of the journal.
-func (t *Tx) Tip() (tip format.Tip) {
-	var line []byte
-	if t.row(`SELECT length, line FROM journal ORDER BY length DESC LIMIT 1`).into(&tip.Length, &line) {
-		tip.Hash = format.Sum(line)
-	}
-	return tip
-}
+func (t *Tx) Tip() format.Tip { return t.tip }
 
 // Journal returns the entries after the first n.
 func (t *Tx) Journal(n int64) [][]byte {
@@ -104,4 +131,5 @@ func (t *Tx) Journal(n int64) [][]byte {
 // AppendEntry stores the entry that brings the journal to a length.
 func (t *Tx) AppendEntry(length int64, line []byte) {
 	t.exec(`INSERT INTO journal (length, line) VALUES ($1, $2)`, length, line)
+	t.tip = format.Tip{Length: length, Hash: format.Sum(line)}
 }

@@ -1,13 +1,16 @@
 package ledger
 
 import (
-	"context"
+	"errors"
+	"regexp"
+	"strings"
 
 	"github.com/countersign/countersign/attest"
 )
 
 // migrations holds, for each version of the schema, what makes it from the one
-// before. A released migration never changes. {key} is text ordered by its bytes.
+// before. A released migration never changes, and none drops or renames a table.
+// {key} is text ordered by its bytes.
 var migrations = []string{`
 CREATE TABLE schema_version (version {number} NOT NULL);
 INSERT INTO schema_version VALUES (0);
@@ -27,19 +30,34 @@ CREATE TABLE decisions (topic {key} NOT NULL, idx {number} NOT NULL, id TEXT NOT
 CREATE TABLE evidence (subject {key} NOT NULL, id {key} NOT NULL, summary {bytes} NOT NULL, PRIMARY KEY (subject, id));
 `}
 
-func (l *Ledger) migrate(ctx context.Context, create bool) error {
-	return l.transact(ctx, func(t *Tx) error {
-		var version int
-		if !create {
-			t.row(`SELECT version FROM schema_version`).into(&version)
+// version returns the version of the schema.
+func (t *Tx) version() (version int) {
+	if !t.row(`SELECT version FROM schema_version`).into(&version) || version < 1 {
+		t.Corrupt(errors.New("its schema has no version"))
+	}
+	return version
+}
+
+// migrate brings the schema from one version to another.
+func (t *Tx) migrate(from, to int) error {
+	if newest := max(from, to); newest > len(migrations) {
+		return attest.Unsupported.Errorf("the ledger has schema version %d, and this release knows up to %d: use a newer release", newest, len(migrations))
+	}
+	for i, migration := range migrations[from:to] {
+		t.conn.script(t.conn.dialect.types.Replace(migration))
+		t.exec(`UPDATE schema_version SET version = $1`, from+i+1)
+	}
+	return nil
+}
+
+var createTable = regexp.MustCompile(`CREATE TABLE (\w+)`)
+
+// tables returns the tables that hold data in a version of the schema.
+func tables(version int) (names []string) {
+	for _, m := range createTable.FindAllStringSubmatch(strings.Join(migrations[:version], ""), -1) {
+		if m[1] != "schema_version" {
+			names = append(names, m[1])
 		}
-		if version > len(migrations) {
-			return attest.Unsupported.Errorf("the ledger has schema version %d, and this release knows up to %d: use a newer release", version, len(migrations))
-		}
-		for i, migration := range migrations[max(version, 0):] {
-			t.exec(l.dialect.types.Replace(migration))
-			t.exec(`UPDATE schema_version SET version = $1`, version+i+1)
-		}
-		return nil
-	})
+	}
+	return names
 }

@@ -8,8 +8,12 @@ import (
 )
 
 // Get implements rules.State.
-func (t *Tx) Get(name string) (value string) {
-	t.row(`SELECT value FROM state WHERE name = $1`, name).into(&value)
+func (t *Tx) Get(name string) string {
+	value, known := t.state[name]
+	if !known {
+		t.row(`SELECT value FROM state WHERE name = $1`, name).into(&value)
+		t.state[name] = value
+	}
 	return value
 }
 
@@ -17,9 +21,10 @@ func (t *Tx) Get(name string) (value string) {
 func (t *Tx) Set(name, value string) {
 	if value == "" {
 		t.exec(`DELETE FROM state WHERE name = $1`, name)
-		return
+	} else {
+		t.exec(`INSERT INTO state (name, value) VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = excluded.value`, name, value)
 	}
-	t.exec(`INSERT INTO state (name, value) VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = excluded.value`, name, value)
+	t.state[name] = value
 }
 
 // Put stores an envelope, a record or an attestation, unless its id is there.
@@ -131,7 +136,7 @@ func topicOf(r format.Requirement, subject string) attest.ID {
 // PutEvidence files an attestation under the requirement that it was checked against.
 func (t *Tx) PutEvidence(r format.Requirement, e format.Evidence) {
 	summary, err := format.Marshal(e)
-	must(err)
+	t.must(err)
 	t.exec(`INSERT INTO evidence (subject, id, summary) VALUES ($1, $2, $3) ON CONFLICT (subject, id) DO NOTHING`,
 		topicOf(r, e.Subject), format.Sum(summary), summary)
 }

@@ -26,10 +26,14 @@ func Read(path string, limit int) ([]byte, error) {
 	return ReadFrom(f, path, limit)
 }
 
+// NewReader returns a stream as UTF-8, for one that is too long to hold.
+func NewReader(r io.Reader) io.Reader {
+	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+}
+
 // ReadFrom is [Read] for a stream. The name is for messages.
 func ReadFrom(r io.Reader, name string, limit int) ([]byte, error) {
-	text := transform.NewReader(r, unicode.BOMOverride(transform.Nop))
-	data, err := io.ReadAll(io.LimitReader(text, int64(limit)+1))
+	data, err := io.ReadAll(io.LimitReader(NewReader(r), int64(limit)+1))
 	if len(data) > limit {
 		return nil, format.OverLimit(name, limit, "bytes")
 	}
@@ -44,18 +48,31 @@ func Replace(path string, data []byte, mode fs.FileMode) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target // nor must a link, such as /dev/stdout
 	}
-	return write(path, data, mode, os.Rename)
+	return write(path, mode, content(data), os.Rename)
 }
 
 // Create is [Replace], but fails with [fs.ErrExist] if there is such a file.
 func Create(path string, data []byte, mode fs.FileMode) error {
-	return write(path, data, mode, os.Link)
+	return CreateWith(path, mode, content(data))
 }
 
-func write(path string, data []byte, mode fs.FileMode, install func(from, to string) error) (err error) {
+// CreateWith is [Create] for what fill writes to a temporary file.
+func CreateWith(path string, mode fs.FileMode, fill func(*os.File) error) error {
+	return write(path, mode, fill, os.Link)
+}
+
+func content(data []byte) func(*os.File) error {
+	return func(f *os.File) error {
+		_, err := f.Write(data)
+		return err
+	}
+}
+
+func write(path string, mode fs.FileMode, fill func(*os.File) error, install func(from, to string) error) (err error) {
 	defer func() {
-		if cause := errors.Unwrap(err); cause != nil {
-			err = &fs.PathError{Op: "write", Path: path, Err: cause} // and not the temporary name
+		switch err.(type) { //nolint:errorlint // those of package os, and not what fill wrapped
+		case *fs.PathError, *os.LinkError:
+			err = &fs.PathError{Op: "write", Path: path, Err: errors.Unwrap(err)} // and not the temporary name
 		}
 	}()
 	f, err := os.CreateTemp(filepath.Dir(path), ".countersign-*")
@@ -64,7 +81,7 @@ func write(path string, data []byte, mode fs.FileMode, install func(from, to str
 	}
 	defer os.Remove(f.Name())
 	defer f.Close()
-	if _, err := f.Write(data); err != nil {
+	if err := fill(f); err != nil {
 		return err
 	}
 	if err := errors.Join(f.Chmod(mode), f.Sync(), f.Close()); err != nil {
