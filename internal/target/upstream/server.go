@@ -1,0 +1,250 @@
+package upstream
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/target"
+	"github.com/countersign/countersign/internal/target/declared"
+)
+
+// A Server is an MCP server that this process may reach: a program that speaks
+// on its standard input and output, or an address that speaks streamable HTTP.
+type Server struct {
+	Name    string        `yaml:"name"`              // the connector's id in the policy
+	Timeout time.Duration `yaml:"timeout,omitempty"` // of one call
+
+	Command []string                 `yaml:"command,omitempty"`
+	Dir     string                   `yaml:"dir,omitempty"` // by default, the working folder, or else an empty one
+	Env     map[string]string        `yaml:"env,omitempty"`
+	Secrets map[string]target.Secret `yaml:"secrets,omitempty"` // more variables, whose values are never shown
+
+	URL    string        `yaml:"url,omitempty"`
+	Token  target.Secret `yaml:"token,omitempty"`
+	Header string        `yaml:"header,omitempty"` // that takes the token as it is; by default it is a bearer token
+	CA     string        `yaml:"ca,omitempty"`     // a PEM file, in place of the system's authorities
+}
+
+const (
+	defaultTimeout = 5 * time.Minute
+	// startTimeout allows for a server that installs itself when it first starts.
+	startTimeout = 2 * time.Minute
+	listTimeout  = 30 * time.Second
+)
+
+func (s *Server) check() error {
+	if s.Name == "" || (len(s.Command) > 0) == (s.URL != "") {
+		return attest.BadInput.Errorf("each MCP server needs a name, and either a command or a url")
+	}
+	if s.URL == "" {
+		return nil
+	}
+	_, err := target.ParseURL(s.URL)
+	return err
+}
+
+// A link keeps one session with a server, which may hold state between calls.
+type link struct {
+	Server
+	folders declared.Folders
+
+	mu      sync.Mutex
+	current *session
+}
+
+// A session is one connection, with the credentials that it was made with.
+type session struct {
+	*mcp.ClientSession
+	link    *link
+	secrets target.Secrets
+	stderr  tail
+}
+
+// open returns the session, and makes one if there is none.
+func (l *link) open(ctx context.Context) (_ *session, fresh bool, _ error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.current != nil {
+		return l.current, false, nil
+	}
+	s, dial := &session{link: l}, l.launch
+	if l.URL != "" {
+		dial = l.address
+	}
+	transport, err := dial(s)
+	if err != nil {
+		return nil, false, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	if s.ClientSession, err = newClient().Connect(ctx, transport, nil); err != nil {
+		return nil, false, s.unreachable(err)
+	}
+	l.current = s
+	return s, true, nil
+}
+
+// newClient offers a server nothing: no roots, no sampling and no way to ask
+// the user, none of which a decision would cover.
+func newClient() *mcp.Client {
+	c := mcp.NewClient(&mcp.Implementation{Name: "countersign", Version: "1"}, &mcp.ClientOptions{
+		Capabilities:   &mcp.ClientCapabilities{},
+		MultiRoundTrip: &mcp.MultiRoundTripOptions{Disabled: true}, // or one call would be sent several times
+	})
+	// A pin is checked against what the server says now, however long it would have us remember.
+	c.AddSendingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
+		return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
+			result, err := next(ctx, method, req)
+			switch r := result.(type) {
+			case *mcp.ListToolsResult:
+				r.TTLMs = 0
+			case *mcp.ListPromptsResult:
+				r.TTLMs = 0
+			case *mcp.ReadResourceResult:
+				r.TTLMs = 0
+			}
+			return result, err
+		}
+	})
+	return c
+}
+
+func (l *link) launch(s *session) (mcp.Transport, error) {
+	program := l.Command[0]
+	if filepath.Base(program) != program {
+		program = target.InHome(l.folders.Home, program)
+	}
+	cmd := exec.Command(program, l.Command[1:]...)
+	cmd.Env, cmd.Stderr, cmd.WaitDelay = target.Environment(), &s.stderr, time.Second
+	for name, value := range l.Env {
+		cmd.Env = append(cmd.Env, name+"="+value)
+	}
+	for name, secret := range l.Secrets {
+		value, err := secret.Read(l.folders.Home)
+		if err != nil {
+			return nil, err
+		}
+		cmd.Env, s.secrets = append(cmd.Env, name+"="+value), append(s.secrets, value)
+	}
+	if cmd.Dir = cmp.Or(target.InHome(l.folders.Home, l.Dir), l.folders.Work); cmd.Dir == "" {
+		cmd.Dir = filepath.Join(l.folders.Cache, Kind)
+		if err := os.MkdirAll(cmd.Dir, 0o700); err != nil {
+			return nil, s.unreachable(err)
+		}
+	}
+	return &mcp.CommandTransport{Command: cmd, TerminateDuration: 2 * time.Second}, nil
+}
+
+func (l *link) address(s *session) (mcp.Transport, error) {
+	token, err := l.Token.Read(l.folders.Home)
+	if err != nil {
+		return nil, err
+	}
+	client, err := target.Client(target.InHome(l.folders.Home, l.CA))
+	if err != nil {
+		return nil, err
+	}
+	if token != "" {
+		// The token may come with its scheme, as in "Basic …", and be echoed without.
+		s.secrets = target.Secrets{token, token[strings.LastIndex(token, " ")+1:]}
+		if l.Header == "" {
+			token = "Bearer " + token
+		}
+		client.Transport = credential{client.Transport, cmp.Or(l.Header, "Authorization"), token}
+	}
+	// The SDK's retries only resume the stream of a reply, with GET.
+	return &mcp.StreamableClientTransport{Endpoint: l.URL, HTTPClient: client, DisableStandaloneSSE: true}, nil
+}
+
+// A credential adds its header to each request. The client follows no redirect.
+type credential struct {
+	next         http.RoundTripper
+	header, text string
+}
+
+func (c credential) RoundTrip(r *http.Request) (*http.Response, error) {
+	r = r.Clone(r.Context())
+	r.Header.Set(c.header, c.text)
+	return c.next.RoundTrip(r)
+}
+
+// look runs something that only reads. If an old session fails it, the server
+// has restarted or its credential has changed, so it tries a new one.
+func (l *link) look(ctx context.Context, read func(context.Context, *session) error) (*session, error) {
+	for again := false; ; again = true {
+		s, fresh, err := l.open(ctx)
+		if err != nil {
+			return nil, err
+		}
+		limited, cancel := context.WithTimeout(ctx, listTimeout)
+		err = read(limited, s)
+		busy := limited.Err() != nil // perhaps with a write, which must not be cut off
+		cancel()
+		if err == nil {
+			return s, nil
+		}
+		if !busy {
+			l.drop(s)
+		}
+		if busy || fresh || again {
+			return nil, s.unreachable(err)
+		}
+	}
+}
+
+// drop ends a session once its calls are answered.
+func (l *link) drop(s *session) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.current == s {
+		l.current = nil
+		go s.Close() //nolint:errcheck // it has already failed
+	}
+}
+
+func (l *link) close() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.current != nil {
+		_ = l.current.Close() // how a server ends changes no outcome
+		l.current = nil
+	}
+}
+
+func (s *session) unreachable(err error) error {
+	return attest.Unavailable.Errorf("cannot reach the MCP server %s: %s", s.link.Name, s.secrets.Quote(err.Error()+" "+s.stderr.String()))
+}
+
+// A tail keeps the last lines that a server wrote to its standard error, which
+// usually say why it stopped.
+type tail struct {
+	mu   sync.Mutex
+	text string
+}
+
+func (t *tail) Write(p []byte) (int, error) {
+	const most = 8 << 10
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.text += string(p); len(t.text) > most {
+		// At a line's end, so that no half of a credential escapes redaction.
+		_, t.text, _ = strings.Cut(t.text[len(t.text)-most:], "\n")
+	}
+	return len(p), nil
+}
+
+func (t *tail) String() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.text
+}
