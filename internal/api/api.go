@@ -54,6 +54,8 @@ type Authority interface {
 type Gateway interface {
 	// Plan completes an action's arguments by reading the target.
 	Plan(ctx context.Context, r *PlanRequest) ([]byte, error)
+	// Offers describes the MCP tools that an actor can reach through this gateway.
+	Offers(ctx context.Context, r *OffersRequest) ([]Offer, error)
 	Run(ctx context.Context, action attest.ID) (*gateway.Report, error)
 	// Recover settles every open claim now.
 	Recover(ctx context.Context) ([]*gateway.Report, error)

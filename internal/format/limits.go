@@ -20,6 +20,7 @@ const (
 	MaxNesting        = 64        // levels of JSON
 	MaxJournal        = 1_000_000 // entries
 	MaxPendingActions = 1_000     // for one actor
+	MaxCatalog        = 10_000    // tools, prompts or resources that one MCP server lists
 	MaxPolicy         = 4 << 20   // bytes in one file of a policy
 	MaxPolicyValues   = 500_000   // values in one such file, with its aliases written out
 	MaxDoctrineCost   = 100_000   // CEL's units of work, for one clause on one call

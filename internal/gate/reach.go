@@ -49,9 +49,10 @@ func Within(b *format.Binding, m format.Match, fields map[string]string) error {
 }
 
 // TakesGrant reports whether a call takes a grant and leaves a packet. Any
-// other is only checked and counted.
+// other is only checked and counted. So is a tool that the agent's own host
+// runs, whatever its class, since no gateway could give an account of it.
 func TakesGrant(b *format.Binding, tool string) bool {
-	return b.Packets || format.Consequential(b.Tools[tool].Class)
+	return b.Packets || format.Consequential(b.Tools[tool].Class) && b.Tools[tool].Gateway != ""
 }
 
 // Evidence returns, from what is at hand, an attestation for each of a

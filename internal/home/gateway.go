@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -24,6 +25,9 @@ type LocalGateway struct {
 	Authority api.Authority
 	Directory *directory.Directory
 	Targets   *targets.Mux
+
+	principal string
+	now       func() time.Time
 }
 
 // Gateway returns the gateway that an actor's calls go to. The principal may
@@ -42,11 +46,11 @@ func (h *Home) LocalGateway(ctx context.Context, principal string) (*LocalGatewa
 	if err != nil {
 		return nil, err
 	}
-	g := new(LocalGateway)
+	g := &LocalGateway{principal: key.Principal, now: h.Now}
 	if g.Authority, err = h.Authority(ctx, key); err != nil {
 		return nil, err
 	}
-	if g.Targets, err = targets.New(h.Config.Targets, h.Dir); err != nil {
+	if g.Targets, err = h.Targets(); err != nil {
 		return nil, err
 	}
 	g.Directory = directory.New(h.Config.Root, g.Authority, h.Now)

@@ -64,6 +64,7 @@ type Home struct {
 	mu        sync.Mutex
 	ledger    *ledger.Ledger
 	authority *authority.Authority
+	targets   *targets.Mux
 }
 
 // Open reads a home's configuration and public keys.
@@ -101,10 +102,13 @@ func (h *Home) Path(name string) string {
 	return filepath.Join(h.Dir, name)
 }
 
-// Close closes the ledger, if it was opened.
+// Close stops the servers that were launched, and closes the ledger if it was opened.
 func (h *Home) Close() error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	if h.targets != nil {
+		h.targets.MCP.Close()
+	}
 	if h.ledger == nil {
 		return nil
 	}

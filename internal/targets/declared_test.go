@@ -303,8 +303,8 @@ func TestAdvanceAndUnknownKinds(t *testing.T) {
 	if a.Send(a.Prepare(), gateway.Acknowledged); Observable(format.AdvanceTool, nil) {
 		t.Error("a change of stage has a probe")
 	}
-	a.Kind = "mcp"
+	a.Kind = "other"
 	targettest.WantReason(t, a.Refusal(), attest.TargetNotListed)
-	m.Add("mcp", advance{})
+	m.Add("other", advance{})
 	targettest.WantReason(t, a.Refusal(), "")
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/countersign/countersign/internal/target/declared"
 	"github.com/countersign/countersign/internal/target/git"
 	"github.com/countersign/countersign/internal/target/github"
+	"github.com/countersign/countersign/internal/target/upstream"
 )
 
 // Define checks a policy's declaration of a target, and returns the tool as it
@@ -27,8 +28,8 @@ func Define(kind string, spec format.Object) (tool format.Tool, err error) {
 		tool, err = declared.DefineHTTP(spec)
 	case declared.KindCommand:
 		tool, err = declared.DefineCommand(spec)
-	case "mcp":
-		tool.Class = format.ClassOutward
+	case upstream.Kind:
+		tool, err = upstream.Define(spec)
 	default:
 		err = attest.BadInput.Errorf("there is no kind of target %q: use git.merge, github.pr.merge, http, command or mcp", kind)
 	}

@@ -130,7 +130,11 @@ func TestPathFields(t *testing.T) {
 		"docs/folder/main.go", dir + "/docs/folder/new.go", "docs/dangling",
 		"DOCS/a", "docs/CAF\u00c9.md", "docs/cafe\u0301.md", `docs\..\src`, "~/a", "", "src/main.go/a",
 	} {
-		targettest.WantReason(t, propose(path).Refusal(), PathUnresolved)
+		_, err := targettest.Propose(t, m, tool, args{"path": path})
+		targettest.WantReason(t, err, PathUnresolved)
+		unplanned := propose("docs/a")
+		unplanned.Fields["path"] = path
+		targettest.WantReason(t, unplanned.Refusal(), PathUnresolved)
 	}
 	targettest.WantReason(t, CheckPath("", "docs/a"), PathUnresolved)
 

@@ -13,6 +13,7 @@ import (
 	"github.com/countersign/countersign/internal/target/declared"
 	"github.com/countersign/countersign/internal/target/git"
 	"github.com/countersign/countersign/internal/target/github"
+	"github.com/countersign/countersign/internal/target/upstream"
 	"github.com/countersign/countersign/probe"
 )
 
@@ -23,6 +24,7 @@ type Config struct {
 	GitHub   []github.Repo      `yaml:"github,omitempty"`
 	HTTP     []declared.Host    `yaml:"http,omitempty"`
 	Commands []declared.Program `yaml:"commands,omitempty"`
+	MCP      []upstream.Server  `yaml:"mcp,omitempty"`
 
 	Artifacts []string `yaml:"artifacts,omitempty"` // the folders from which a gateway may read one
 	Workdir   string   `yaml:"workdir,omitempty"`   // where commands run and relative path fields start
@@ -31,6 +33,8 @@ type Config struct {
 
 // A Mux is a [target.Driver] that hands each call to the driver for its kind.
 type Mux struct {
+	MCP *upstream.Driver // which its owner closes
+
 	drivers map[string]target.Driver
 	workdir string
 }
@@ -48,19 +52,21 @@ func New(cfg Config, dir string) (*Mux, error) {
 	merges, errGit := git.New(cfg.Git, home, f.Cache)
 	pulls, errGitHub := github.New(cfg.GitHub, home, f.Cache)
 	requests, errHTTP := declared.NewHTTP(cfg.HTTP, f)
-	if err := cmp.Or(errGit, errGitHub, errHTTP); err != nil {
+	servers, errMCP := upstream.New(cfg.MCP, f)
+	if err := cmp.Or(errGit, errGitHub, errHTTP, errMCP); err != nil {
 		return nil, attest.BadInput.Errorf("targets in config.yaml: %v", err)
 	}
-	return &Mux{workdir: f.Work, drivers: map[string]target.Driver{
+	return &Mux{MCP: servers, workdir: f.Work, drivers: map[string]target.Driver{
 		git.Kind:             merges,
 		github.Kind:          pulls,
 		declared.KindHTTP:    requests,
 		declared.KindCommand: &declared.Command{Programs: cfg.Commands, Folders: f},
+		upstream.Kind:        servers,
 		format.AdvanceTool:   advance{},
 	}}, nil
 }
 
-// Check reads each listed repository once, and returns by its address what
+// Check reads each listed repository and MCP server once, and returns by its address what
 // went wrong, or nil.
 func (m *Mux) Check(ctx context.Context) map[string]error {
 	results := map[string]error{}
@@ -93,7 +99,11 @@ func (m *Mux) Plan(ctx context.Context, p *target.Proposal) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return d.Plan(ctx, p)
+	arguments, err := d.Plan(ctx, p)
+	if err != nil {
+		return nil, err
+	}
+	return arguments, CheckPaths(m.workdir, p.Definition, arguments) // so that nobody is asked to approve what Prepare would refuse
 }
 
 // Prepare implements [gateway.Target].

@@ -1,15 +1,19 @@
 package targets
 
 import (
+	"cmp"
 	"context"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/gateway"
+	"github.com/countersign/countersign/internal/format"
 )
 
 // PathUnresolved is the reason for a path that does not lead where its text says.
@@ -44,6 +48,20 @@ func CheckPath(dir, path string) error {
 		dir = filepath.Join(dir, name)
 	}
 	return nil
+}
+
+// CheckPaths is [CheckPath] for each of a tool's path fields.
+func CheckPaths(dir string, tool format.Tool, arguments []byte) error {
+	paths := maps.Clone(tool.Fields)
+	maps.DeleteFunc(paths, func(_ string, f format.Field) bool { return !f.Path })
+	if len(paths) == 0 {
+		return nil
+	}
+	fields, err := format.DeriveFields(paths, arguments)
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		err = cmp.Or(err, CheckPath(dir, fields[name]))
+	}
+	return err
 }
 
 // checkName goes by the folder's listing, since a file system or a server may

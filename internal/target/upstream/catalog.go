@@ -5,7 +5,6 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -174,28 +173,4 @@ func (d *Driver) Describer(ctx context.Context) func(*Spec) ([]Entry, error) {
 		}
 		return s.offered(lists[q])
 	}
-}
-
-// ToolNamesIn reads a saved reply to tools/list, with or without its JSON-RPC wrapping.
-func ToolNamesIn(reply []byte) ([]string, error) {
-	type list struct {
-		Tools []struct {
-			Name string `json:"name"`
-		} `json:"tools"`
-		NextCursor *string `json:"nextCursor"`
-		Result     *list   `json:"result"`
-	}
-	l := new(list)
-	err := json.Unmarshal(reply, l)
-	if l.Result != nil {
-		l = l.Result
-	}
-	if err != nil || l.Tools == nil || l.NextCursor != nil {
-		return nil, attest.BadInput.Errorf(`it is not a whole reply to tools/list, such as {"tools": [{"name": "search"}]}`)
-	}
-	names := []string{}
-	for _, t := range l.Tools {
-		names = append(names, t.Name)
-	}
-	return names, nil
 }
