@@ -150,7 +150,7 @@ func (l *link) address(s *session) (mcp.Transport, error) {
 	if err != nil {
 		return nil, err
 	}
-	client, err := target.Client(target.InHome(l.folders.Home, l.CA))
+	client, err := target.Client(target.InHome(l.folders.Home, l.CA), cmp.Or(l.Timeout, defaultTimeout))
 	if err != nil {
 		return nil, err
 	}
