@@ -19,6 +19,7 @@ func (a *app) sections() []section {
 			a.runCommand(),
 			a.recoverCommand(),
 			a.grantCommand(),
+			a.workCommand(),
 		}},
 		{"Deciding", []*cobra.Command{
 			a.pendingCommand(),

@@ -3,7 +3,6 @@ package client
 import (
 	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"github.com/countersign/countersign/attest"
@@ -90,12 +89,8 @@ func (r *Review) Tool() format.Tool {
 // Binding returns the binding to decide under: the one with this name, or with
 // none the first that is not break-glass, which must be asked for.
 func (r *Review) Binding(name string) (*signed.Binding, error) {
-	switch r.Status.State {
-	case api.Waiting, api.Ready:
-	case api.Refused:
-		return nil, r.Status.Obstacle
-	default:
-		return nil, attest.ActionSpent.Errorf("the action has already run")
+	if err := r.undecided(); err != nil {
+		return nil, err
 	}
 	return PickBinding(r.Bindings, name)
 }
@@ -137,26 +132,6 @@ func (r *Review) Decision(b *signed.Binding, approver *signed.Certificate, t Ter
 		d.Evidence = append(d.Evidence, e.Digest)
 	}
 	return d, nil
-}
-
-// Standing returns a standing decision for an approver to sign. It fills in
-// the actor's profile.
-func Standing(view *directory.View, work *api.Work, b *signed.Binding, approver *signed.Certificate, s format.Standing, t Terms, now time.Time) (*format.Decision, error) {
-	actors := view.Holders(view.Roots(), view, format.RoleActor, format.At(now))
-	actors = slices.DeleteFunc(actors, func(c *signed.Certificate) bool { return c.Principal != s.Actor })
-	if len(actors) == 0 {
-		return nil, attest.NotFound.Errorf("there is no current actor %q: see `countersign key list`", s.Actor)
-	}
-	if !b.Body.Gate.Standing {
-		return nil, attest.DecisionMismatch.Errorf("binding %s takes only exact decisions: its gate needs `decisions: standing`", b.Body.Name)
-	}
-	d, err := decision(view, b, approver, t, format.At(now))
-	if err != nil {
-		return nil, err
-	}
-	s.Profile = slices.MaxFunc(actors, func(a, b *signed.Certificate) int { return cmp.Compare(a.NotBefore, b.NotBefore) }).Profile
-	d.Standing, d.Work, d.Visit = s, work.ID, work.Visit
-	return d, work.Open(work.ID)
 }
 
 func decision(view *directory.View, b *signed.Binding, approver *signed.Certificate, t Terms, now format.Time) (*format.Decision, error) {

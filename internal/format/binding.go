@@ -113,7 +113,9 @@ type Gate struct {
 	Presence   string    `json:"presence,omitempty"`
 	Question   string    `json:"question,omitempty"`
 	Standing   bool      `json:"standing,omitzero"` // decisions may be standing
-	Threshold  int64     `json:"threshold"`
+	// StandingOnly keeps a call that no decision admits from waiting for a person.
+	StandingOnly bool  `json:"standingOnly,omitzero"`
+	Threshold    int64 `json:"threshold"`
 }
 
 // A Clause of doctrine gives a verdict when its CEL condition holds. Only the

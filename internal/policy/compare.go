@@ -130,10 +130,11 @@ func (c *Change) compareGate(a, b format.Gate) {
 	}
 	ranked(c, "presence", a.Presence, b.Presence, "", format.PresenceTouch, format.PresenceVerified)
 	ranked(c, "standing decisions", a.Standing, b.Standing, true, false)
+	ranked(c, "only standing decisions", a.StandingOnly, b.StandingOnly, false, true)
 	c.differs(narrowsIf(stricter(a, b)), "doctrine", a.Doctrine, b.Doctrine)
 	c.differs(Explicit, "the question", a.Question, b.Question)
 	c.differs(Explicit, "advisory", a.Advisory, b.Advisory)
-	c.others("", a, b, "Mode", "Threshold", "Groups", "Presence", "Standing", "Doctrine", "Question", "Advisory")
+	c.others("", a, b, "Mode", "Threshold", "Groups", "Presence", "Standing", "StandingOnly", "Doctrine", "Question", "Advisory")
 }
 
 // fewerPanels reports whether every panel that satisfies b's groups holds one

@@ -28,6 +28,7 @@ func TestEffectOfEachChange(t *testing.T) {
 		{Narrows, Widens, []string{"P1DT2H", "8h"}},
 		{Narrows, Widens, []string{"P1DT2H", "P1DT2H, maxEffects: 5"}},
 		{Narrows, Widens, []string{"decisions: standing", "decisions: exact"}},
+		{Narrows, Widens, []string{"decisions: standing", "decisions: standing-only"}},
 		{Narrows, Widens, []string{"groups: [", "threshold: 3, groups: ["}},
 		{Narrows, Widens, []string{"groups: [", "groups: [legal, "}},
 		{Narrows, Widens, []string{"groups: [", "presence: touch, groups: ["}},

@@ -78,13 +78,14 @@ func (c *compiler) compileGate(u *unit, t *terms, owner *scope) {
 		g = &gate{Mode: format.ModeDoctrine}
 	}
 	u.Gate = format.Gate{
-		Escalation: cmp.Or(t.Escalation.Role, owner.Escalation),
-		Groups:     slices.Sorted(slices.Values(g.Groups)),
-		Mode:       cmp.Or(g.Mode, format.ModeHuman),
-		Presence:   g.Presence,
-		Question:   g.Question,
-		Standing:   g.Decisions == "standing",
-		Threshold:  cmp.Or(g.Threshold, int64(len(g.Groups)), 1),
+		Escalation:   cmp.Or(t.Escalation.Role, owner.Escalation),
+		Groups:       slices.Sorted(slices.Values(g.Groups)),
+		Mode:         cmp.Or(g.Mode, format.ModeHuman),
+		Presence:     g.Presence,
+		Question:     g.Question,
+		Standing:     g.Decisions == "standing" || g.Decisions == "standing-only",
+		StandingOnly: g.Decisions == "standing-only",
+		Threshold:    cmp.Or(g.Threshold, int64(len(g.Groups)), 1),
 	}
 	// A scope's constraints bind all its gates, and its preferences only those
 	// that ask for doctrine.

@@ -302,7 +302,7 @@ type conformance struct {
 var enums = map[string][]string{
 	"class":       format.Classes,
 	"conformance": {Modeled, Enforced, evidenced},
-	"decisions":   {"exact", "standing"},
+	"decisions":   {"exact", "standing", "standing-only"},
 	"enforcement": {format.Enforced, format.Shadow, format.Off},
 	"gpp":         {GPP},
 	"mode":        {format.ModeDoctrine, format.ModeHuman, format.ModeDoctrineThenHuman},

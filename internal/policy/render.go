@@ -127,7 +127,8 @@ func describeGate(g format.Gate) string {
 	}
 	add(len(g.Groups) > 0, "one from each of "+strings.Join(g.Groups, " and "))
 	add(g.Presence != "", "a security key ("+g.Presence+")")
-	add(g.Standing, "standing decisions")
+	add(g.Standing && !g.StandingOnly, "standing decisions")
+	add(g.StandingOnly, "only standing decisions")
 	add(g.Escalation != "", "escalates to "+g.Escalation)
 	return join(parts)
 }
