@@ -12,6 +12,7 @@ import (
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/gate"
 	"github.com/countersign/countersign/internal/journal"
+	"github.com/countersign/countersign/internal/match"
 	"github.com/countersign/countersign/internal/rules"
 	"github.com/countersign/countersign/internal/signed"
 )
@@ -140,7 +141,7 @@ func (h *hearing) cost(d *signed.Decision) int {
 func (h *hearing) weigh(d *signed.Decision) {
 	b, a, s := h.binding, h.action, d.Body.Standing
 	under, ok := format.PredicateOf(h.Find(d.Body.Binding)).(*format.Binding)
-	if !ok || under.Name != b.Body.Name || d.Body.IsStanding() && (s.Actor != a.By.Principal || s.Tool != "" && s.Tool != a.Body.Tool) {
+	if !ok || under.Name != b.Body.Name || d.Body.IsStanding() && (s.Actor != a.By.Principal || s.Tool != "" && s.Tool != a.Body.Tool || match.Check(s.Match, a.Body.Fields) != nil) {
 		return
 	}
 	if owner := advises(under, d.By.Certificate); owner != "" {

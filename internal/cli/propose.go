@@ -35,6 +35,7 @@ func (a *app) proposeCommand() *cobra.Command {
 	f.StringVar(&o.artifact, "artifact", "", "the `file` to publish, whose digest is what gets approved")
 	f.StringVar(&o.work, "work", format.Default, "the work item's `id`")
 	f.BoolVar(&o.dryRun, "dry-run", false, "only read the target, and print the fields that the action would have")
+	a.allowAgain(c, &o)
 	return c
 }
 
@@ -62,6 +63,10 @@ func (a *app) propose(tool string, o proposeOptions) error {
 		a.say("Binding %s would cover this. Nothing was proposed.", d.Binding.Body.Name)
 		return a.result(map[string]any{"binding": d.Binding.Body.Name, "fields": d.Action.Fields}, table(pairs(d.Action.Fields)))
 	}
+	return a.proposeRequest(s, r)
+}
+
+func (a *app) proposeRequest(s *session, r client.Request) error {
 	status, err := s.Propose(a.ctx, s.key, s, r)
 	if err != nil {
 		return err

@@ -109,6 +109,34 @@ func (a *app) classLike(s *session, text string, given client.Class) (client.Cla
 	return class, nil
 }
 
+// allowAgain lets propose take an earlier action in place of a tool.
+func (a *app) allowAgain(c *cobra.Command, o *proposeOptions) {
+	c.Example += "\n  countersign propose --again 3f2a9c    # the same head commit, on the base as it is now"
+	again := c.Flags().Bool("again", false, "take an action's id in place of TOOL, and ask for the same again")
+	for _, other := range []string{"arg", "args", "work", "dry-run"} {
+		c.MarkFlagsMutuallyExclusive("again", other)
+	}
+	fresh := c.RunE
+	c.RunE = func(c *cobra.Command, args []string) error {
+		if !*again {
+			return fresh(c, args)
+		}
+		s, id, err := a.action(o.who, args[0])
+		if err != nil {
+			return err
+		}
+		review, err := s.Review(a.ctx, id)
+		if err != nil {
+			return err
+		}
+		request, err := review.Again()
+		if err != nil {
+			return err
+		}
+		return a.proposeRequest(s, request)
+	}
+}
+
 // describeEnvelope words all that a standing decision would admit.
 func describeEnvelope(e *client.Envelope, until format.Time) string {
 	b := e.Binding.Body

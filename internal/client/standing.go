@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/api"
@@ -140,14 +141,14 @@ func (r *Review) Class() (Class, error) {
 
 // Again returns a request for an action of the same [Review.Class].
 func (r *Review) Again() (_ Request, err error) {
-	var arguments map[string]any
+	var arguments map[string]jsontext.Value
 	if len(r.Bindings) == 0 && r.Status.Obstacle != nil {
 		return Request{}, r.Status.Obstacle
 	}
 	if json.Unmarshal(r.Arguments, &arguments) != nil {
 		return Request{}, attest.Forbidden.Errorf("the arguments of action %s are not yours to read", r.Action.ID().Short())
 	}
-	maps.DeleteFunc(arguments, func(name string, _ any) bool { return followsBase(r.Tool(), name) })
+	maps.DeleteFunc(arguments, func(name string, _ jsontext.Value) bool { return followsBase(r.Tool(), name) })
 	again := Request{Tool: r.Action.Body.Tool, Work: r.Action.Body.Work}
 	again.Arguments, err = json.Marshal(arguments)
 	return again, err
