@@ -1,0 +1,60 @@
+package authority
+
+import (
+	"context"
+	"slices"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/export"
+	"github.com/countersign/countersign/internal/format"
+)
+
+// pageBytes is the size at which a page of the log ends early.
+const pageBytes = 4 << 20
+
+// Log implements [api.Authority]. A page is short, since claims wait while it is read.
+func (s Session) Log(ctx context.Context, from int64) (*api.LogPage, error) {
+	if from < 0 {
+		return nil, attest.BadInput.Errorf("the log's entries are numbered from 0")
+	}
+	return answer(ctx, s, func(t *tx) (*api.LogPage, error) {
+		page := &api.LogPage{Statements: new(attest.Set)}
+		var size int
+		for _, leaf := range t.Leaves(from, int(export.PartSize-from%export.PartSize)) {
+			set := export.Gather(archive{t}, leaf)
+			for e := range set.All() {
+				if page.Statements.Find(e.ID()) == nil {
+					size += len(format.Bytes(e))
+				}
+			}
+			page.Statements.Add(slices.Collect(set.All())...)
+			format.LinesOf(page.Statements).Merge(format.LinesOf(set))
+			if page.Leaves = append(page.Leaves, leaf); size > pageBytes {
+				break
+			}
+		}
+		return page, nil
+	})
+}
+
+// An archive is the ledger as an [export.Store].
+type archive struct{ t *tx }
+
+func (a archive) Find(id attest.ID) *attest.Envelope { return a.t.find(id) }
+func (a archive) Record(id attest.ID) []byte         { return a.t.Object(id) }
+
+func (a archive) Receipt(manifest attest.ID) attest.ID {
+	if receipt := a.t.Get(supersededKey(manifest)); receipt != "" {
+		return attest.ID(receipt)
+	}
+	if m, ok := format.PredicateOf(a.Find(manifest)).(*format.Manifest); ok {
+		if row := a.t.Action(m.Action); row != nil {
+			return row.Receipt
+		}
+	}
+	return ""
+}
+
+// supersededKey holds the receipt of a manifest that is no longer its action's last.
+func supersededKey(manifest attest.ID) string { return "receipt/" + string(manifest) }

@@ -1,0 +1,118 @@
+package export
+
+import (
+	"cmp"
+	"strings"
+
+	"golang.org/x/mod/sumdb/tlog"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/format"
+)
+
+// Packet returns the packet of the one action whose id begins with these hex
+// digits, under the export's head. It stands alone, and is yet to be verified.
+func (f *Folder) Packet(digits string) (*attest.Set, error) {
+	journal, err := f.Journal()
+	if err != nil {
+		return nil, err
+	}
+	var packet *attest.Set
+	var action attest.ID
+	var tree hashes
+	for found := range Ahead(f.Parts(), func(p *Part) *search { return f.search(p, journal, digits) }) {
+		if err := cmp.Or(found.err, tree.add(found.Part)); err != nil {
+			return nil, err
+		}
+		for _, hit := range found.hits {
+			if action != "" && hit.action != action {
+				return nil, attest.BadInput.Errorf("the id %s could be %s or %s: give more of it", digits, action.Short(), hit.action.Short())
+			}
+			packet, action = hit.set, hit.action // a later manifest supersedes
+		}
+	}
+	if packet == nil {
+		return nil, attest.NotFound.Errorf("the export has no packet of an action %s: `countersign audit --csv` lists its actions", digits)
+	}
+	return packet, vouch(packet, journal, tree)
+}
+
+type search struct {
+	*Part
+	hits []hit
+	err  error
+}
+
+type hit struct {
+	action attest.ID
+	set    *attest.Set
+}
+
+func (f *Folder) search(p *Part, journal *Bundle, digits string) *search {
+	b, err := f.Statements(p, journal)
+	s := &search{Part: p, err: cmp.Or(p.Err, err)}
+	for _, leaf := range p.Leaves {
+		if e := b.Find(leaf.ID); e != nil {
+			if m, ok := format.PredicateOf(e).(*format.Manifest); ok && strings.HasPrefix(m.Action.Hex(), digits) {
+				s.hits = append(s.hits, hit{m.Action, Gather(b, leaf)})
+			}
+		}
+	}
+	return s
+}
+
+// vouch adds to a packet the roots, the head, the journal and its proofs.
+func vouch(packet *attest.Set, journal *Bundle, tree hashes) error {
+	var indexes []int64
+	for e := range packet.All() {
+		switch p := format.PredicateOf(e).(type) {
+		case *format.Claim:
+			indexes = append(indexes, p.Index)
+		case *format.Receipt:
+			indexes = append(indexes, p.Index)
+		}
+	}
+	lines := format.LinesOf(packet)
+	lines.Merge(format.LinesOf(journal.Set))
+	for e := range journal.All() {
+		if format.KindOf(e) == format.KindRoot {
+			packet.Add(e)
+		} else if signer := journal.Find(format.HeaderOf(e).Signer); format.KindOf(e) == format.KindHead && signer != nil {
+			packet.Add(e, signer)
+		}
+	}
+	for _, index := range indexes {
+		proof, err := tlog.ProveRecord(tree.size, index, &tree)
+		if err != nil {
+			return attest.ExportIncomplete.Errorf("%s has no entry %d", LogFile, index)
+		}
+		lines.Proofs = append(lines.Proofs, format.Proof{Hashes: proof, Index: index, Size: tree.size, Type: format.KindProof.Type()})
+	}
+	return nil
+}
+
+// hashes is a whole tree, as package tlog stores one.
+type hashes struct {
+	stored []tlog.Hash
+	size   int64
+}
+
+func (h *hashes) add(p *Part) error {
+	for _, leaf := range p.Leaves {
+		more, err := tlog.StoredHashesForRecordHash(h.size, leaf.Hash(), h)
+		if err != nil {
+			return err
+		}
+		h.stored, h.size = append(h.stored, more...), h.size+1
+	}
+	return nil
+}
+
+// ReadHashes implements [tlog.HashReader].
+func (h *hashes) ReadHashes(indexes []int64) ([]tlog.Hash, error) {
+	found := make([]tlog.Hash, len(indexes))
+	for i, index := range indexes {
+		found[i] = h.stored[index]
+	}
+	return found, nil
+}

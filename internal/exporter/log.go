@@ -1,0 +1,118 @@
+package exporter
+
+import (
+	"bufio"
+	"cmp"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/export"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/replay"
+)
+
+// A part is leaves, with all that the authority holds for each.
+type part struct {
+	export.Part
+	sets  []*attest.Set
+	steps []*replay.Step // those that the opening state depends on
+}
+
+// parts fetches the log up to the head.
+func (w *writer) parts(yield func(*part) bool) {
+	size := w.head.Checkpoint.Size
+	for first := int64(0); first < size; first += export.PartSize {
+		p := &part{Part: export.Part{First: first}}
+		if p.Err = w.fetch(p, int(min(export.PartSize, size-first))); !yield(p) || p.Err != nil {
+			return
+		}
+	}
+}
+
+func (w *writer) fetch(p *part, n int) error {
+	for len(p.Leaves) < n {
+		from := p.First + int64(len(p.Leaves))
+		page, err := w.source.Log(w.ctx, from)
+		if err := cmp.Or(err, w.ctx.Err()); err != nil {
+			return err
+		}
+		if len(page.Leaves) == 0 || page.Statements == nil {
+			return attest.LedgerRolledBack.Errorf("the log ends at entry %d, before the head that was signed for it", from)
+		}
+		held := export.NewBundle(page.Statements)
+		for _, leaf := range page.Leaves[:min(len(page.Leaves), n-len(p.Leaves))] {
+			p.Leaves, p.sets = append(p.Leaves, leaf), append(p.sets, export.Gather(held, leaf))
+		}
+	}
+	return nil
+}
+
+func (w *writer) copyLog(out *bufio.Writer) error {
+	for p := range export.Ahead(w.parts, w.opening.open) {
+		if p.Err != nil {
+			return p.Err
+		}
+		w.opening.apply(p.steps)
+		for _, leaf := range p.Leaves {
+			line, err := format.Marshal(leaf)
+			if err == nil {
+				_, err = out.Write(append(line, '\n'))
+			}
+			if err != nil {
+				return err
+			}
+		}
+		if err := w.file(p); err != nil {
+			return err
+		}
+		if w.Progress != nil {
+			w.Progress(p.First+int64(len(p.Leaves)), w.head.Checkpoint.Size)
+		}
+	}
+	return nil
+}
+
+// file puts what goes with each leaf in the journal's file or in the part's own.
+func (w *writer) file(p *part) error {
+	own := new(attest.Set)
+	for i, leaf := range p.Leaves {
+		set, journaled := p.sets[i], w.entries[p.First+int64(i)] != nil
+		for e := range set.All() {
+			if journaled {
+				w.journal.Add(e)
+			} else if !w.published[e.ID()] && w.covers(leaf, set) {
+				own.Add(e)
+			}
+		}
+		if w.Period.Holds(leaf.Time) {
+			format.LinesOf(own).Merge(format.LinesOf(set))
+			w.count(leaf, set)
+		}
+	}
+	if data := own.Bytes(); len(data) > 0 {
+		return w.save(export.PartFile(p.First), data)
+	}
+	return nil
+}
+
+// covers reports whether a leaf is in the period, or settles a claim that is.
+func (w *writer) covers(leaf format.Leaf, set *attest.Set) bool {
+	if leaf.Kind != format.KindManifest || !w.Period.Over(leaf.Time) {
+		return w.Period.Holds(leaf.Time)
+	}
+	for e := range set.All() {
+		if claim, ok := format.PredicateOf(e).(*format.Claim); ok {
+			return w.Period.Holds(claim.Time)
+		}
+	}
+	return false
+}
+
+func (w *writer) count(leaf format.Leaf, set *attest.Set) {
+	var r format.Record
+	if line := format.LinesOf(set).Get(leaf.ID); line != nil {
+		_ = format.Unmarshal(line, &r) // it is for the audit to say what is wrong with it
+	}
+	if w.summary.Entries++; leaf.Kind == format.KindClaim || r.Event == format.EventCall {
+		w.summary.Actions++
+	}
+}

@@ -1,0 +1,195 @@
+package verify
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/replay"
+)
+
+// The checks of an audit.
+const (
+	checkJournal        = "journal"
+	checkLog            = "log"
+	checkState          = "state"
+	checkChanges        = "changes"
+	checkPackets        = "packets"
+	checkOnce           = "once"
+	checkLimits         = "limits"
+	checkObjections     = "objections"
+	checkAuthorization  = "authorization"
+	checkRetroactive    = "retroactive"
+	checkReconciliation = "reconciliation"
+	checkContents       = "contents"
+	checkEnforcement    = "enforcement"
+	checkOutcomes       = "outcomes"
+)
+
+var auditChecks = []string{
+	checkJournal, checkLog, checkState, checkChanges, checkPackets, checkOnce, checkLimits, checkObjections,
+	checkAuthorization, checkRetroactive, checkReconciliation, checkContents, checkEnforcement, checkOutcomes,
+}
+
+// An AuditReport is the verdict on a period, and how it was reached.
+type AuditReport struct {
+	Verdict Verdict `json:"verdict"`
+	// Reason and Message are those of the exception that decided the verdict.
+	Reason  attest.Reason `json:"reason,omitempty"`
+	Message string        `json:"message,omitempty"`
+
+	Root attest.ID `json:"root"`
+	Log  string    `json:"log,omitempty"` // the name that the root gives it
+	// From and To are the period that was checked. The exporter chooses it, so
+	// see that it is the one you asked for.
+	From time.Time `json:"from,omitzero"`
+	To   time.Time `json:"to,omitzero"`
+	// AsOf and Stale are as in a [Report].
+	AsOf    time.Time `json:"asOf,omitzero"`
+	Stale   bool      `json:"stale,omitzero"`
+	Entries int64     `json:"entries"` // of the log, in the period
+	Actions int64     `json:"actions"` // claimed or counted in the period
+
+	Checks []Check `json:"checks"`
+	// Exceptions holds up to 1,000 for each check, and Unlisted counts the rest.
+	Exceptions []Exception `json:"exceptions"`
+	Unlisted   int64       `json:"unlisted,omitzero"`
+	// Trusted is what was taken on trust from before the period.
+	Trusted []string `json:"trusted"`
+	Notes   []string `json:"notes"`
+	// Changes holds the first 1,000 changes of authority, certificates aside.
+	Changes []Change `json:"changes"`
+	// Measures is empty unless the log is whole.
+	Measures []Measure `json:"measures"`
+	Profile  Profile   `json:"profile"`
+
+	listed map[string]int   // exceptions, by check
+	worst  map[string]error // by check
+}
+
+// Err returns nil for a valid audit, and otherwise the deciding exception.
+func (r *AuditReport) Err() error {
+	return (&Report{Verdict: r.Verdict, Reason: r.Reason, Message: r.Message}).Err()
+}
+
+// An Exception is one thing that an audit found.
+type Exception struct {
+	Check   string        `json:"check"`
+	Verdict Verdict       `json:"verdict"`
+	Reason  attest.Reason `json:"reason"`
+	Message string        `json:"message"`
+	// Entry and Time are its place in the log, if it has one.
+	Entry  *int64    `json:"entry,omitempty"`
+	Time   time.Time `json:"time,omitzero"`
+	Action attest.ID `json:"action,omitempty"`
+}
+
+// An AuditedAction is one action of the period. Its outcome is empty if it has
+// no packet.
+type AuditedAction struct {
+	Action
+	Entry   int64         `json:"entry"` // at which it was spent
+	Verdict Verdict       `json:"verdict"`
+	Reason  attest.Reason `json:"reason,omitempty"`
+	Message string        `json:"message,omitempty"`
+	// Counted is set for a call that takes no grant, and so leaves no packet.
+	Counted bool `json:"counted"`
+	// Voided is set if it kept to the rules then, and a later revocation reaches back to it.
+	Voided bool `json:"voided"`
+
+	consequential bool
+	unsound error // why its latest manifest no longer stands
+}
+
+// A Change is a change to who may do what.
+type Change struct {
+	Entry   int64     `json:"entry"`
+	Time    time.Time `json:"time"`
+	Op      string    `json:"op"` // root, binding, revoke, retire, restore, open, stop, narrow or release
+	Subject string    `json:"subject"`
+	Reason  string    `json:"reason,omitempty"`
+	By      string    `json:"by"`
+}
+
+func newAuditReport(pin attest.ID) *AuditReport {
+	return &AuditReport{Root: pin, listed: map[string]int{}, worst: map[string]error{}}
+}
+
+func graver(a, b Verdict) bool { return slices.Index(precedence, a) < slices.Index(precedence, b) }
+
+func (a *AuditedAction) fail(err error) {
+	if verdict := verdictOf(err); graver(verdict, a.Verdict) {
+		a.Verdict, a.Reason, a.Message = verdict, attest.ReasonOf(err), err.Error()
+	}
+}
+
+// except reports err, unless it is nil. The step may be nil too.
+func (a *auditor) except(check string, s *replay.Step, err error) {
+	if err == nil {
+		return
+	}
+	e := Exception{Check: check}
+	if s != nil {
+		e.Entry, e.Time = new(s.Index), s.Time.Std()
+		if s.Err == nil && s.Chain != nil {
+			e.Action = s.Chain.Action.ID()
+		}
+	}
+	a.report.add(e, err)
+}
+
+// blame reports err against an action, unless it is nil.
+func (a *auditor) blame(action *AuditedAction, check string, err error) {
+	if err != nil {
+		action.fail(err)
+		a.report.add(Exception{Check: check, Entry: new(action.Entry), Time: action.ClaimedAt, Action: action.ID}, err)
+	}
+}
+
+func (r *AuditReport) add(e Exception, err error) {
+	e.Verdict, e.Reason, e.Message = verdictOf(err), attest.ReasonOf(err), err.Error()
+	// No flood of mild exceptions keeps the one that decides off the list.
+	decides := graver(e.Verdict, verdictOf(r.worst[e.Check]))
+	if decides {
+		if r.worst[e.Check] = err; e.Entry != nil {
+			r.worst[e.Check] = e.Reason.Errorf("entry %d: %v", *e.Entry, err)
+		}
+	}
+	if r.listed[e.Check]++; decides || r.listed[e.Check] <= format.MaxListed {
+		r.Exceptions = append(r.Exceptions, e)
+	} else {
+		r.Unlisted++
+	}
+}
+
+func (a *auditor) note(message string, args ...any) {
+	if len(a.report.Notes) < format.MaxListed {
+		a.report.Notes = append(a.report.Notes, fmt.Sprintf(message, args...))
+	}
+}
+
+// conclude sums up. Unless the log is whole, nothing that was read from it is
+// known to be its own, so its other checks are blocked and what they found is dropped.
+func (a *auditor) conclude(whole bool) *AuditReport {
+	r, sum := a.report, new(Report)
+	for _, name := range auditChecks {
+		applies := !whole || r.worst[name] != nil || (name != checkState || a.Memory != nil) && (name != checkReconciliation || a.tally.reconciled)
+		unblocked := whole || name == checkJournal || name == checkLog && a.replay != nil
+		if sum.checkIf(applies, name, unblocked, func() error { return r.worst[name] }); !unblocked {
+			r.Exceptions = slices.DeleteFunc(r.Exceptions, func(e Exception) bool { return e.Check == name })
+		}
+	}
+	if !whole {
+		r.Entries, r.Actions, r.Unlisted, r.Changes, r.Notes = 0, 0, 0, nil, nil
+	}
+	slices.SortStableFunc(r.Exceptions, func(x, y Exception) int {
+		return cmp.Or(slices.Index(precedence, x.Verdict)-slices.Index(precedence, y.Verdict), slices.Index(auditChecks, x.Check)-slices.Index(auditChecks, y.Check))
+	})
+	sum.conclude()
+	r.Verdict, r.Reason, r.Message, r.Checks = sum.Verdict, sum.Reason, sum.Message, sum.Checks
+	r.Profile = a.tally.profile(r)
+	return r
+}

@@ -1,0 +1,176 @@
+package verify
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/chain"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/replay"
+)
+
+// apply replays one leaf, and files what came of it.
+func (a *auditor) apply(s *replay.Step) {
+	err := a.replay.Apply(s)
+	a.except(checkOf(s, err), s, err)
+	if !a.folder.Over(s.Time) && a.entries[s.Index] != nil {
+		a.tally.inForce(a.replay, a.folder.Holds(s.Time))
+	}
+	switch {
+	case s.Err != nil:
+	case s.Leaf.Kind == format.KindManifest:
+		a.sealed(s, err)
+	case !a.folder.Holds(s.Time):
+	case s.Chain != nil:
+		a.spent(s, err)
+	case s.Decision != nil:
+		a.tally.decided(s.Decision)
+	case s.Record != nil:
+		a.tally.recorded(s.Record)
+	default:
+		a.changed(s)
+	}
+}
+
+// checkOf returns the check that a step's fault counts against.
+func checkOf(s *replay.Step, err error) string {
+	switch {
+	case replay.Journaled(s.Leaf.Kind) || s.Leaf.Kind == format.KindChange:
+		return checkChanges
+	case s.Err != nil || s.Leaf.Kind == format.KindManifest:
+		return checkPackets
+	case s.Chain == nil:
+		return checkAuthorization
+	}
+	switch attest.ReasonOf(err) {
+	case attest.ActionSpent:
+		return checkOnce
+	case attest.BudgetExceeded, attest.BudgetMiscounted, attest.EffectKeyTaken, attest.EffectKeyMismatch:
+		return checkLimits
+	case attest.ActionRefused, attest.ActionHeld, attest.ActionEscalated, attest.WorkNotOpen, attest.Revoked, attest.BindingRetired, attest.VoidedByRestore:
+		return checkObjections
+	}
+	return checkAuthorization
+}
+
+// spent takes in a claim or a counted call, which broke a rule if err is set.
+func (a *auditor) spent(s *replay.Step, err error) {
+	c := s.Chain
+	action := &AuditedAction{Action: *summarize(c), Entry: s.Index, Verdict: Valid, Counted: c.Claim == nil}
+	action.ClaimedAt, action.consequential = s.Time.Std(), format.Consequential(c.Tool.Class)
+	if action.fail(err); err == nil {
+		a.void(action, "it kept to the rules when it ran", c.Authorization().Stand(a.journal, s.Index))
+	}
+	a.blame(action, checkEnforcement, c.Enforced())
+	a.report.Actions++
+	a.tally.spent(c)
+	if action.Counted {
+		a.settle(action)
+	} else {
+		a.open[c.Claim.ID()] = action
+	}
+}
+
+// void takes in a later revocation, if there is one, whose cutoff reaches an action.
+func (a *auditor) void(action *AuditedAction, then string, revoked error) {
+	if revoked != nil && !action.Voided {
+		action.Voided = true
+		a.blame(action, checkRetroactive, attest.Revoked.Errorf("%s, but %v", then, revoked))
+	}
+}
+
+func (a *auditor) sealed(s *replay.Step, err error) {
+	c := s.Chain
+	action := a.open[c.Claim.ID()]
+	switch {
+	case action == nil && a.folder.Over(s.Time) && !a.folder.Holds(c.ClaimedAt().Time):
+		a.except(checkContents, s, attest.ExportPadded.Errorf("the export holds a manifest that is not of its period"))
+	case action == nil: // it settles a claim from before the period
+	case err != nil:
+		action.fail(err)
+	default:
+		action.Action = *summarize(c)
+		if action.unsound = c.Account().Stand(a.journal, s.Index); action.Outcome != format.Unresolved {
+			delete(a.open, c.Claim.ID())
+			a.settle(action)
+		}
+	}
+}
+
+// closeActions settles the claims that the log leaves open.
+func (a *auditor) closeActions() {
+	for _, action := range slices.SortedFunc(maps.Values(a.open), func(x, y *AuditedAction) int { return cmp.Compare(x.Entry, y.Entry) }) {
+		a.settle(action)
+	}
+	if a.report.Actions == 0 {
+		a.except(checkOutcomes, nil, attest.NothingAudited.Errorf("the export shows no action from %s to %s", format.At(a.report.From), format.At(a.report.To)))
+	}
+}
+
+// settle gives an action its last word. A write that certainly failed, or was
+// acknowledged by a tool with no probe, leaves nothing to be found out.
+func (a *auditor) settle(action *AuditedAction) {
+	a.void(action, "its outcome was recorded by the rules", action.unsound)
+	switch {
+	case action.Counted:
+	case action.Outcome == "":
+		a.blame(action, checkPackets, attest.PacketMissing.Errorf("the action was claimed and has no packet: one was withheld, or its gateway is still at work or needs `countersign recover`"))
+	case action.Outcome == format.Unresolved || action.Outcome == format.Unobserved && action.Dispatch != format.Acknowledged:
+		a.blame(action, checkOutcomes, chain.Confirmed(action.Outcome, action.Dispatch))
+	}
+	if a.tally.settled(action); a.Each != nil {
+		a.Each(action)
+	}
+}
+
+// changed lists a change of authority. Certificates are too routine for that.
+func (a *auditor) changed(s *replay.Step) {
+	change := Change{Entry: s.Index, Time: s.Time.Std(), Op: string(s.Leaf.Kind), By: "the root"}
+	switch {
+	case s.Leaf.Kind == format.KindCertificate || len(a.report.Changes) == format.MaxListed:
+		return
+	case s.Binding != nil:
+		change.Subject = fmt.Sprintf("%s version %s", s.Binding.Body.Name, s.Binding.Body.Version)
+	case s.Change != nil:
+		c := s.Change.Body
+		change.Op, change.Subject, change.Reason = c.Op, cmp.Or(c.Work, a.nameOf(c.Target)), c.Reason
+		if s.Change.By != nil {
+			change.By = s.Change.By.Principal
+		}
+		if c.Op == format.OpRestore {
+			a.note("The ledger was restored from a backup on %s. Whatever it held after that backup is lost, and no audit can show it.", s.Time)
+		}
+	default:
+		change.Subject = s.Leaf.ID.Short()
+	}
+	a.report.Changes = append(a.report.Changes, change)
+}
+
+func (a *auditor) nameOf(target attest.ID) string {
+	return cmp.Or(a.replay.Name(target), target.Short())
+}
+
+// trusted says what the audit of a period cannot check.
+func (a *auditor) trusted() []string {
+	if a.folder.From == 0 {
+		return nil
+	}
+	trusted := []string{
+		fmt.Sprintf("The %d entries before %s are proved to be in the log. Of these, only the journal's were read.", a.before, a.folder.From),
+		"That no action of the period had been spent, refused or held before it, and that no earlier action still held one of its effect keys.",
+	}
+	tables := map[string]int{}
+	for key := range a.folder.Opening {
+		table, _, _ := strings.Cut(key, "/")
+		tables[table]++
+	}
+	var given []string
+	for _, table := range slices.Sorted(maps.Keys(tables)) {
+		given = append(given, fmt.Sprintf("%s: %d", table, tables[table]))
+	}
+	return append(trusted, fmt.Sprintf("The state of budgets and work at the start, which is the exporter's word (values given: %s).", cmp.Or(strings.Join(given, ", "), "none")))
+}
