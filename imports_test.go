@@ -30,6 +30,8 @@ var core = []string{
 	"probe",
 	"grant",
 	"internal/rules",
+	"internal/export",
+	"internal/replay",
 	"verify",
 }
 

@@ -114,6 +114,19 @@ const (
 	Unavailable       Reason = "unavailable"
 )
 
+// What only an audit finds.
+const (
+	ExportIncomplete Reason = "export_incomplete"
+	ExportPadded     Reason = "export_padded"
+	LogMismatch      Reason = "log_mismatch"
+	LogRewritten     Reason = "log_rewritten"
+	LogRolledBack    Reason = "log_rolled_back"
+	PacketMissing    Reason = "packet_missing"
+	BudgetMiscounted Reason = "budget_miscounted"
+	TargetBypassed   Reason = "target_bypassed"
+	NothingAudited   Reason = "nothing_audited"
+)
+
 // An Error is a refusal: a code for programs and a sentence for people.
 type Error struct {
 	Reason  Reason `json:"reason"`
@@ -160,9 +173,10 @@ func ExitCode(err error) int {
 	switch ReasonOf(err) {
 	case BadInput, NotFound, TooLarge:
 		return 2
-	case OutcomeFailed, OutcomeUnobserved, OutcomeUnresolved, NotEnforced:
+	case OutcomeFailed, OutcomeUnobserved, OutcomeUnresolved, NotEnforced, NothingAudited:
 		return 4
-	case Unsupported, JournalMissing, JournalIncomplete, JournalRolledBack, HeadStale, HeadRevoked, ProofMissing:
+	case Unsupported, JournalMissing, JournalIncomplete, JournalRolledBack, HeadStale, HeadRevoked, ProofMissing,
+		ExportIncomplete, LogRolledBack, PacketMissing:
 		return 5
 	case Unavailable:
 		return 6

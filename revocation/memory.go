@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/go-json-experiment/json"
+	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/format"
@@ -44,6 +45,17 @@ func (m *Memory) Check(j *Journal) error {
 		}
 	}
 	return nil
+}
+
+// Trees returns the size and hash of j's log at each head that m remembers.
+// Only whoever has the log's leaves can tell that it extends them.
+func (m *Memory) Trees(j *Journal) (trees []tlog.Tree) {
+	for _, seen := range m.marks {
+		if log := seen.Checkpoint; log.Origin == j.heads[0].Body.Checkpoint.Origin {
+			trees = append(trees, tlog.Tree{N: log.Size, Hash: log.Hash})
+		}
+	}
+	return trees
 }
 
 // Remember takes in the newest authentic head in set, unless m has a newer or

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"path"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/mod/sumdb/tlog"
@@ -27,6 +28,11 @@ type AuditOptions struct {
 	// Memory holds the heads of earlier runs, whose logs this one must extend.
 	// If it does, Memory takes in the export's head.
 	Memory *revocation.Memory
+
+	// Recheck, if set, checks the attestations that an action cites against their
+	// originals, on any goroutine. The countersign command sets it. Without it
+	// they are the authority's word, as they are in a packet.
+	Recheck func(*replay.Cited) error
 
 	// Each, if set, is given every action of the period once it is settled, and
 	// the unsettled ones last. Like Progress, it is called on Audit's goroutine.
@@ -85,8 +91,9 @@ type auditor struct {
 	diverged int64       // the size of one that this log does not extend
 	before   int64       // leaves before the period
 
-	open  map[attest.ID]*AuditedAction // by claim, until they are settled
-	tally *tally
+	originals sync.Map                     // the digests that Recheck asked for
+	open      map[attest.ID]*AuditedAction // by claim, until they are settled
+	tally     *tally
 }
 
 func (a *auditor) openJournal() (err error) {
@@ -135,6 +142,7 @@ type part struct {
 	*export.Part
 	journaled map[int64]*attest.Set
 	steps     []*replay.Step // nil for a leaf that the export need not open
+	unproved  []error        // by Recheck, for each step
 	padding   int
 	fault     error // of the file of statements
 }
@@ -157,7 +165,7 @@ func (a *auditor) parts(yield func(*part) bool) {
 func (a *auditor) openPart(p *part) *part {
 	var own *export.Bundle
 	own, p.fault = a.folder.Statements(p.Part, a.lines)
-	p.steps = make([]*replay.Step, len(p.Leaves))
+	p.steps, p.unproved = make([]*replay.Step, len(p.Leaves)), make([]error, len(p.Leaves))
 	for i, leaf := range p.Leaves {
 		index, period := p.First+int64(i), a.folder.Period
 		set := p.journaled[index]
@@ -165,12 +173,21 @@ func (a *auditor) openPart(p *part) *part {
 			period.Over(leaf.Time) && leaf.Kind == format.KindManifest && own.Find(leaf.ID) != nil) {
 			set = export.Gather(own, leaf)
 		}
-		if set != nil {
-			p.steps[i] = replay.Open(a.journal.Roots(), index, leaf, set)
+		if set == nil {
+			continue
+		}
+		p.steps[i] = replay.Open(a.journal.Roots(), index, leaf, set)
+		if cited := p.steps[i].Cited(a.original); cited != nil && a.Recheck != nil {
+			p.unproved[i] = a.Recheck(cited)
 		}
 	}
 	p.padding = own.Padding()
 	return p
+}
+
+func (a *auditor) original(digest attest.ID) []byte {
+	a.originals.Store(digest, true)
+	return a.folder.Evidence(digest)
 }
 
 func (a *auditor) replayPart(ctx context.Context, p *part) error {
@@ -182,7 +199,7 @@ func (a *auditor) replayPart(ctx context.Context, p *part) error {
 	for i, leaf := range p.Leaves {
 		a.append(leaf)
 		if s := p.steps[i]; s != nil {
-			a.apply(s)
+			a.apply(s, p.unproved[i])
 		}
 	}
 	a.except(checkLog, nil, p.Err)
@@ -263,7 +280,10 @@ func (a *auditor) padded(file string, lines int) {
 // not pass for evidence, such as a report saved in the folder, is only noted.
 func (a *auditor) checkFiles() error {
 	a.padded(export.JournalFile, a.lines.Padding())
-	strays, err := a.folder.Strays(a.tree.size, func(attest.ID) bool { return false })
+	strays, err := a.folder.Strays(a.tree.size, func(digest attest.ID) bool {
+		_, wanted := a.originals.Load(digest)
+		return wanted || a.Recheck == nil
+	})
 	for _, name := range strays {
 		if hidden := path.Base(name)[0] == '.'; !hidden && (path.Ext(name) == ".jsonl" || path.Dir(name) != ".") {
 			a.except(checkContents, nil, attest.ExportPadded.Errorf("%s is no part of the export, and no entry of the log accounts for it", name))

@@ -57,7 +57,7 @@ type AuditReport struct {
 	// Exceptions holds up to 1,000 for each check, and Unlisted counts the rest.
 	Exceptions []Exception `json:"exceptions"`
 	Unlisted   int64       `json:"unlisted,omitzero"`
-	// Trusted is what was taken on trust from before the period.
+	// Trusted is what was taken on trust, such as the state before the period.
 	Trusted []string `json:"trusted"`
 	Notes   []string `json:"notes"`
 	// Changes holds the first 1,000 changes of authority, certificates aside.
@@ -101,7 +101,7 @@ type AuditedAction struct {
 	Voided bool `json:"voided"`
 
 	consequential bool
-	unsound error // why its latest manifest no longer stands
+	unsound       error // why its latest manifest no longer stands
 }
 
 // A Change is a change to who may do what.

@@ -14,8 +14,8 @@ import (
 )
 
 // apply replays one leaf, and files what came of it.
-func (a *auditor) apply(s *replay.Step) {
-	err := a.replay.Apply(s)
+func (a *auditor) apply(s *replay.Step, unproved error) {
+	err := cmp.Or(a.replay.Apply(s), unproved)
 	a.except(checkOf(s, err), s, err)
 	if !a.folder.Over(s.Time) && a.entries[s.Index] != nil {
 		a.tally.inForce(a.replay, a.folder.Holds(s.Time))
@@ -29,6 +29,8 @@ func (a *auditor) apply(s *replay.Step) {
 		a.spent(s, err)
 	case s.Decision != nil:
 		a.tally.decided(s.Decision)
+	case s.History != nil:
+		a.reconciled(s, err)
 	case s.Record != nil:
 		a.tally.recorded(s.Record)
 	default:
@@ -41,6 +43,8 @@ func checkOf(s *replay.Step, err error) string {
 	switch {
 	case replay.Journaled(s.Leaf.Kind) || s.Leaf.Kind == format.KindChange:
 		return checkChanges
+	case s.Leaf.Kind == format.KindHistory:
+		return checkReconciliation
 	case s.Err != nil || s.Leaf.Kind == format.KindManifest:
 		return checkPackets
 	case s.Chain == nil:
@@ -127,6 +131,24 @@ func (a *auditor) settle(action *AuditedAction) {
 	}
 }
 
+// reconciled takes in a probe's history of a branch, which broke a rule if err is set.
+func (a *auditor) reconciled(s *replay.Step, err error) {
+	if err != nil {
+		return
+	}
+	h := s.History.Body
+	if err := a.journal.Stands(s.History.By.Envelope(), s.Index); err != nil {
+		a.except(checkReconciliation, s, attest.Revoked.Errorf("the history of %s was listed by the rules, but %v", h.Base, err))
+	}
+	for _, b := range s.Bypasses {
+		a.except(checkReconciliation, s, b.Err(h.Repo, h.Base))
+		a.tally.bypassed[h.Tool] = true
+	}
+	a.tally.bypasses += int64(len(s.Bypasses))
+	// A first history only marks where the next begins.
+	a.tally.reconciled = a.tally.reconciled || h.Since != ""
+}
+
 // changed lists a change of authority. Certificates are too routine for that.
 func (a *auditor) changed(s *replay.Step) {
 	change := Change{Entry: s.Index, Time: s.Time.Std(), Op: string(s.Leaf.Kind), By: "the root"}
@@ -154,15 +176,18 @@ func (a *auditor) nameOf(target attest.ID) string {
 	return cmp.Or(a.replay.Name(target), target.Short())
 }
 
-// trusted says what the audit of a period cannot check.
-func (a *auditor) trusted() []string {
-	if a.folder.From == 0 {
-		return nil
+// trusted says what the audit could not check.
+func (a *auditor) trusted() (trusted []string) {
+	if a.Recheck == nil {
+		trusted = []string{"That each attestation which a grant cites is what the grant says."}
 	}
-	trusted := []string{
+	if a.folder.From == 0 {
+		return trusted
+	}
+	trusted = append(trusted,
 		fmt.Sprintf("The %d entries before %s are proved to be in the log. Of these, only the journal's were read.", a.before, a.folder.From),
 		"That no action of the period had been spent, refused or held before it, and that no earlier action still held one of its effect keys.",
-	}
+	)
 	tables := map[string]int{}
 	for key := range a.folder.Opening {
 		table, _, _ := strings.Cut(key, "/")

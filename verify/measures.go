@@ -49,7 +49,7 @@ type tally struct {
 	reconciled                                bool
 
 	resolutions, refusals, waived, outcomes counts
-	bypassed                                map[string]bool // by kind of target
+	bypassed                                map[string]bool // by tool
 	seen                                    map[event]bool
 }
 
@@ -219,7 +219,7 @@ func (t *tally) reach() Measure {
 		for _, b := range t.bindings {
 			for name, tool := range b.Body.Tools {
 				if format.Consequential(tool.Class) && gate.Offers(b.Body, actor.Certificate, name) == nil {
-					loose[name] = loose[name] || b.Body.Enforcement != format.Enforced || tool.Gateway == "" || t.bypassed[tool.Target.Kind]
+					loose[name] = loose[name] || b.Body.Enforcement != format.Enforced || tool.Gateway == "" || t.bypassed[name]
 				}
 			}
 		}

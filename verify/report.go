@@ -185,14 +185,21 @@ type Evidence struct {
 	Subject       string    `json:"subject"`
 }
 
+// summarize tells as much of the story as c holds.
 func summarize(c *chain.Chain) *Action {
-	action, b, m := c.Action.Body, c.Binding.Body, c.Manifest.Body
+	action, b := c.Action.Body, c.Binding.Body
 	a := &Action{
-		ID: c.Action.ID(), Tool: action.Tool, Work: action.Work, Fields: maps.Clone(action.Fields), Artifact: m.Artifact,
+		ID: c.Action.ID(), Tool: action.Tool, Work: action.Work, Fields: maps.Clone(action.Fields),
 		Actor: c.Action.By.Principal, ProposedAt: action.Time.Std(),
 		Binding: Binding{c.Binding.ID(), b.Name, b.Version, b.Owner, b.Gate.Mode, b.Gate.Threshold, b.Enforcement, b.BreakGlass},
-		Gateway: c.Claimant.Principal, ClaimedAt: c.ClaimedAt().Time.Std(), SealedAt: c.SealedAt().Time.Std(),
-		Dispatch: m.Dispatch, Outcome: m.Outcome, Independence: m.Independence, Review: m.Review, Limitations: slices.Clone(m.Limitations),
+	}
+	if c.Claim != nil {
+		a.Gateway, a.ClaimedAt = c.Claimant.Principal, c.ClaimedAt().Time.Std()
+	}
+	if c.Receipt != nil {
+		m := c.Manifest.Body
+		a.Artifact, a.Dispatch, a.Outcome, a.SealedAt = m.Artifact, m.Dispatch, m.Outcome, c.SealedAt().Time.Std()
+		a.Independence, a.Review, a.Limitations = m.Independence, m.Review, slices.Clone(m.Limitations)
 	}
 	for _, d := range c.Decisions {
 		a.Decisions = append(a.Decisions, Decision{

@@ -48,6 +48,10 @@ type Authority interface {
 	Impact(ctx context.Context, r *Revocation) (*Impact, error)
 	// Vouch returns the whole journal under a new head, with proofs of these leaves.
 	Vouch(ctx context.Context, indexes []int64) (*attest.Set, error)
+	// Log returns a page of the log, from an index on.
+	Log(ctx context.Context, from int64) (*LogPage, error)
+	// Original returns an attestation or a trusted root that was taken in.
+	Original(ctx context.Context, digest attest.ID) ([]byte, error)
 }
 
 // A Gateway answers one caller.

@@ -38,6 +38,16 @@ func (s Session) Log(ctx context.Context, from int64) (*api.LogPage, error) {
 	})
 }
 
+// Original implements [api.Authority].
+func (s Session) Original(ctx context.Context, digest attest.ID) ([]byte, error) {
+	return answer(ctx, s, func(t *tx) ([]byte, error) {
+		if data := t.Object(digest); format.Sum(data) == digest {
+			return data, nil
+		}
+		return nil, attest.NotFound.Errorf("the ledger holds no file with the digest %s", digest.Short())
+	})
+}
+
 // An archive is the ledger as an [export.Store].
 type archive struct{ t *tx }
 

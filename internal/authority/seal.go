@@ -113,6 +113,9 @@ func (t *tx) receive(row *ledger.Action, c *chain.Chain) error {
 	if t.store(receipt); c.Observation != nil {
 		t.store(c.Request.Envelope, c.Observation.Envelope)
 	}
+	if earlier := c.Manifest.Body.Supersedes; earlier != "" {
+		t.Set(supersededKey(earlier), string(row.Receipt))
+	}
 	if row.Receipt = receipt.ID(); c.Manifest.Body.Outcome != format.Unresolved {
 		row.Progress = ledger.Closed
 	}

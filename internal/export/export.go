@@ -114,11 +114,9 @@ func (f *Folder) Strays(size int64, wanted func(attest.ID) bool) (strays []strin
 	return strays, err
 }
 
-// Evidence returns the original of an attestation.
-func (f *Folder) Evidence(digest attest.ID) ([]byte, error) {
-	data, err := f.read(EvidenceFile(digest), format.MaxAttestation)
-	if errors.Is(err, fs.ErrNotExist) || err == nil && format.Sum(data) != digest {
-		return nil, attest.StatementMissing.Errorf("the original of attestation %s is missing or was altered", digest.Short())
-	}
-	return data, err
+// Evidence returns the file that is kept under a digest, or nil. It does not
+// check that the digest is the file's.
+func (f *Folder) Evidence(digest attest.ID) []byte {
+	data, _ := f.read(EvidenceFile(digest), format.MaxAttestation) // its reader reports it as missing
+	return data
 }

@@ -26,6 +26,8 @@ func Gather(s Store, leaf format.Leaf) *attest.Set {
 	switch p := format.PredicateOf(e).(type) {
 	case *format.Decision:
 		return chain.Gather(s.Find, leaf.ID, p.Action, p.Binding)
+	case *format.History:
+		return chain.Gather(s.Find, leaf.ID, p.Binding)
 	case *format.Manifest:
 		return chain.Gather(s.Find, leaf.ID, s.Receipt(leaf.ID))
 	case *format.Change:

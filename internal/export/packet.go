@@ -2,6 +2,7 @@ package export
 
 import (
 	"cmp"
+	"context"
 	"strings"
 
 	"golang.org/x/mod/sumdb/tlog"
@@ -12,7 +13,7 @@ import (
 
 // Packet returns the packet of the one action whose id begins with these hex
 // digits, under the export's head. It stands alone, and is yet to be verified.
-func (f *Folder) Packet(digits string) (*attest.Set, error) {
+func (f *Folder) Packet(ctx context.Context, digits string) (*attest.Set, error) {
 	journal, err := f.Journal()
 	if err != nil {
 		return nil, err
@@ -21,7 +22,7 @@ func (f *Folder) Packet(digits string) (*attest.Set, error) {
 	var action attest.ID
 	var tree hashes
 	for found := range Ahead(f.Parts(), func(p *Part) *search { return f.search(p, journal, digits) }) {
-		if err := cmp.Or(found.err, tree.add(found.Part)); err != nil {
+		if err := cmp.Or(ctx.Err(), found.err, tree.add(found.Part)); err != nil {
 			return nil, err
 		}
 		for _, hit := range found.hits {

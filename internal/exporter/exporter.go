@@ -17,6 +17,7 @@ import (
 	"github.com/countersign/countersign/internal/api"
 	"github.com/countersign/countersign/internal/export"
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/keys"
 	"github.com/countersign/countersign/revocation"
 )
 
@@ -24,6 +25,7 @@ import (
 type Source interface {
 	Vouch(ctx context.Context, indexes []int64) (*attest.Set, error)
 	Log(ctx context.Context, from int64) (*api.LogPage, error)
+	Original(ctx context.Context, digest attest.ID) ([]byte, error)
 }
 
 // Options say what to export.
@@ -79,6 +81,7 @@ type writer struct {
 	dir    string
 
 	journal   *attest.Set
+	roots     *keys.Roots
 	head      *format.Head
 	entries   map[int64]*format.Entry
 	published map[attest.ID]bool
@@ -87,7 +90,7 @@ type writer struct {
 }
 
 func (w *writer) write() error {
-	if err := cmp.Or(os.MkdirAll(filepath.Join(w.dir, export.StatementsDir), 0o755), w.begin()); err != nil {
+	if err := w.begin(); err != nil {
 		return err
 	}
 	if err := w.create(export.LogFile, w.copyLog); err != nil {
@@ -110,7 +113,7 @@ func (w *writer) begin() (err error) {
 	if err != nil {
 		return err
 	}
-	w.head = format.PredicateOf(j.Head()).(*format.Head)
+	w.roots, w.head = j.Roots(), format.PredicateOf(j.Head()).(*format.Head)
 	w.summary.AsOf, w.summary.Expires = w.head.Time, w.head.NotAfter
 	if w.Period.From > w.head.Time {
 		return attest.BadInput.Errorf("the period starts on %s, which is still to come", w.Period.From)
@@ -123,10 +126,12 @@ func (w *writer) begin() (err error) {
 		w.published[e.ID] = true
 	}
 	if w.Period.From != 0 {
-		w.opening = newOpening(j.Roots(), w.entries, w.Period)
+		w.opening = newOpening(w.roots, w.entries, w.Period)
 	}
 	return nil
 }
+
+func (w *writer) path(name string) string { return filepath.Join(w.dir, filepath.FromSlash(name)) }
 
 func (w *writer) save(name string, data []byte) error {
 	return w.create(name, func(out *bufio.Writer) error {
@@ -136,7 +141,11 @@ func (w *writer) save(name string, data []byte) error {
 }
 
 func (w *writer) create(name string, fill func(*bufio.Writer) error) error {
-	f, err := os.OpenFile(filepath.Join(w.dir, filepath.FromSlash(name)), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	path := w.path(name)
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 	if err != nil {
 		return err
 	}

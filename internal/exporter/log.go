@@ -85,7 +85,11 @@ func (w *writer) file(p *part) error {
 		}
 		if w.Period.Holds(leaf.Time) {
 			format.LinesOf(own).Merge(format.LinesOf(set))
-			w.count(leaf, set)
+			if w.count(leaf, set) {
+				if err := w.copyEvidence(p.First+int64(i), leaf, set); err != nil {
+					return err
+				}
+			}
 		}
 	}
 	if data := own.Bytes(); len(data) > 0 {
@@ -107,12 +111,20 @@ func (w *writer) covers(leaf format.Leaf, set *attest.Set) bool {
 	return false
 }
 
-func (w *writer) count(leaf format.Leaf, set *attest.Set) {
+// count adds a leaf to the summary, and reports whether it spends an action on evidence.
+func (w *writer) count(leaf format.Leaf, set *attest.Set) bool {
 	var r format.Record
 	if line := format.LinesOf(set).Get(leaf.ID); line != nil {
 		_ = format.Unmarshal(line, &r) // it is for the audit to say what is wrong with it
 	}
-	if w.summary.Entries++; leaf.Kind == format.KindClaim || r.Event == format.EventCall {
-		w.summary.Actions++
+	if w.summary.Entries++; leaf.Kind != format.KindClaim && r.Event != format.EventCall {
+		return false
 	}
+	w.summary.Actions++
+	for e := range set.All() {
+		if grant, ok := format.PredicateOf(e).(*format.Grant); ok {
+			return len(grant.Evidence) > 0
+		}
+	}
+	return len(r.Evidence) > 0
 }

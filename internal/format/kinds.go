@@ -15,6 +15,7 @@ const (
 	KindReceipt      Kind = "receipt"
 	KindChange       Kind = "change"
 	KindHead         Kind = "head"
+	KindHistory      Kind = "history"
 )
 
 // The kinds of unsigned line. A head vouches for each, through a hash.
@@ -38,6 +39,7 @@ var decoders = map[Kind]func([]byte) (Predicate, error){
 	KindReceipt:      decode[Receipt],
 	KindChange:       decode[Change],
 	KindHead:         decode[Head],
+	KindHistory:      decode[History],
 }
 
 // Unknown reports whether k is a kind of statement that only a later release has.
@@ -72,4 +74,5 @@ var SignerRole = map[Kind]Role{
 	KindManifest:     RoleGateway,
 	KindReceipt:      RoleAttestor,
 	KindHead:         RoleRevocation,
+	KindHistory:      RoleProbe,
 }

@@ -24,6 +24,8 @@ const (
 	MaxPolicy         = 4 << 20   // bytes in one file of a policy
 	MaxPolicyValues   = 500_000   // values in one such file, with its aliases written out
 	MaxDoctrineCost   = 100_000   // CEL's units of work, for one clause on one call
+	MaxHistory        = 10_000    // commits in one history of a branch
+	MaxListed         = 1_000     // exceptions of one check, changes or actions that a report lists
 	MaxWhole          = 1<<53 - 1 // the largest number that every JSON reader keeps exact
 )
 

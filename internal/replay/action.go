@@ -97,3 +97,13 @@ func (r *Replay) seal(s *Step) error {
 	}
 	return cmp.Or(misplaced, c.Seal(&r.journal, s.Point), rules.Step(r.state, rules.Sealed{Manifest: c.Manifest}))
 }
+
+func (r *Replay) list(s *Step) error {
+	if err := cmp.Or(r.stands(s, s.History.Envelope, s.History.By), r.journal.Stands(s.Binding.Envelope, s.Index)); err != nil {
+		return err
+	}
+	listed := &rules.Listed{History: s.History, Binding: s.Binding.Body, Time: s.Time}
+	err := rules.Step(r.state, listed)
+	s.Bypasses = listed.Bypasses
+	return err
+}

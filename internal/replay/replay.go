@@ -86,6 +86,8 @@ func (r *Replay) Apply(s *Step) (err error) {
 		return r.seal(s)
 	case format.KindRecord:
 		return r.record(s)
+	case format.KindHistory:
+		return r.list(s)
 	case format.KindChange:
 		return r.changeWork(s)
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/chain"
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/rules"
 	"github.com/countersign/countersign/internal/signed"
 	"github.com/countersign/countersign/keys"
 )
@@ -21,11 +22,30 @@ type Step struct {
 	Chain    *chain.Chain // of a claim, a manifest or a counted call
 	Record   *format.Record
 	Decision *signed.Decision
-	Binding  *signed.Binding // published, or that a decision is under
+	Binding  *signed.Binding // published, or that a decision or history is under
 	Change   *signed.Change
+	History  *signed.Statement[format.History]
+	// Bypasses is what [Replay.Apply] made of the history.
+	Bypasses []rules.Bypass
 
-	action      *signed.Action // that an exact decision is about
+	action      *signed.Action      // that an exact decision is about
 	certificate *signed.Certificate // published, or the signer of what is revoked
+}
+
+// Cited is the evidence that admitted an action, and the way to its originals.
+type Cited struct {
+	Binding   *format.Binding
+	Evidence  []format.Evidence
+	Witnesses []*signed.Certificate
+	File      func(digest attest.ID) []byte // returns nil for one that is missing
+}
+
+// Cited returns the evidence on which the step spent an action, or nil.
+func (s *Step) Cited(file func(attest.ID) []byte) *Cited {
+	if s.Err != nil || s.Chain == nil || s.Chain.Manifest != nil || len(s.Chain.Evidence) == 0 {
+		return nil
+	}
+	return &Cited{s.Chain.Binding.Body, s.Chain.Evidence, s.Chain.Witnesses, file}
 }
 
 // Open checks the signatures and links of what goes with a leaf. It needs no
@@ -51,6 +71,10 @@ func (s *Step) open(roots *keys.Roots, set *attest.Set) (err error) {
 		s.Chain, err = chain.OpenClaim(roots, set, id)
 	case format.KindManifest:
 		return s.openManifest(roots, set)
+	case format.KindHistory:
+		if s.History, err = signed.Open[format.History](roots, set, id); err == nil {
+			s.Binding, err = signed.Open[format.Binding](roots, set, s.History.Body.Binding)
+		}
 	case format.KindRecord:
 		return s.openRecord(roots, set)
 	default:

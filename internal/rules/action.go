@@ -155,6 +155,11 @@ func (e *Spent) apply(s State) error {
 	if err := e.Check(s); err != nil {
 		return err
 	}
+	e.charge(s)
+	return nil
+}
+
+func (e *Spent) charge(s State) {
 	action := e.Chain.Action
 	for _, b := range e.Budgets {
 		store(s, e.budgetKey(b.ID), b.Count)
@@ -168,7 +173,9 @@ func (e *Spent) apply(s State) error {
 		w.Stage, w.Visit = action.Body.Fields["to"], action.ID()
 		store(s, key("work", action.Body.Work), w)
 	}
-	return nil
+	if e.Chain.Tool.Merges() {
+		noteMerge(s, action)
+	}
 }
 
 // Sealed is a manifest.

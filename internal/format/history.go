@@ -1,0 +1,47 @@
+package format
+
+import (
+	"cmp"
+	"slices"
+)
+
+// A History is a probe's list of what has come onto one branch since it last
+// looked. It is in the log and in no packet.
+type History struct {
+	Base    string   `json:"base"`              // the branch
+	Binding ID       `json:"binding"`           // whose tool names the probe
+	Commits []string `json:"commits,omitempty"` // the first-parent line from Since to Tip, oldest first
+	Ext     Object   `json:"ext,omitempty"`
+	Missing []string `json:"missing,omitempty"` // commits that the branch held, and no longer does
+	Nonce   string   `json:"nonce"`
+	Repo    string   `json:"repo"`
+	Signer  ID       `json:"signer"`
+	Since   string   `json:"since,omitempty"` // absent at the first look, which lists nothing
+	Time    Time     `json:"time"`
+	Tip     string   `json:"tip,omitempty"` // absent if there is no such branch
+	Tool    string   `json:"tool"`
+}
+
+// Kind implements [Predicate].
+func (*History) Kind() Kind            { return KindHistory }
+func (h *History) header() Header      { return Header{Signer: h.Signer} }
+func (h *History) subjects() []subject { return about("binding", h.Binding) }
+
+func (h *History) validate() error {
+	if len(h.Commits)+len(h.Missing) > MaxHistory {
+		return OverLimit("a history", MaxHistory, "commits")
+	}
+	all := slices.Concat(h.Commits, h.Missing)
+	return cmp.Or(
+		need(h.Repo != "" && h.Base != "", "it needs a repository and a branch"),
+		need(!slices.ContainsFunc(all, func(id string) bool { return id == "" || !IsHex(id) }) && distinct(all), "its commits must be distinct, and in hex"),
+		need(len(h.Commits) == 0 || h.Commits[len(h.Commits)-1] == h.Tip, "its last commit must be its tip"),
+		need(len(all) > 0 || h.Since == "" || h.Since == h.Tip, "the branch has moved, and it lists no change"),
+	)
+}
+
+// Merges reports whether a tool's write moves a branch from the commit in its
+// field base_commit to the one in merge_commit.
+func (t Tool) Merges() bool {
+	return t.Target.Kind == "git.merge" || t.Target.Kind == "github.pr.merge"
+}
