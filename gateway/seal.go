@@ -135,8 +135,11 @@ func (g *Gateway) seal(ctx context.Context, action attest.ID, result Result) (*R
 	if err != nil {
 		return nil, err
 	}
+	if err := g.config.Authority.Seal(ctx, attest.NewSet(append(c.Account().Statements, manifest)...)); err != nil {
+		return nil, err
+	}
 	report.Manifest, report.Outcome = manifest.ID(), m.Outcome
-	return report, g.config.Authority.Seal(ctx, attest.NewSet(append(c.Account().Statements, manifest)...))
+	return report, nil
 }
 
 // observe returns the claim's chain with a new observation.

@@ -1,0 +1,133 @@
+//go:build unix
+
+package teamtest
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/clitest"
+	"github.com/countersign/countersign/internal/pgtest"
+)
+
+func TestARestoredBackupUnspendsNothing(t *testing.T) {
+	t.Parallel()
+	s := newShop(t)
+	early := s.approved()
+	s.Must("run", early)
+	id := s.approved()
+	backup := s.Path("backup")
+	s.Must("ledger", "backup", "-o", backup)
+	if mode := must(os.Stat(backup)).Mode(); mode != 0o600 {
+		t.Errorf("the backup has mode %v", mode)
+	}
+	s.Must("run", id)
+	s.Fails(2, attest.BadInput, "ledger", "backup", "-o", backup)
+	s.Fails(2, attest.BadInput, "ledger", "restore", backup)
+
+	check(os.Remove(s.Path("home/ledger.db")))
+	check(os.Remove(s.Path("home/checkpoint.json"))) // the restore alone must be enough
+	s.Fails(6, attest.Unavailable, "run", id)
+	s.Fails(1, attest.RootMismatch, "ledger", "restore", s.Write("foreign", clitest.Init(t).Must("ledger", "backup", "-o", "-")))
+	s.Fails(2, attest.BadInput, "ledger", "restore", s.Write("short", s.Read("backup")[:20000]))
+	if r := s.Answer("\ufeff"+s.Read("backup"), "ledger", "restore", "-"); r.Exit != 0 || !strings.Contains(r.Stderr, "Revocations made since then must be made again") {
+		t.Fatalf("%+v", r)
+	}
+	s.Fails(1, attest.VoidedByRestore, "run", id)
+	s.Fails(1, attest.ActionSpent, "run", early)
+	s.Must("export", early, "-o", s.Path("early"))
+	s.Must("verify", s.Path("early"), "--root", s.Root)
+	s.works()
+	s.wrote(3)
+}
+
+func TestARestoreWaitsForAnOfflineRoot(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, "--approver", "bob")
+	id := s.approved()
+	s.Must("ledger", "backup", "-o", s.Path("backup"))
+	s.Must("run", id)
+	check(os.Rename(s.Path("home/keys/root.key"), s.Path("root.key")))
+	restore := func(drafts string) {
+		check(os.Remove(s.Path("home/ledger.db")))
+		if r := s.Run("ledger", "restore", s.Path("backup"), "-o", s.Path(drafts)); r.Exit != 3 {
+			t.Fatalf("%+v", r)
+		}
+		s.Must("root", "sign", s.Path(drafts), "--key", s.Path("root.key"), "--yes")
+		s.Fails(1, attest.LedgerFrozen, "run", id)
+	}
+	restore("first")
+	restore("second")
+	s.Fails(1, attest.Conflict, "root", "submit", s.Path("first")) // it was for another copy
+
+	s.Must("revoke", "bob", "--reason", "compromised")
+	if r := s.Run("ledger", "resume", "-o", s.Path("third")); r.Exit != 3 {
+		t.Fatalf("%+v", r)
+	}
+	s.Must("root", "sign", s.Path("third"), "--key", s.Path("root.key"), "--yes")
+	s.Must("root", "submit", s.Path("third"))
+	s.Fails(1, attest.VoidedByRestore, "run", id)
+	s.Fails(1, attest.Revoked, "approve", s.approved(), "--as", "bob", "--yes")
+	s.works()
+	s.wrote(2)
+}
+
+func TestFilesCopiedBackUnspendNothing(t *testing.T) {
+	t.Parallel()
+	s := newShop(t)
+	id := s.approved()
+	old := s.Read("home/ledger.db")
+	s.Must("run", id)
+	s.Write("home/ledger.db", old)
+	s.Fails(1, attest.LedgerRolledBack, "run", id)
+	for range 4 { // nor once it has grown past what the gateway saw
+		s.Fails(1, attest.LedgerRolledBack, "run", s.approved())
+	}
+	s.Fails(2, attest.BadInput, "ledger", "resume") // it asks first
+	s.Must("ledger", "resume", "--yes")
+	s.Fails(1, attest.VoidedByRestore, "run", id)
+
+	// The same restore does not wipe the memory twice, nor does going back before it.
+	next := s.approved()
+	resumed := s.Read("home/ledger.db")
+	s.Must("run", next)
+	s.Write("home/ledger.db", resumed)
+	s.Fails(1, attest.LedgerRolledBack, "run", next)
+	s.Write("home/ledger.db", old)
+	s.Fails(1, attest.LedgerRolledBack, "run", id)
+	s.wrote(2)
+}
+
+func TestMovingToPostgreSQL(t *testing.T) {
+	t.Parallel()
+	server := pgtest.Start(t)
+	address := server.NewDatabase(t)
+	s := newShop(t)
+	early := s.approved()
+	s.Must("run", early)
+	s.Must("ledger", "backup", "-o", s.Path("backup"))
+	configure(s.Home, "ledger_password: {file: password}\n")
+	s.Write("home/password", "CANARY-wrong\n")
+	if message := s.Fails(6, attest.Unavailable, "ledger", "restore", s.Path("backup"), "--ledger", address); strings.Contains(message, "CANARY") {
+		t.Error(message)
+	}
+	s.Write("home/password", pgtest.Password+"\r\n")
+	s.Must("ledger", "restore", s.Path("backup"), "--ledger", address)
+	check(os.Remove(s.Path("home/ledger.db")))
+	if config := s.Read("home/config.yaml"); !strings.Contains(config, address) || !strings.Contains(config, "# kept") {
+		t.Error(config)
+	}
+	s.Fails(1, attest.ActionSpent, "run", early)
+	s.works()
+	clitest.New(t).Fails(2, attest.BadInput, "init", "--ledger", pgtest.WithPassword(address))
+
+	id := s.approved()
+	server.Kill()
+	s.Fails(6, attest.Unavailable, "run", id)
+	s.wrote(2)
+	check(server.Restart())
+	s.Must("run", id)
+	s.wrote(3)
+}

@@ -1,0 +1,84 @@
+//go:build unix
+
+package teamtest
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/countersign/countersign/internal/clitest"
+	"github.com/countersign/countersign/internal/target/targettest"
+	"github.com/countersign/countersign/internal/testenv"
+)
+
+func TestMain(m *testing.M) { clitest.Main(m) }
+
+func must[T any](v T, err error) T {
+	check(err)
+	return v
+}
+
+func check(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+// A shop is an embedded home that refunds orders.
+type shop struct {
+	*clitest.Home
+	t       *testing.T
+	refunds *targettest.Refunds
+	orders  int
+}
+
+func newShop(t *testing.T, args ...string) *shop {
+	s := &shop{Home: clitest.Init(t, append([]string{"--approver", "alice"}, args...)...), t: t, refunds: targettest.NewRefunds(t)}
+	s.Publish(s.policy())
+	s.list(s.Home, targettest.WriteToken)
+	return s
+}
+
+func (s *shop) policy() string {
+	return strings.ReplaceAll(string(testenv.ReadFile(s.t, "../../examples/refund/policy.yaml")), "https://payments.example.com", s.refunds.URL)
+}
+
+// list lets a home reach the refund service.
+func (s *shop) list(h *clitest.Home, token string) {
+	configure(h, fmt.Sprintf("targets: # kept\n  http:\n    - url: %s/v1/refunds\n      token: {file: %q}\n", s.refunds.URL, h.Write("token", token)))
+}
+
+func configure(h *clitest.Home, lines string) {
+	h.Write("home/config.yaml", h.Read("home/config.yaml")+lines)
+}
+
+// approved returns a new action that is ready to run.
+func (s *shop) approved() string {
+	s.t.Helper()
+	s.orders++
+	id := s.Must("propose", "payments.refund", "--arg", fmt.Sprint("order=ord_", s.orders), "--arg", "amount=42.50", "--arg", "currency=EUR", "--arg", "note=broken")
+	s.Must("approve", id, "--as", "alice", "--yes")
+	return id
+}
+
+// wrote checks that so many orders were refunded, each with one request.
+func (s *shop) wrote(n int) {
+	s.t.Helper()
+	writes := s.refunds.Writes()
+	for _, count := range writes {
+		if count != 1 {
+			s.t.Fatalf("an order was written %d times", count)
+		}
+	}
+	if len(writes) != n {
+		s.t.Fatalf("%d orders were written, want %d", len(writes), n)
+	}
+}
+
+// works runs a new action, and verifies its packet.
+func (s *shop) works() {
+	s.t.Helper()
+	s.Must("run", s.approved(), "-o", s.Path("packet"))
+	s.Must("verify", s.Path("packet"), "--root", s.Root)
+}
