@@ -45,6 +45,9 @@ func (s signer) Sign(message []byte) ([]byte, error) {
 func NewVerifier(key crypto.PublicKey) (attest.Verifier, error) { return newVerifier(key) }
 
 func newVerifier(key crypto.PublicKey) (verifier, error) {
+	if described, ok := key.(format.Key); ok { // which only this module can pass
+		return verifierFor(described, ""), nil
+	}
 	k, err := format.NewKey(key)
 	return verifierFor(k, ""), err
 }

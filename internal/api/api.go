@@ -10,6 +10,7 @@ import (
 	"github.com/countersign/countersign/gateway"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/rules"
+	"github.com/countersign/countersign/internal/wire"
 )
 
 // Doctrine is the principal of the automated approver that signs what doctrine decides.
@@ -52,6 +53,11 @@ type Authority interface {
 	Log(ctx context.Context, from int64) (*LogPage, error)
 	// Original returns an attestation or a trusted root that was taken in.
 	Original(ctx context.Context, digest attest.ID) ([]byte, error)
+
+	// Announce says where the calling gateway or probe answers.
+	Announce(ctx context.Context, url string) error
+	// Locate returns what a gateway or a probe last announced.
+	Locate(ctx context.Context, p *wire.Peer) (*wire.Location, error)
 }
 
 // A Gateway answers one caller.

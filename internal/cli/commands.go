@@ -37,6 +37,10 @@ func (a *app) sections() []section {
 			a.attestCommand(),
 			a.bundleCommand(),
 		}},
+		{"Running it for a team", []*cobra.Command{
+			a.serveCommand(),
+			a.joinCommand(),
+		}},
 		{"Trust and policy", []*cobra.Command{
 			a.keyCommand(),
 			a.rootKeyCommand(),

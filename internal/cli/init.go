@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"encoding/base64"
 	"slices"
 	"strings"
 
@@ -91,6 +92,11 @@ func (o *initOptions) read() (err error) {
 func readPublicKey(text string) (format.Key, error) {
 	if key, err := keyfile.ParsePublic([]byte(text)); err == nil {
 		return key, nil
+	}
+	if der, err := base64.StdEncoding.DecodeString(text); err == nil { // as join prints it
+		if public, err := (format.Key{Public: der}).Parse(); err == nil {
+			return format.NewKey(public)
+		}
 	}
 	return keyfile.ReadPublic(text)
 }

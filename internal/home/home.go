@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"net/http"
 	"path/filepath"
 	"sync"
 	"time"
@@ -20,6 +21,7 @@ import (
 	"github.com/countersign/countersign/internal/client"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/ledger"
+	"github.com/countersign/countersign/internal/remote"
 	"github.com/countersign/countersign/internal/target"
 	"github.com/countersign/countersign/internal/targets"
 	"github.com/countersign/countersign/internal/textfile"
@@ -45,6 +47,29 @@ type Config struct {
 	Targets targets.Config `yaml:"targets,omitempty"`
 
 	LedgerPassword target.Secret `yaml:"ledger_password,omitempty"`
+
+	// Authority is the URL that a joined home has in place of a ledger.
+	Authority string `yaml:"authority,omitempty"`
+	// Key is a key of this home that is kept outside it: a private key's file, or
+	// the public half of one in ssh-agent.
+	Key string `yaml:"key,omitempty"`
+	// CA is a PEM file that vouches for the services, in place of the system's authorities.
+	CA string `yaml:"ca,omitempty"`
+	// Addresses say, by principal, where a gateway or a probe is from here, if
+	// that is not where it has announced itself.
+	Addresses map[string]string `yaml:"addresses,omitempty"`
+	Serve     Serve             `yaml:"serve,omitempty"`
+}
+
+// Serve is how a home's service listens.
+type Serve struct {
+	Listen     string `yaml:"listen,omitempty"`
+	URL        string `yaml:"url,omitempty"` // at which others reach it
+	TLSCert    string `yaml:"tls_cert,omitempty"`
+	TLSKey     string `yaml:"tls_key,omitempty"`
+	Proxied    bool   `yaml:"proxied,omitempty"`    // something in front of it ends TLS
+	Separation string `yaml:"separation,omitempty"` // between gateway and probe
+	Rate       int    `yaml:"rate,omitempty"`       // requests a second, for each key
 }
 
 // Env is what a home needs of its process.
@@ -65,6 +90,8 @@ type Home struct {
 	ledger    *ledger.Ledger
 	authority *authority.Authority
 	targets   *targets.Mux
+	http      *http.Client
+	outside   []*outsideKey
 }
 
 // Open reads a home's configuration and public keys.
@@ -76,7 +103,7 @@ func Open(dir string, env Env) (_ *Home, err error) {
 	path := h.Path(ConfigFile)
 	data, err := textfile.Read(path, format.MaxPayload)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, attest.BadInput.Errorf("there is no home at %s: run `countersign init`, or set COUNTERSIGN_HOME", dir)
+		return nil, attest.BadInput.Errorf("there is no home at %s: run `countersign init` or `join`, or set COUNTERSIGN_HOME", dir)
 	} else if err != nil {
 		return nil, err
 	}
@@ -89,6 +116,9 @@ func Open(dir string, env Env) (_ *Home, err error) {
 	}
 	if h.Config.Version != configVersion || h.Config.Root == "" {
 		return nil, attest.BadInput.Errorf("%s needs `version: %d` and the root's fingerprint as `root`", path, configVersion)
+	}
+	if h.Joined() && h.Config.Ledger != "" {
+		return nil, attest.BadInput.Errorf("%s names both a ledger and an authority: keep one", path)
 	}
 	h.Keyring, err = OpenKeyring(h.Path(KeysDir), env.Passphrase)
 	return h, err
@@ -136,6 +166,10 @@ func (h *Home) Embedded(ctx context.Context) (_ *authority.Authority, err error)
 // Authority returns the authority as the holder of a key sees it. With a nil
 // key, the caller is whoever has this home.
 func (h *Home) Authority(ctx context.Context, key attest.Signer) (api.Authority, error) {
+	if h.Joined() {
+		c, err := h.Dial(h.Config.Authority, "", key)
+		return remote.Authority(c), err
+	}
 	a, err := h.Embedded(ctx)
 	switch {
 	case err != nil:
@@ -187,6 +221,11 @@ func (h *Home) Enact(ctx context.Context, set *attest.Set) ([]ceremony.Need, err
 
 // Renew certifies again the keys that are due, if the home holds the root.
 func (h *Home) Renew(ctx context.Context) error {
+	if h.Joined() { // asked without a key, since most homes have no need to go on
+		if root, err := h.RemoteRoot(ctx); err != nil || !h.HoldsRoot(root) {
+			return err
+		}
+	}
 	c, err := h.Ceremony(ctx)
 	if err != nil || !h.HoldsRoot(c.Root) || c.State.Frozen != "" {
 		return err

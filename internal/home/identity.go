@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/countersign/countersign/attest"
@@ -24,6 +25,11 @@ type Who struct {
 // Identity returns the key that who picks, under its current certificate. It
 // looks in the key file, else in the home, else in ssh-agent.
 func (h *Home) Identity(ctx context.Context, who Who) (*signed.Key, error) {
+	if who.KeyFile != "" {
+		if _, err := h.outsideKey(who.KeyFile); err != nil { // so that a joined home can call with it
+			return nil, err
+		}
+	}
 	candidates, err := h.Certified(ctx, who)
 	if err != nil {
 		return nil, err
@@ -38,12 +44,24 @@ func (h *Home) Identity(ctx context.Context, who Who) (*signed.Key, error) {
 			found = append(found, &signed.Key{Signer: signer, Certificate: c})
 		}
 	}
+	var unusable error
+	if len(found) == 0 && h.Config.Key != "" {
+		key, err := h.fromFile(Who{who.Role, who.Principal, h.Path(h.Config.Key)}, candidates)
+		if err == nil {
+			return key, nil
+		} else if attest.ReasonOf(err) != attest.Forbidden {
+			unusable = err
+		}
+	}
 	for _, c := range candidates {
 		if len(found) == 0 && who.Principal != "" {
 			if signer, err := keyfile.AgentSigner(c.Key); err == nil {
 				found = append(found, &signed.Key{Signer: signer, Certificate: c})
 			}
 		}
+	}
+	if len(found) == 0 && unusable != nil {
+		return nil, unusable
 	}
 	return pick(who, found)
 }
@@ -87,6 +105,8 @@ func (w Who) String() string {
 // DefaultActor is the actor that init makes.
 const DefaultActor = "agent"
 
+var errNoKey = attest.BadInput.Errorf("this home has no private key")
+
 func pick(who Who, found []*signed.Key) (*signed.Key, error) {
 	var names []string
 	for _, k := range found {
@@ -95,7 +115,7 @@ func pick(who Who, found []*signed.Key) (*signed.Key, error) {
 	names = slices.Compact(slices.Sorted(slices.Values(names)))
 	switch {
 	case len(found) == 0:
-		return nil, attest.BadInput.Errorf("this home has no private key for %s: give one with --key, or add it to ssh-agent", who)
+		return nil, fmt.Errorf("%w for %s: give one with --key, or add it to ssh-agent", errNoKey, who)
 	case len(names) == 1:
 		return found[len(found)-1], nil
 	case who.Role == format.RoleActor && slices.Contains(names, DefaultActor):
@@ -105,15 +125,15 @@ func pick(who Who, found []*signed.Key) (*signed.Key, error) {
 }
 
 func (h *Home) fromFile(who Who, candidates []*signed.Certificate) (*signed.Key, error) {
-	id, signerFor, err := LoadKey(who.KeyFile, h.Passphrase)
+	key, err := h.outsideKey(who.KeyFile)
 	if err != nil {
 		return nil, err
 	}
-	i := slices.IndexFunc(candidates, func(c *signed.Certificate) bool { return c.Key.ID() == id })
+	i := slices.IndexFunc(candidates, func(c *signed.Certificate) bool { return c.Key.ID() == key.id })
 	if i < 0 {
 		return nil, attest.Forbidden.Errorf("the key in %s has no current certificate as %s: see `countersign key list`", who.KeyFile, who)
 	}
-	signer, err := signerFor(candidates[i].Key)
+	signer, err := key.signerFor(candidates[i].Key)
 	return &signed.Key{Signer: signer, Certificate: candidates[i]}, err
 }
 

@@ -1,0 +1,77 @@
+package home
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/gateway"
+	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/signed"
+	"github.com/countersign/countersign/internal/textfile"
+	"github.com/countersign/countersign/internal/wire"
+)
+
+// probes hands a gateway's request to the probe that it names.
+type probes struct {
+	home      *Home
+	key       attest.Signer // the gateway's
+	authority api.Authority
+	served    bool
+}
+
+func (p probes) Observe(ctx context.Context, request *attest.Set) (*attest.Set, error) {
+	r, err := signed.Peek[format.ProbeRequest](request)
+	if err != nil {
+		return nil, err
+	}
+	key, at, err := p.home.find(ctx, p.authority, Who{Role: format.RoleProbe, Principal: r.Probe}, p.served)
+	if err != nil {
+		return nil, err
+	}
+	if key == nil {
+		c, err := p.home.Dial(at.URL, at.Principal, p.key)
+		if err != nil {
+			return nil, err
+		}
+		return wire.Call[attest.Set](ctx, c, wire.Observe, request)
+	}
+	prober, err := p.home.Prober(ctx, key, format.Logical)
+	if err != nil {
+		return nil, err
+	}
+	return prober.Observe(ctx, request)
+}
+
+// Prober puts a probe together from a key and the home's targets.
+func (h *Home) Prober(ctx context.Context, key attest.Signer, separation string) (gateway.Prober, error) {
+	a, err := h.Authority(ctx, key)
+	if err != nil {
+		return nil, err
+	}
+	reader, err := h.Targets()
+	if err != nil {
+		return nil, err
+	}
+	return gateway.NewProber(gateway.ProbeConfig{
+		Root: h.Config.Root, Key: key, Authority: a, Reader: reader, Keep: h.keepReply, Separation: separation, Now: h.Now,
+	})
+}
+
+func (h *Home) keepReply(observation attest.ID, reply, salt []byte) error {
+	data, err := json.Marshal(struct {
+		Version int `json:"version"`
+		format.Opening
+	}{1, format.Opening{Data: reply, Salt: salt}})
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(h.Path(repliesDir), 0o700); err != nil {
+		return err
+	}
+	return textfile.Replace(filepath.Join(h.Path(repliesDir), observation.Hex()+".json"), data, 0o600)
+}

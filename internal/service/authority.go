@@ -1,0 +1,131 @@
+package service
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/authority"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/home"
+	"github.com/countersign/countersign/internal/wire"
+)
+
+// Authority listens as the authority over a home's ledger.
+func Authority(ctx context.Context, h *home.Home, log *slog.Logger) (*Server, error) {
+	a, err := h.Embedded(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s, err := listen(wire.Authority, h, log)
+	if err != nil {
+		return nil, err
+	}
+	s.door.audience = func() (string, error) { return wire.Audience(wire.Authority, ""), nil }
+	s.door.identify = func(ctx context.Context, key, pin attest.ID) (*format.Certificate, error) {
+		return a.As(key).Identify(ctx, pin)
+	}
+	renew := s.renewal()
+	s.upkeep = func(ctx context.Context) error {
+		renew(ctx)
+		// That signs a new head when the last one is half spent.
+		return s.keepHead(ctx, a)
+	}
+	authorityRoutes(s, a)
+	return s, nil
+}
+
+func (s *Server) keepHead(ctx context.Context, a *authority.Authority) error {
+	_, err := a.Local().Journal(ctx, format.MaxJournal)
+	return err
+}
+
+// renewal returns what renews certificates once a minute, if the home holds the root.
+func (s *Server) renewal() func(context.Context) {
+	var next time.Time
+	return func(ctx context.Context) {
+		if s.Home.Now().Before(next) {
+			return
+		}
+		next = s.Home.Now().Add(time.Minute)
+		if err := s.Home.Renew(ctx); err != nil && attest.ReasonOf(err) != attest.Unavailable {
+			s.Log.Warn("no certificate was renewed", "error", err)
+		}
+		if c, err := s.Home.Ceremony(ctx); err == nil {
+			until := map[format.Role]format.Time{}
+			for _, held := range c.Held() {
+				if s.Home.WithID(held.Key.ID()) != nil {
+					until[held.Role] = max(until[held.Role], held.NotAfter)
+				}
+			}
+			for role, t := range until {
+				s.metrics.expiry.WithLabelValues(string(role)).Set(float64(t))
+			}
+		}
+	}
+}
+
+type session = authority.Session
+
+// ask serves a route with a method of the caller's session, which checks the
+// caller again inside its transaction.
+func ask[In, Out any](s *Server, a *authority.Authority, route *wire.Route, method func(session, context.Context, *In) (Out, error)) {
+	handle(s, route, func(ctx context.Context, caller *format.Certificate, in *In) (Out, error) {
+		return method(a.As(caller.Key.ID()), ctx, in)
+	})
+}
+
+// byAction, plain and silent fit a method's shape to [ask].
+
+func byAction[Out any](method func(session, context.Context, attest.ID) (Out, error)) func(session, context.Context, *wire.Action) (Out, error) {
+	return func(s session, ctx context.Context, in *wire.Action) (Out, error) { return method(s, ctx, in.Action) }
+}
+
+func plain[Out any](method func(session, context.Context) (Out, error)) func(session, context.Context, *wire.Empty) (Out, error) {
+	return func(s session, ctx context.Context, _ *wire.Empty) (Out, error) { return method(s, ctx) }
+}
+
+func silent[In any](method func(session, context.Context, *In) error) func(session, context.Context, *In) (wire.Empty, error) {
+	return func(s session, ctx context.Context, in *In) (wire.Empty, error) {
+		return wire.Empty{}, method(s, ctx, in)
+	}
+}
+
+func authorityRoutes(s *Server, a *authority.Authority) {
+	handle(s, wire.Roots, func(ctx context.Context, _ *format.Certificate, _ *wire.Empty) (*attest.Set, error) {
+		return a.Roots(ctx)
+	})
+	handle(s, wire.Caller, func(_ context.Context, c *format.Certificate, _ *wire.Empty) (wire.Holder, error) {
+		return wire.Holder{Principal: c.Principal, Role: c.Role, Time: format.At(s.Home.Now())}, nil
+	})
+	ask(s, a, wire.Announce, silent(func(s session, ctx context.Context, in *wire.Address) error { return s.Announce(ctx, in.URL) }))
+	ask(s, a, wire.Locate, session.Locate)
+
+	ask(s, a, wire.Journal, func(s session, ctx context.Context, in *wire.After) (*attest.Set, error) {
+		return s.Journal(ctx, in.After)
+	})
+	ask(s, a, wire.Roster, plain(session.Roster))
+	ask(s, a, wire.Vouch, func(s session, ctx context.Context, in *wire.Leaves) (*attest.Set, error) {
+		return s.Vouch(ctx, in.Indexes)
+	})
+	ask(s, a, wire.Packet, byAction(session.Packet))
+	ask(s, a, wire.Lookup, func(s session, ctx context.Context, in *wire.Name) (*attest.Set, error) { return s.Lookup(ctx, in.ID) })
+	ask(s, a, wire.Status, byAction(session.Status))
+	ask(s, a, wire.Pending, plain(session.Pending))
+	ask(s, a, wire.Work, func(s session, ctx context.Context, in *wire.Name) (*api.Work, error) { return s.Work(ctx, in.ID) })
+	ask(s, a, wire.Impact, session.Impact)
+	ask(s, a, wire.Attest, session.Attest)
+	ask(s, a, wire.Submit, silent(session.Submit))
+
+	ask(s, a, wire.Propose, session.Propose)
+	ask(s, a, wire.Count, byAction(session.Count))
+	ask(s, a, wire.Note, silent(session.Note))
+
+	ask(s, a, wire.Grant, byAction(session.Grant))
+	ask(s, a, wire.Claim, session.Claim)
+	ask(s, a, wire.Inquire, byAction(session.Inquire))
+	ask(s, a, wire.Seal, silent(session.Seal))
+	ask(s, a, wire.Unsettled, plain(session.Unsettled))
+}

@@ -1,0 +1,120 @@
+package service
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"sync"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/gateway"
+	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/client"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/gate"
+	"github.com/countersign/countersign/internal/home"
+	"github.com/countersign/countersign/internal/remote"
+	"github.com/countersign/countersign/internal/signed"
+	"github.com/countersign/countersign/internal/wire"
+)
+
+type gatewayService struct {
+	*post[*home.LocalGateway]
+	running  sync.Map // the actions that this process is running
+	outcomes *prometheus.CounterVec
+}
+
+// Gateway listens as a gateway, with a home's key and targets. The principal
+// may be empty if the home has the key of only one.
+func Gateway(h *home.Home, principal string, log *slog.Logger) (*Server, error) {
+	p, err := newPost[*home.LocalGateway](wire.Gateway, home.Who{Role: format.RoleGateway, Principal: principal}, h, log)
+	if err != nil {
+		return nil, err
+	}
+	p.equip = func(ctx context.Context, key *signed.Key) (*home.LocalGateway, error) {
+		return h.ServedGateway(ctx, key, p.separation)
+	}
+	g := &gatewayService{post: p}
+	g.outcomes = p.metrics.NewCounterVec(prometheus.CounterOpts{Name: "countersign_runs_total", Help: "Actions run, by dispatch record and outcome."}, []string{"dispatch", "outcome"})
+	handle(p.Server, wire.Plan, g.plan)
+	handle(p.Server, wire.Offers, g.offers)
+	handle(p.Server, wire.Run, g.run)
+	handle(p.Server, wire.Recover, g.recover)
+	p.Go(g.recovery())
+	return p.Server, nil
+}
+
+// plan reads the target only for an actor whom the policy lets reach it.
+func (g *gatewayService) plan(ctx context.Context, actor *format.Certificate, r *api.PlanRequest) (out wire.Arguments, _ error) {
+	h, err := g.held()
+	if err != nil {
+		return out, err
+	}
+	b, err := h.worker.Binding(ctx, r)
+	if err != nil {
+		return out, err
+	}
+	if b.Tools[r.Tool].Gateway != h.key.Principal {
+		return out, attest.GrantAudience.Errorf("%s is not run by the gateway %s", r.Tool, h.key.Principal)
+	}
+	if r.Arguments, err = format.CanonicalArguments(r.Arguments); err != nil {
+		return out, err
+	}
+	if err := client.MayPlan(b, actor, r.Tool, r.Arguments); err != nil {
+		return out, err
+	}
+	out.Arguments, err = h.worker.Plan(ctx, r)
+	return out, err
+}
+
+func (g *gatewayService) offers(ctx context.Context, actor *format.Certificate, r *api.OffersRequest) ([]api.Offer, error) {
+	h, err := g.held()
+	if err != nil {
+		return nil, err
+	}
+	r.Actor = actor.Key.ID()
+	return h.worker.Offers(ctx, r)
+}
+
+func (g *gatewayService) run(ctx context.Context, caller *format.Certificate, in *wire.Action) (*gateway.Report, error) {
+	h, err := g.held()
+	if err != nil {
+		return nil, err
+	}
+	review, err := h.Review(ctx, in.Action)
+	if err != nil {
+		return nil, err
+	}
+	actor := review.Action.By.Certificate
+	isActor := caller.Role == format.RoleActor && caller.Principal == actor.Principal
+	if !isActor && !slices.ContainsFunc(review.Bindings, func(b *signed.Binding) bool { return gate.Eligible(b.Body, caller, actor) == nil }) {
+		return nil, forbidden("an action is run by its actor or by one of its approvers, and %s is neither", caller.Principal)
+	}
+	if _, already := g.running.LoadOrStore(in.Action, true); !already {
+		defer g.running.Delete(in.Action)
+	}
+	// A caller who hangs up must not cut a write short.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), wire.Run.Timeout)
+	defer cancel()
+	report, err := h.worker.Run(ctx, in.Action)
+	if err != nil {
+		return nil, err
+	}
+	g.outcomes.WithLabelValues(string(report.Dispatch), report.Outcome).Inc()
+	g.Log.Info("ran", "action", report.Action, "dispatch", report.Dispatch, "outcome", report.Outcome)
+	if !isActor {
+		report.Reply = nil
+	}
+	return report, nil
+}
+
+func (g *gatewayService) recover(ctx context.Context, _ *format.Certificate, _ *wire.Empty) (*remote.Recovered, error) {
+	h, err := g.held()
+	if err != nil {
+		return nil, err
+	}
+	reports, err := h.worker.Recover(ctx)
+	return &remote.Recovered{Reports: reports, Error: api.AsError(err)}, nil
+}

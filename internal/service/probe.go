@@ -1,0 +1,55 @@
+package service
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/gateway"
+	"github.com/countersign/countersign/internal/chain"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/home"
+	"github.com/countersign/countersign/internal/signed"
+	"github.com/countersign/countersign/internal/wire"
+)
+
+type probeService struct{ *post[gateway.Prober] }
+
+// Probe listens as a probe, with a home's key and targets. The principal may be
+// empty if the home has the key of only one.
+func Probe(h *home.Home, principal string, log *slog.Logger) (*Server, error) {
+	p, err := newPost[gateway.Prober](wire.Probe, home.Who{Role: format.RoleProbe, Principal: principal}, h, log)
+	if err != nil {
+		return nil, err
+	}
+	p.equip = func(ctx context.Context, key *signed.Key) (gateway.Prober, error) {
+		return h.Prober(ctx, key, p.separation)
+	}
+	handle(p.Server, wire.Observe, probeService{p}.observe)
+	return p.Server, nil
+}
+
+// observe answers only the gateway that the request is about. The prober
+// checks all the rest.
+func (p probeService) observe(ctx context.Context, caller *format.Certificate, request *attest.Set) (*attest.Set, error) {
+	h, err := p.held()
+	if err != nil {
+		return nil, err
+	}
+	id, err := signed.Only(request, format.KindProbeRequest)
+	if err != nil {
+		return nil, err
+	}
+	view, err := h.Directory.Sync(ctx)
+	if err != nil {
+		return nil, err
+	}
+	c, err := chain.OpenRequest(view.Roots(), request, id)
+	if err != nil {
+		return nil, err
+	}
+	if c.Tool.Gateway != caller.Principal {
+		return nil, forbidden("the request is about a write by the gateway %s, and not by %s", c.Tool.Gateway, caller.Principal)
+	}
+	return h.worker.Observe(ctx, request)
+}
