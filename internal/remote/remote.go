@@ -65,6 +65,14 @@ func (a authority) Vouch(ctx context.Context, indexes []int64) (*attest.Set, err
 	return wire.Call[attest.Set](ctx, a.Client, wire.Vouch, wire.Leaves{Indexes: indexes})
 }
 
+func (a authority) Log(ctx context.Context, from int64) (*api.LogPage, error) {
+	return wire.Call[api.LogPage](ctx, a.Client, wire.Log, wire.From{From: from})
+}
+
+func (a authority) Original(ctx context.Context, digest attest.ID) ([]byte, error) {
+	return wire.List[byte](ctx, a.Client, wire.Original, wire.Digest{Digest: digest})
+}
+
 func (a authority) Announce(ctx context.Context, url string) error {
 	return wire.Send(ctx, a.Client, wire.Announce, wire.Address{URL: url})
 }

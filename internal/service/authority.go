@@ -111,6 +111,10 @@ func authorityRoutes(s *Server, a *authority.Authority) {
 		return s.Vouch(ctx, in.Indexes)
 	})
 	ask(s, a, wire.Packet, byAction(session.Packet))
+	ask(s, a, wire.Log, func(s session, ctx context.Context, in *wire.From) (*api.LogPage, error) { return s.Log(ctx, in.From) })
+	ask(s, a, wire.Original, func(s session, ctx context.Context, in *wire.Digest) ([]byte, error) {
+		return s.Original(ctx, in.Digest)
+	})
 	ask(s, a, wire.Lookup, func(s session, ctx context.Context, in *wire.Name) (*attest.Set, error) { return s.Lookup(ctx, in.ID) })
 	ask(s, a, wire.Status, byAction(session.Status))
 	ask(s, a, wire.Pending, plain(session.Pending))

@@ -71,17 +71,19 @@ var (
 	Announce = route(Authority, "announce", Route{Roles: []format.Role{format.RoleGateway, format.RoleProbe}})
 	Locate   = route(Authority, "locate", Route{})
 
-	Journal = route(Authority, "journal", Route{})
-	Roster  = route(Authority, "roster", Route{})
-	Vouch   = route(Authority, "vouch", Route{})
-	Packet  = route(Authority, "packet", Route{})
-	Lookup  = route(Authority, "lookup", Route{})
-	Status  = route(Authority, "status", Route{})
-	Pending = route(Authority, "pending", Route{})
-	Work    = route(Authority, "work", Route{})
-	Impact  = route(Authority, "impact", Route{Timeout: 5 * time.Minute})
-	Attest  = route(Authority, "attest", Route{Limit: 2 * format.MaxAttestation, Timeout: 5 * time.Minute})
-	Submit  = route(Authority, "submit", Route{Limit: someStatements})
+	Journal  = route(Authority, "journal", Route{})
+	Roster   = route(Authority, "roster", Route{})
+	Vouch    = route(Authority, "vouch", Route{})
+	Packet   = route(Authority, "packet", Route{})
+	Log      = route(Authority, "log", Route{})
+	Original = route(Authority, "original", Route{Timeout: 5 * time.Minute})
+	Lookup   = route(Authority, "lookup", Route{})
+	Status   = route(Authority, "status", Route{})
+	Pending  = route(Authority, "pending", Route{})
+	Work     = route(Authority, "work", Route{})
+	Impact   = route(Authority, "impact", Route{Timeout: 5 * time.Minute})
+	Attest   = route(Authority, "attest", Route{Limit: 2 * format.MaxAttestation, Timeout: 5 * time.Minute})
+	Submit   = route(Authority, "submit", Route{Limit: someStatements})
 
 	Propose = route(Authority, "propose", Route{Roles: actors, Limit: withArguments})
 	Count   = route(Authority, "count", Route{Roles: actors, Once: true})
@@ -114,6 +116,14 @@ type (
 	// After asks for the journal's entries after so many.
 	After struct {
 		After int64 `json:"after"`
+	}
+	// From asks for the log from an index on.
+	From struct {
+		From int64 `json:"from"`
+	}
+	// Digest names a file that the ledger holds.
+	Digest struct {
+		Digest attest.ID `json:"digest"`
 	}
 	// Name is a work item's id, or the first digits of a statement's.
 	Name struct {
