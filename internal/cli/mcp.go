@@ -1,0 +1,258 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/countersign/countersign/internal/agent"
+	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/home"
+	"github.com/countersign/countersign/internal/mcp"
+	"github.com/countersign/countersign/internal/target"
+	"github.com/countersign/countersign/internal/target/declared"
+	"github.com/countersign/countersign/internal/target/upstream"
+	"github.com/countersign/countersign/internal/textfile"
+)
+
+// callsDir is where a home remembers which action each of an agent's calls became.
+const callsDir = "calls"
+
+type agentOptions struct {
+	who    *home.Who
+	work   string
+	window time.Duration
+}
+
+func agentFlags(c *cobra.Command) *agentOptions {
+	o := &agentOptions{who: whoFlags(c, format.RoleActor), window: agent.DefaultWindow}
+	c.Flags().StringVar(&o.work, "work", format.Default, "the work item's `id`")
+	return o
+}
+
+// agent opens the home as an actor.
+func (a *app) agent(o *agentOptions) (*agent.Agent, error) {
+	s, err := a.session(o.who)
+	if err != nil {
+		return nil, err
+	}
+	return &agent.Agent{
+		Client: s.Client, Key: s.key, Work: o.work, Dir: s.home.Path(callsDir), Window: o.window,
+		Gateway: func(ctx context.Context, principal string) (api.Gateway, error) {
+			return s.home.Gateway(ctx, s.key, principal)
+		},
+	}, nil
+}
+
+// A launch is an MCP server that the command line gives, after --.
+type launch struct {
+	argv, env, secrets []string
+}
+
+func launchFlags(c *cobra.Command) *launch {
+	l := new(launch)
+	c.Flags().StringArrayVar(&l.env, "env", nil, "pass this `variable` on to the server, which gets only PATH and TMPDIR otherwise")
+	c.Flags().StringArrayVar(&l.secrets, "secret", nil, "pass this `variable` on too, and keep its value out of all that the server says")
+	return l
+}
+
+// split takes the server's command off the arguments.
+func (l *launch) split(c *cobra.Command, args []string) []string {
+	if dash := c.ArgsLenAtDash(); dash >= 0 {
+		args, l.argv = args[:dash], args[dash:]
+	}
+	return args
+}
+
+func (l *launch) server(name string) (s upstream.Server, err error) {
+	s = upstream.Server{Name: name, Command: slices.Clone(l.argv), Env: map[string]string{}, Secrets: map[string]target.Secret{}}
+	for _, name := range l.env {
+		var set bool
+		if s.Env[name], set = os.LookupEnv(name); !set {
+			return s, fmt.Errorf("--env takes the name of a variable that is set, and %.40q is not", strings.SplitAfter(name, "=")[0])
+		}
+	}
+	for _, name := range l.secrets {
+		s.Secrets[name] = target.Secret{Env: name}
+	}
+	if s.Dir, err = os.Getwd(); filepath.Base(l.argv[0]) != l.argv[0] {
+		s.Command[0] = target.InHome(s.Dir, l.argv[0])
+	}
+	return s, err
+}
+
+// catalog asks the server on the command line, or else the one that the home lists.
+func (a *app) catalog(connector string, l *launch) (*upstream.Catalog, error) {
+	if len(l.argv) == 0 {
+		h, err := a.homeAsItIs()
+		if err != nil {
+			return nil, fmt.Errorf("give the server's command after --, or list it in a home: %w", err)
+		}
+		listed, err := h.Targets()
+		if err != nil {
+			return nil, err
+		}
+		return listed.MCP.Catalog(a.ctx, connector)
+	}
+	server, err := l.server(connector)
+	if err != nil {
+		return nil, err
+	}
+	d, err := upstream.New([]upstream.Server{server}, declared.Folders{})
+	if err != nil {
+		return nil, err
+	}
+	defer d.Close()
+	return d.Catalog(a.ctx, connector)
+}
+
+func (a *app) mcpCommand() *cobra.Command {
+	var c *cobra.Command
+	var o *agentOptions
+	var l *launch
+	server := &mcp.Server{Refresh: mcp.DefaultRefresh, Warn: func(message string) { a.say("countersign: %s", message) }}
+	const example = "countersign mcp\ncountersign mcp -- npx -y @modelcontextprotocol/server-filesystem /srv/notes"
+	c = command("mcp [-- SERVER...]", "Serve an agent the tools that it can reach, over MCP", example, 0, -1, func(args []string) (err error) {
+		a.answered = true // standard output is the protocol's
+		if len(l.split(c, args)) > 0 {
+			return errors.New("put -- before the server's command")
+		}
+		if server.Agent, err = a.agent(o); err != nil {
+			return err
+		}
+		if len(l.argv) > 0 {
+			if err := a.embed(server, l); err != nil {
+				return err
+			}
+		}
+		defer a.keepRenewing()()
+		return server.Serve(a.ctx, a.answers, a.Stdout)
+	})
+	o, l = agentFlags(c), launchFlags(c)
+	c.Flags().StringVar(&server.Connector, "connector", "", "serve only the connector with this `id`, which is the one after -- if there is one")
+	durationFlag(c, &o.window, "window", "how long after its answer a repeated write gets that answer again")
+	durationFlag(c, &server.Refresh, "refresh", "how often to look for a change in what is offered")
+	c.AddCommand(a.mcpDraftCommand())
+	return c
+}
+
+// embed makes this process the gateway of the server on the command line.
+func (a *app) embed(s *mcp.Server, l *launch) (err error) {
+	if s.Connector == "" {
+		if s.Connector, err = a.onlyConnector(s.Agent); err != nil {
+			return err
+		}
+	}
+	server, err := l.server(s.Connector)
+	if err != nil {
+		return err
+	}
+	h := a.opened
+	h.Config.Targets.MCP = append(slices.DeleteFunc(h.Config.Targets.MCP, func(s upstream.Server) bool { return s.Name == server.Name }), server)
+	h.Config.Separation = format.Logical
+	if _, err := h.Certified(a.ctx, home.Who{Role: format.RoleGateway}); err != nil {
+		return err
+	}
+	s.Agent.Gateway = func(ctx context.Context, principal string) (api.Gateway, error) {
+		return h.LocalGateway(ctx, principal)
+	}
+	a.say("Separation: logical. This process holds the keys of the actor, the gateway and the probe, and launches %s itself.", s.Connector)
+	return nil
+}
+
+func (a *app) onlyConnector(actor *agent.Agent) (string, error) {
+	view, err := actor.Directory.Sync(a.ctx)
+	if err != nil {
+		return "", err
+	}
+	connectors := map[string]bool{}
+	for _, b := range view.InForce() {
+		for _, tool := range b.Body.Tools {
+			if spec := upstream.SpecOf(tool); spec != nil {
+				connectors[spec.Connector] = true
+			}
+		}
+	}
+	switch names := slices.Sorted(maps.Keys(connectors)); len(names) {
+	case 0:
+		return "", errors.New("no published binding admits a tool of an MCP server: start with `countersign mcp draft`")
+	case 1:
+		return names[0], nil
+	default:
+		return "", fmt.Errorf("say which connector this server is with --connector: one of %q", names)
+	}
+}
+
+// keepRenewing lets a session outlast its certificates, if the home holds the root.
+func (a *app) keepRenewing() (stop func()) {
+	ctx, cancel := context.WithCancel(a.ctx)
+	var renewer sync.WaitGroup
+	renewer.Go(func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(time.Minute):
+				_ = a.opened.Renew(ctx) // an expired certificate refuses the next call, by name
+			}
+		}
+	})
+	return func() { cancel(); renewer.Wait() }
+}
+
+func (a *app) mcpDraftCommand() *cobra.Command {
+	var c *cobra.Command
+	var l *launch
+	var choice mcp.Choice
+	var paths []string
+	var output string
+	const example = `countersign mcp draft notes --read read_text_file --write write_file --path 'path=/srv/notes/**' -o policy/notes.yaml \
+  -- npx -y @modelcontextprotocol/server-filesystem /srv/notes`
+	c = command("draft CONNECTOR [-- SERVER...]", "Draft a policy from a live server's tools", example, 1, -1, func(args []string) error {
+		if args = l.split(c, args); len(args) != 1 {
+			return errors.New("name one connector, and put -- before the server's command")
+		}
+		choice.Connector, choice.Paths = args[0], map[string]string{}
+		for _, pair := range paths {
+			argument, pattern, _ := strings.Cut(pair, "=")
+			if argument == "" || pattern == "" || choice.Paths[argument] != "" {
+				return fmt.Errorf("--path takes ARGUMENT=PATTERN once for each argument, and got %q", pair)
+			}
+			choice.Paths[argument] = pattern
+		}
+		catalog, err := a.catalog(choice.Connector, l)
+		if err != nil {
+			return err
+		}
+		draft, err := mcp.Draft(catalog, choice)
+		if err != nil {
+			return err
+		}
+		if output == "-" {
+			return a.result(map[string]string{"policy": string(draft)}, string(draft))
+		}
+		if err := textfile.Create(output, draft, 0o644); err != nil { // it may have been reviewed and edited
+			return err
+		}
+		a.say("Wrote %s. Review it, set its status to approved, and publish it.", output)
+		return a.result(map[string]string{"file": output}, "")
+	})
+	l = launchFlags(c)
+	f := c.Flags()
+	f.StringSliceVar(&choice.Read, "read", nil, "the `tools` that you know only read")
+	f.StringSliceVar(&choice.Write, "write", nil, "the `tools` that take an approval for each call; with neither flag, all of them")
+	f.StringArrayVar(&paths, "path", nil, "confine a file path, as `ARGUMENT=PATTERN`, and deny the tools that lack it")
+	f.StringVar(&choice.Prefix, "prefix", "", "`text` to put before each tool's name, where two servers share one")
+	f.StringVarP(&output, "output", "o", "-", "write the draft to this new `file`")
+	return c
+}
