@@ -18,6 +18,8 @@ func (a *app) sections() []section {
 			a.proposeCommand(),
 			a.runCommand(),
 			a.recoverCommand(),
+			a.mcpCommand(),
+			a.hookCommand(),
 			a.grantCommand(),
 			a.workCommand(),
 		}},

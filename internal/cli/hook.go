@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -112,7 +111,7 @@ func (a *app) hookSettings(o hookOptions) error {
 	if o.except != "" {
 		argv = append(argv, "--except="+o.except)
 	}
-	settings, err := hook.Settings(slices.Clip(argv), o.matcher, o.timeout)
+	settings, err := hook.Settings(argv, o.matcher, o.timeout)
 	if err != nil {
 		return err
 	}

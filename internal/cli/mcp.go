@@ -159,7 +159,6 @@ func (a *app) embed(s *mcp.Server, l *launch) (err error) {
 	}
 	h := a.opened
 	h.Config.Targets.MCP = append(slices.DeleteFunc(h.Config.Targets.MCP, func(s upstream.Server) bool { return s.Name == server.Name }), server)
-	h.Config.Separation = format.Logical
 	if _, err := h.Certified(a.ctx, home.Who{Role: format.RoleGateway}); err != nil {
 		return err
 	}

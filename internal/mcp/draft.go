@@ -105,9 +105,11 @@ func (c Choice) fits(catalog *upstream.Catalog, e upstream.Entry) error {
 
 // Every text from the server goes through q or lies in a comment of one line.
 var draftTemplate = template.Must(template.New("").Funcs(template.FuncMap{
-	"q":    strconv.QuoteToASCII, // YAML reads Go's escapes
-	"with": func(d draft, class string, tools []drafted) any { return []any{d, class, tools} },
-	"ids":  func(tools []drafted) string { return flow(tools, func(t drafted) string { return t.ID }) },
+	"q": strconv.QuoteToASCII, // YAML reads Go's escapes
+	"group": func(d draft, class string, tools []drafted) any {
+		return map[string]any{"Connector": d.Connector, "Paths": d.Paths, "Class": class, "Tools": tools}
+	},
+	"ids": func(tools []drafted) string { return flow(tools, func(t drafted) string { return t.ID }) },
 	"names": func(tools []drafted) string {
 		return flow(tools, func(t drafted) string { return t.Name })
 	},
