@@ -52,10 +52,7 @@ func (a *app) inspectCommand(name, short, example string, run func(*policy.Polic
 	var c *cobra.Command
 	var servers liveServers
 	c = command(name+" [PATH] [--connector ID -- SERVER...]", short, example, 0, -1, func(args []string) error {
-		if dash := c.ArgsLenAtDash(); dash >= 0 {
-			args, servers.argv = args[:dash], args[dash:]
-		}
-		if len(args) > 1 {
+		if args = servers.split(c, args); len(args) > 1 {
 			return errors.New("name one file or folder: the files of a folder are merged")
 		}
 		p, err := a.loadPolicy(args)
@@ -68,7 +65,8 @@ func (a *app) inspectCommand(name, short, example string, run func(*policy.Polic
 		}
 		return run(p, live)
 	})
-	c.Flags().StringVar(&servers.connector, "connector", "", "for C-6, the `id` of the connector whose MCP server follows --")
+	servers.launch = launchFlags(c)
+	c.Flags().StringArrayVar(&servers.connectors, "connector", nil, "for C-6, the `id` of a connector whose MCP server follows --, or is listed in the home")
 	c.Flags().StringArrayVar(&servers.lists, "tools", nil, "for C-6, a connector's saved reply to tools/list, as `ID=FILE`")
 	return c
 }

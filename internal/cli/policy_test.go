@@ -118,14 +118,14 @@ func TestPolicyCheckAgainstALiveServer(t *testing.T) {
 	d := newPolicyDesk(t)
 	t.Setenv("POLICY_TEST_SERVER", "1")
 	t.Setenv("PATH", filepath.Dir(self)+string(filepath.ListSeparator)+os.Getenv("PATH"))
-	server := " --connector tracker -- " + filepath.Base(self) + " -test.run=^" + t.Name() + "$"
+	server := " --connector tracker --env POLICY_TEST_SERVER -- " + filepath.Base(self) + " -test.run=^" + t.Name() + "$"
 	d.save("open.yaml", "connectors: [{id: tracker, denied_operations: [archive]}]")
 	d.save("closed.yaml", "connectors: [{id: tracker, denied_operations: [archive, wipe]}]")
 
 	d.run("policy check open.yaml"+server, 1, `C-6: the server of tracker offers "wipe"`)
 	d.run("policy check closed.yaml --json"+server, 0, `"findings":[]`)
 	d.run("policy check closed.yaml --connector tracker -- ./absent", 6, "did not list its tools")
-	d.run("policy check closed.yaml --connector tracker", 2, "go together")
+	d.run("policy check closed.yaml -- server", 2, "go together")
 
 	d.save("list.json", "\ufeff"+`{"jsonrpc": "2.0", "id": 1, "result": {"tools": [{"name": "wipe"}]}}`)
 	d.run("policy show open.yaml --tools tracker=list.json", 1, `offers "wipe"`)

@@ -18,10 +18,7 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/cli"
-	"github.com/countersign/countersign/internal/client"
 	"github.com/countersign/countersign/internal/clitest"
-	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/home"
 )
 
 // The two eras of the protocol.
@@ -182,13 +179,7 @@ func (d *desk) republish(old, replacement string) {
 // stand has alice admit every call of the agent under a binding, and returns her decision.
 func stand(t testing.TB, h *clitest.Home, binding string) string {
 	t.Helper()
-	opened := h.Open()
-	key := must(opened.Identity(t.Context(), home.Who{Role: format.RoleApprover}))
-	c := must(opened.Client(t.Context(), key))
-	view := must(c.Directory.Sync(t.Context()))
-	decision := must(client.Standing(view, must(c.Authority.Work(t.Context(), format.Default)), must(client.PickBinding(view.InForce(), binding)),
-		key.Certificate, format.Standing{Actor: "agent"}, client.Terms{Verdict: format.Admit}, h.Now()))
-	return string(must(c.Submit(t.Context(), decision, key)))
+	return h.Must("approve", "--standing", "--binding", binding, "--actor", "agent", "--as", "alice", "--yes")
 }
 
 func must[T any](v T, err error) T {
@@ -288,7 +279,9 @@ func (m *model) try(ctx context.Context, tool, arguments string) (outcome, error
 	return outcomeOf(result), nil
 }
 
-func (m *model) call(tool, arguments string) outcome { return must(m.try(m.t.Context(), tool, arguments)) }
+func (m *model) call(tool, arguments string) outcome {
+	return must(m.try(m.t.Context(), tool, arguments))
+}
 
 func (m *model) wantTools(names ...string) (tools []*sdk.Tool) {
 	m.t.Helper()

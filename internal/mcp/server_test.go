@@ -164,16 +164,16 @@ func TestWhatIsCheckedIsWhatIsSent(t *testing.T) {
 	stand(t, d.Home, "notes-read")
 	m := d.serve(handshake)
 	for arguments, says := range map[string]string{
-		`{"key":"a","key":"b"}`:                     "duplicate",
-		`{"key":"a","k\u0065y":"b"}`:                "duplicate",
-		`{"key":"a","deep":[{"x":1,"x":2}]}`:        "duplicate",
-		`{"key":"a","KEY":"b"}`:                     "differ only in case",
-		`{"key":"a","\u212aey":"b"}`:                "differ only in case",
-		`{"key":"a","n":9007199254740993}`:          "would alter",
-		`{"key":"a","n":0.10000000000000000000001}`: "would alter",
-		`{"key":"a","n":1e999}`:                     "would alter",
-		`{"key":"\ud800"}`:                          "surrogate",
-		`["a"]`:                                     "one JSON object",
+		`{"key":"a","key":"b"}`:                         "duplicate",
+		`{"key":"a","k\u0065y":"b"}`:                    "duplicate",
+		`{"key":"a","deep":[{"x":1,"x":2}]}`:            "duplicate",
+		`{"key":"a","KEY":"b"}`:                         "differ only in case",
+		`{"key":"a","\u212aey":"b"}`:                    "differ only in case",
+		`{"key":"a","n":9007199254740993}`:              "would alter",
+		`{"key":"a","n":0.10000000000000000000001}`:     "would alter",
+		`{"key":"a","n":1e999}`:                         "would alter",
+		`{"key":"\ud800"}`:                              "surrogate",
+		`["a"]`:                                         "one JSON object",
 		`{"key":"a","key":"b","countersign_again":"x"}`: "duplicate",
 	} {
 		m.call("get", arguments).want(t, "", attest.BadInput, says)
