@@ -95,6 +95,7 @@ func (a *app) rootCommand() *cobra.Command {
 Exit codes: 0 done, 1 a definite no, 2 wrong usage or unreadable input,
 3 waiting, 4 authentic but not confirmed, 5 cannot tell, 6 unreachable.`
 	root.Example = "  countersign demo"
+	root.Version = thisBuild().Version
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetOut(a.Stdout)
 	root.SetErr(a.Stderr)

@@ -13,6 +13,7 @@ func (a *app) sections() []section {
 		{"Getting started", []*cobra.Command{
 			a.demoCommand(),
 			a.initCommand(),
+			a.versionCommand(),
 		}},
 		{"Acting", []*cobra.Command{
 			a.proposeCommand(),

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/format"
@@ -77,11 +78,13 @@ func (r *Keyring) add(name string, public format.Key, private func() (crypto.Sig
 	return k
 }
 
-var keyName = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN._@+-]{0,63}$`)
+// The length is checked apart: counted repetition of these classes would add
+// milliseconds to the start of every command.
+var keyName = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN._@+-]*$`)
 
 // CheckName checks that a principal's name can also be a file's.
 func CheckName(name string) error {
-	if !keyName.MatchString(name) {
+	if !keyName.MatchString(name) || utf8.RuneCountInString(name) > 64 {
 		return attest.BadInput.Errorf("%.80q cannot be a name: use up to 64 letters, digits and . _ @ + -, starting with a letter or a digit", name)
 	}
 	return nil
