@@ -31,6 +31,7 @@ func (a *app) sections() []section {
 			a.refuseCommand(),
 			a.holdCommand(),
 			a.escalateCommand(),
+			a.submitCommand(),
 			a.releaseCommand(),
 		}},
 		{"Evidence", []*cobra.Command{

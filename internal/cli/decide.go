@@ -1,19 +1,24 @@
 package cli
 
 import (
+	"fmt"
+
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/brief"
 	"github.com/countersign/countersign/internal/client"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
+	"github.com/countersign/countersign/internal/signed"
 )
 
 type decideOptions struct {
 	client.Terms
 	who     *home.Who
 	binding string
+	draft   string
 	yes     bool
 }
 
@@ -43,42 +48,65 @@ func (a *app) decideCommand(name, verdict, short, example string) *cobra.Command
 	c.Flags().StringVar(&o.binding, "binding", "", "the `name` of the binding to decide under, if several cover the action")
 	c.Flags().StringVar(&o.Reason, "reason", "", "why; this `text` enters the evidence")
 	c.Flags().BoolVarP(&o.yes, "yes", "y", false, "sign without being asked")
+	c.Flags().StringVar(&o.draft, "draft", "", "sign nothing, and write to this `file` the bytes for ssh-keygen to sign elsewhere: see submit")
 	durationFlag(c, &o.Life, "for", "how long the decision lasts (default 24h, or the binding's limit)")
 	return c
 }
 
 func (a *app) decide(text string, o decideOptions) error {
+	if o.draft != "" {
+		return a.draftDecision(text, o)
+	}
 	s, id, err := a.action(o.who, text)
 	if err != nil {
 		return err
 	}
-	review, err := s.Review(a.ctx, id)
+	review, binding, err := a.review(s, id, o.binding)
 	if err != nil {
 		return err
 	}
-	binding, err := review.Binding(o.binding)
-	if err != nil {
-		return err
+	key := s.key
+	if o.Verdict == format.Admit {
+		if key, err = a.attending(s, o.who, binding.Body); err != nil {
+			return err
+		}
 	}
-	decision, err := review.Decision(binding, s.key.Certificate, o.Terms, a.Now())
+	decision, err := review.Decision(binding, key.Certificate, o.Terms, a.Now())
 	if err != nil {
 		return err
 	}
 	// Only an approval can make anything happen, so only that is asked about.
-	if o.Verdict == format.Admit {
-		a.say("%s", describeReview(review, binding))
-		a.say("Your approval covers exactly this action, once, until %s.", decision.NotAfter)
-		if !o.yes {
-			if err := a.confirm("Approve as " + s.key.Principal + "?"); err != nil {
-				return err
-			}
+	if a.present(review, binding, decision); o.Verdict == format.Admit && !o.yes {
+		if err := a.confirm("Approve as " + key.Principal + "?"); err != nil {
+			return err
 		}
 	}
-	signedID, err := s.Submit(a.ctx, decision, s.key)
+	if isFIDO(key.Certificate) {
+		a.say("Touch your security key.")
+	}
+	signedID, err := s.Submit(a.ctx, decision, key)
 	if err != nil {
 		return err
 	}
 	return a.decided(s, id, signedID)
+}
+
+// review fetches an action that can still be decided on, and picks its binding.
+func (a *app) review(s *session, id attest.ID, name string) (*client.Review, *signed.Binding, error) {
+	review, err := s.Review(a.ctx, id)
+	if err != nil {
+		return nil, nil, err
+	}
+	binding, err := review.Binding(name)
+	return review, binding, err
+}
+
+// present shows what an approval would allow.
+func (a *app) present(review *client.Review, binding *signed.Binding, d *format.Decision) {
+	if d.Verdict == format.Admit {
+		fmt.Fprintln(a.Stderr, brief.Of(review, binding).Text(coloured(a.Stderr)))
+		a.say("Your approval covers exactly this action, once, until %s.", d.NotAfter)
+	}
 }
 
 // decided says where an action stands after a decision.

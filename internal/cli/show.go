@@ -3,21 +3,22 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"text/tabwriter"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/brief"
 	"github.com/countersign/countersign/internal/client"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
-	"github.com/countersign/countersign/internal/signed"
-	"github.com/countersign/countersign/internal/target"
 	"github.com/countersign/countersign/internal/visible"
 )
 
@@ -31,6 +32,8 @@ type actionView struct {
 	Fields    map[string]string `json:"fields"`
 	Bindings  []string          `json:"bindings"`
 	Decisions []api.Decision    `json:"decisions"`
+	Evidence  []format.Evidence `json:"evidence,omitempty"`
+	Advice    []api.Advice      `json:"advice,omitempty"`
 	Dispatch  string            `json:"dispatch,omitempty"`
 	Arguments jsontext.Value    `json:"arguments,omitzero"`
 }
@@ -39,7 +42,7 @@ func viewOf(r *client.Review) actionView {
 	a := r.Action.Body
 	v := actionView{
 		progress: progressOf(r.Status), Tool: a.Tool, Work: a.Work, Actor: r.Action.By.Principal, Time: a.Time,
-		Fields: a.Fields, Decisions: r.Status.Decisions, Dispatch: r.Status.Dispatch, Arguments: r.Arguments,
+		Fields: a.Fields, Decisions: r.Status.Decisions, Evidence: r.Status.Evidence, Advice: r.Status.Advice, Dispatch: r.Status.Dispatch, Arguments: r.Arguments,
 	}
 	for _, b := range r.Bindings {
 		v.Bindings = append(v.Bindings, b.Body.Name)
@@ -84,6 +87,7 @@ func (a *app) pendingCommand() *cobra.Command {
 
 func (a *app) showCommand() *cobra.Command {
 	var who *home.Who
+	var name string
 	c := command("show ID", "Show an action: what it does, and who has yet to sign", "countersign show 3f2a9c", 1, 1, func(args []string) error {
 		s, id, err := a.action(anyone(who), args[0])
 		if err != nil {
@@ -93,55 +97,25 @@ func (a *app) showCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		var binding *signed.Binding
-		if len(r.Bindings) > 0 {
-			binding = r.Bindings[0]
+		binding, err := r.Shown(name)
+		if err != nil {
+			return err
 		}
-		return a.result(viewOf(r), describeReview(r, binding))
+		if a.json {
+			return a.result(viewOf(r), "")
+		}
+		_, err = fmt.Fprint(a.Stdout, brief.Of(r, binding).Text(coloured(a.Stdout)))
+		return err
 	})
 	who = whoFlags(c, "")
+	c.Flags().StringVar(&name, "binding", "", "the `name` of the binding to show it under, if several cover the action")
 	return c
 }
 
-// describeReview words an action for whoever must decide on it. The binding may be nil.
-func describeReview(r *client.Review, binding *signed.Binding) string {
-	v := viewOf(r)
-	rows := [][]string{{"Action", string(v.Action)}, {"Tool", v.Tool}, {"Actor", v.Actor}, {"Work", v.Work}}
-	if binding != nil {
-		b := binding.Body
-		rows = append(rows, []string{"Consequence", cmp.Or(b.Tools[v.Tool].Consequence, b.Tools[v.Tool].Class)},
-			[]string{"Binding", fmt.Sprintf("%s version %s, owned by %s", b.Name, b.Version, b.Owner)})
-	}
-	for _, d := range v.Decisions {
-		text := fmt.Sprintf("%s: %s, until %s (%s)", d.Approver, d.Verdict, d.NotAfter, d.ID.Short())
-		if d.Lapsed != nil {
-			text += "; it does not count: " + d.Lapsed.Message
-		}
-		rows = append(rows, []string{"Decision", text})
-	}
-	rows = append(rows, []string{"State", strings.TrimSuffix(v.State+": "+cmp.Or(v.Message, v.Dispatch), ": ")})
-	return table(rows) + "\n" + describeArguments(r)
-}
-
-func describeArguments(r *client.Review) string {
-	var arguments map[string]jsontext.Value
-	if json.Unmarshal(r.Arguments, &arguments) != nil {
-		return "Fields (the arguments are not yours to read):\n" + indent(table(pairs(r.Action.Body.Fields)), "  ")
-	}
-	shown := map[string]string{}
-	var diff string
-	for name, value := range arguments {
-		var text string
-		switch isText := json.Unmarshal(value, &text) == nil && value.Kind() == '"'; {
-		case isText && name == target.DiffArgument:
-			diff = "\n" + indent(text, "  | ")
-		case isText:
-			shown[name] = text
-		default:
-			shown[name] = string(value)
-		}
-	}
-	return "Arguments, checked against what the actor signed:\n" + indent(table(pairs(shown)), "  ") + diff
+// coloured reports whether w is a terminal whose user wants colour.
+func coloured(w io.Writer) bool {
+	f, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(f.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
 }
 
 // indent marks each line, so that none can pass for our own words.

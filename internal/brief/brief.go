@@ -1,0 +1,258 @@
+// Package brief words an action for whoever must decide on it. The terminal and
+// the inbox both show a [Brief], so that they cannot come to say different things.
+package brief
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/client"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/match"
+	"github.com/countersign/countersign/internal/signed"
+	"github.com/countersign/countersign/internal/target/git"
+	"github.com/countersign/countersign/internal/target/github"
+	"github.com/countersign/countersign/internal/visible"
+)
+
+// A Brief is all that an approver should know of an action. Its text is as
+// others wrote it: whatever shows it must pass it through package visible.
+type Brief struct {
+	Action            attest.ID
+	Title             string
+	Tool, Actor, Work string
+	Proposed          format.Time
+	State             string
+	Situation         string // the state, as a sentence
+	Open              bool   // it can still be decided on
+
+	Marks       []Note // what makes this no ordinary decision
+	Question    string
+	Consequence string
+	Class       string
+	Target      string
+	Terms       []Fact
+
+	Needs     string // whose approvals admit it
+	Decisions []api.Decision
+	Awaited   []string // who may yet sign
+
+	// Withheld says that Arguments holds only the action's fields.
+	Withheld  bool
+	Arguments []Argument
+	Diff      []File
+
+	Alternatives []Note
+}
+
+// A Note is a sentence with a name.
+type Note struct{ Name, Text string }
+
+// A Fact is a label with one or more lines.
+type Fact struct {
+	Label string
+	Lines []string
+}
+
+// Of describes an action under one of its bindings, which is nil if it has none.
+func Of(r *client.Review, binding *signed.Binding) *Brief {
+	a, s := r.Action.Body, r.Status
+	b := &Brief{
+		Action: s.Action, Title: a.Tool, Tool: a.Tool, Actor: r.Action.By.Principal, Work: a.Work, Proposed: a.Time,
+		State: s.State, Situation: situation(s), Open: s.State == api.Waiting || s.State == api.Ready,
+		Decisions: s.Decisions, Withheld: r.Arguments == nil,
+	}
+	if s.State == api.Waiting {
+		b.Awaited = s.Approvers
+	}
+	var tool format.Tool
+	if binding != nil {
+		tool = binding.Body.Tools[a.Tool]
+		b.describeTool(tool, a.Fields)
+		b.describeBinding(binding.Body)
+	}
+	b.describeRequest(r)
+	if b.Withheld {
+		for _, name := range slices.Sorted(maps.Keys(a.Fields)) {
+			b.Arguments = append(b.Arguments, textArgument(name, a.Fields[name]))
+		}
+	} else {
+		b.Arguments, b.Diff = arguments(r.Arguments, merges(tool))
+	}
+	if b.hasHidden() {
+		b.mark("Hidden characters", "The arguments hold characters that would be invisible or would reorder text. Each is spelled out, as in <U+202E>.")
+	}
+	return b
+}
+
+// merges reports whether a tool's gateway holds the diff to be the true one.
+func merges(t format.Tool) bool { return t.Target.Kind == git.Kind || t.Target.Kind == github.Kind }
+
+func (b *Brief) mark(name, text string) { b.Marks = append(b.Marks, Note{name, text}) }
+
+func (b *Brief) term(label string, lines ...string) {
+	if lines = slices.DeleteFunc(lines, func(s string) bool { return s == "" }); len(lines) > 0 {
+		b.Terms = append(b.Terms, Fact{label, lines})
+	}
+}
+
+var consequences = map[string]string{
+	format.ClassRead:          "Reads, and changes nothing.",
+	format.ClassWriteInternal: "Changes internal state.",
+	format.ClassWriteSource:   "Changes source files.",
+	format.ClassAuthority:     "Changes who may do what.",
+	format.ClassOutward:       "Reaches people or systems outside.",
+	format.ClassIrreversible:  "Cannot be undone.",
+}
+
+func (b *Brief) describeTool(t format.Tool, fields map[string]string) {
+	b.Class, b.Consequence = t.Class, cmp.Or(t.Consequence, consequences[t.Class])
+	switch {
+	case merges(t):
+		b.Title, b.Target = fmt.Sprintf("Merge %s into %s", fields["head"], fields["base"]), fields["repo"]
+	case b.Tool == format.AdvanceTool:
+		b.Title, b.Target = fmt.Sprintf("Move %s from %s to %s", b.Work, fields["from"], fields["to"]), "the work item "+b.Work
+	case t.Gateway == "":
+		b.Target = "the actor's own host"
+	default:
+		b.Target = declaredTarget(t.Target)
+	}
+	if t.Gateway != "" && t.Probe == "" && b.Tool != format.AdvanceTool {
+		b.term("Outcome", "no probe will confirm it")
+	}
+}
+
+// declaredTarget returns the request or command as the policy spells it, with
+// its placeholders left for the arguments to explain.
+func declaredTarget(t format.Target) string {
+	var spec struct {
+		Server string `json:"server"`
+		Write  struct {
+			Method string   `json:"method"`
+			URL    string   `json:"url"`
+			Argv   []string `json:"argv"`
+		} `json:"write"`
+	}
+	_ = json.Unmarshal(t.Spec, &spec) // a spec of another form leaves the kind to say what it is
+	return cmp.Or(strings.TrimSpace(strings.Join(append(spec.Write.Argv, spec.Write.Method, spec.Write.URL), " ")), strings.TrimSpace(t.Kind+" "+spec.Server))
+}
+
+func (b *Brief) describeBinding(p *format.Binding) {
+	b.Question, b.Needs = p.Gate.Question, needs(p.Gate)
+	if p.BreakGlass {
+		b.mark("Break-glass", "This binding is for emergencies. It goes around the ordinary gate, and the packet will say so.")
+	}
+	if p.Enforcement == format.Shadow {
+		b.mark("Shadow", "This binding is not enforced. The action can run whatever you decide, and your decision is only recorded.")
+	}
+	if len(p.Combination) > 0 {
+		b.mark("Rule of Two", fmt.Sprintf("Under %s, this actor reads untrusted input, reaches sensitive data and changes state. Your approval says that you know.", strings.Join(p.Combination, ", ")))
+	}
+	b.term("Binding", fmt.Sprintf("%s version %s, owned by %s", p.Name, p.Version, p.Owner))
+	limits := match.Describe(p.Match)
+	if p.MaxEffects > 0 {
+		limits = append(limits, "at most "+Count(int(p.MaxEffects), "effect")+" for this work")
+	}
+	if p.MaxDuration > 0 {
+		limits = append(limits, "a decision lasts at most "+Span(time.Duration(p.MaxDuration)*time.Second))
+	}
+	b.term("Limits", limits...)
+	var required []string
+	for _, r := range p.Evidence {
+		required = append(required, fmt.Sprintf("%s, about %s, from %s", r.Name, r.Field, r.Signer))
+	}
+	b.term("Requires", required...)
+	if !b.Open {
+		return
+	}
+	b.Alternatives = []Note{{format.Refuse, "ends the action for good"}, {format.Hold, "keeps it waiting until you decide again"}}
+	if p.Gate.Escalation != "" {
+		b.Alternatives = append(b.Alternatives, Note{format.Escalate, "passes it to " + p.Gate.Escalation})
+	}
+	b.Alternatives = append(b.Alternatives, Note{"narrower", "approve for less time, or refuse and say what to propose instead"})
+}
+
+func (b *Brief) describeRequest(r *client.Review) {
+	var evidence, advice []string
+	for _, e := range r.Status.Evidence {
+		evidence = append(evidence, fmt.Sprintf("%s about %s, from %s (%s)", e.PredicateType, e.Subject, e.Signer, e.Digest.Short()))
+	}
+	for _, a := range r.Status.Advice {
+		advice = append(advice, fmt.Sprintf("%s would %s (%s)", a.Owner, a.Verdict, a.Source))
+	}
+	b.term("Evidence", evidence...)
+	b.term("Advice", advice...)
+	b.term("Acts for", strings.Join(r.Action.By.ActsFor, ", "))
+	if b.Open {
+		b.term("Expires", "unless it has run by "+r.Action.By.NotAfter.String())
+	}
+}
+
+func needs(g format.Gate) string {
+	text := Count(int(g.Threshold), "approval")
+	switch g.Mode {
+	case format.ModeDoctrine:
+		text = "a clause of doctrine"
+	case format.ModeDoctrineThenHuman:
+		text = "a clause of doctrine, or else " + text
+	}
+	if len(g.Groups) > 0 {
+		text += ", with one from each of " + strings.Join(g.Groups, " and ")
+	}
+	return text + map[string]string{
+		format.PresenceTouch:    ", on a security key or passkey",
+		format.PresenceVerified: ", on a security key or passkey with a PIN or biometric",
+	}[g.Presence]
+}
+
+var situations = map[string]string{
+	api.Ready:         "it has all that it needs, and has not run yet",
+	api.Claimed:       "the gateway has claimed it, and has not said what happened",
+	api.Counted:       "the actor's own host ran it",
+	format.Confirmed:  "it ran, and the probe saw its effect",
+	format.Failed:     "it did not take effect",
+	format.Unobserved: "it was sent, and no probe can confirm it",
+	format.Unresolved: "the probe has not seen its effect, and the write may yet land",
+}
+
+func situation(s *api.Status) string {
+	if s.Obstacle != nil {
+		return s.Obstacle.Message
+	}
+	return situations[s.State]
+}
+
+func (b *Brief) hasHidden() bool {
+	hides := func(s string) bool { return visible.Text(s) != s }
+	return slices.ContainsFunc(b.Arguments, func(a Argument) bool { return hides(a.Name) || hides(a.Value) }) ||
+		slices.ContainsFunc(b.Diff, func(f File) bool { return slices.ContainsFunc(f.Lines, func(l Line) bool { return hides(l.Text) }) })
+}
+
+// Count returns a number with its noun.
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}
+
+// Span words a duration exactly, in the largest unit that divides it.
+func Span(d time.Duration) string {
+	switch {
+	case d > 24*time.Hour && d%(24*time.Hour) == 0:
+		return Count(int(d/(24*time.Hour)), "day")
+	case d%time.Hour == 0:
+		return Count(int(d/time.Hour), "hour")
+	case d%time.Minute == 0:
+		return Count(int(d/time.Minute), "minute")
+	}
+	return Count(int(d/time.Second), "second")
+}

@@ -1,0 +1,83 @@
+package brief
+
+import (
+	"reflect"
+	"strings"
+	"testing"
+)
+
+func TestArgumentsCannotPassForOthers(t *testing.T) {
+	got, diff := arguments([]byte(`{"a":{"b":1},"a.b":"1","diff":"+x\n","e":"","edits":[{"text":"one\ntwo"}],"n":[1,2],"none":{},"pad":"x ","s":"plain"}`), false)
+	want := []Argument{
+		{"a.b", "1", false}, {`"a.b"`, `"1"`, false}, {"diff", "+x\n", true}, {"e", `""`, false}, {"edits[0].text", "one\ntwo", true},
+		{"n", "[1,2]", false}, {"none", "{}", false}, {"pad", `"x "`, false}, {"s", "plain", false},
+	}
+	if !reflect.DeepEqual(got, want) || diff != nil {
+		t.Errorf("got %+v and the diff %v", got, diff)
+	}
+	if got := want[4].Extent() + "; " + want[2].Extent(); got != "2 lines, with no line feed at the end; 1 line" {
+		t.Error(got)
+	}
+}
+
+func TestALongNameIsNotRepeated(t *testing.T) {
+	data := `{"` + strings.Repeat("k", 10000) + `":[` + strings.Repeat(`{},`, 10000) + `"last"]}`
+	b := new(Brief)
+	b.Arguments, _ = arguments([]byte(data), false)
+	if text := b.Text(false); len(text) > 2*len(data) || !strings.Contains(text, `"last"`) {
+		t.Errorf("%d bytes became %d", len(data), len(text))
+	}
+}
+
+const patch = `diff --git a/a b.sql b/a b.sql
+index 11..22 100644
+--- a/a b.sql
++++ b/a b.sql
+@@ -7,2 +9,2 @@ func
+ same
+--- a comment
++++ counter
+\ No newline at end of file
+diff --git a/link b/link
+index 11..22 120000
+diff --git a/old b/new
+rename from old
+`
+
+func TestDiff(t *testing.T) {
+	files := parseDiff(patch)
+	var whole, kinds, names []string
+	for _, f := range files {
+		names = append(names, f.Name)
+		for _, l := range f.Lines {
+			whole, kinds = append(whole, l.Text+"\n"), append(kinds, l.Kind)
+		}
+	}
+	if strings.Join(whole, "") != patch {
+		t.Errorf("lines were lost: %q", whole)
+	}
+	if got := strings.Join(kinds, " "); got != "header header header header hunk context removed added meta header meta header meta" {
+		t.Error(got)
+	}
+	if got := strings.Join(names, "|"); got != "a b.sql|link|a/old b/new" {
+		t.Error(got)
+	}
+	if l := files[0].Lines; l[6].Old != 8 || l[7].New != 10 {
+		t.Errorf("numbered as %+v", l)
+	}
+	if text := (&Brief{Diff: files}).Text(true); !strings.Contains(text, "\x1b[31m  | --- a comment\x1b[0m\n\x1b[32m  | +++ counter\x1b[0m") {
+		t.Errorf("%q", text)
+	}
+}
+
+func FuzzTextHoldsNoControls(f *testing.F) {
+	f.Add(patch, "x\x1b[2J\u202e\r\nState        ready")
+	f.Add("diff --git \n@@ -\n\n", "\n")
+	f.Fuzz(func(t *testing.T, diff, text string) {
+		b := &Brief{Title: text, Target: text, Arguments: []Argument{textArgument(text, text)}, Diff: parseDiff(diff + text)}
+		out := b.Text(false)
+		if strings.ContainsAny(out, "\x1b\r\u202e") || strings.Count(out, "\nState") != 1 {
+			t.Errorf("%q", out)
+		}
+	})
+}

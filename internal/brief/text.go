@@ -1,0 +1,124 @@
+package brief
+
+import (
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/visible"
+)
+
+// Select Graphic Rendition codes.
+const (
+	bold   = "1"
+	yellow = "1;33"
+)
+
+var lineColours = map[string]string{Header: bold, Meta: bold, Hunk: "36", Added: "32", Removed: "31"}
+
+// A sheet is text for a terminal, in which the only controls are its own.
+type sheet struct {
+	strings.Builder
+	colour bool
+}
+
+// line writes one line, whatever the text holds.
+func (s *sheet) line(colour, text string) {
+	text = visible.Text(strings.ReplaceAll(text, "\n", visible.Line("\n")))
+	if s.colour && colour != "" {
+		text = "\x1b[" + colour + "m" + text + "\x1b[0m"
+	}
+	s.WriteString(text + "\n")
+}
+
+func (s *sheet) row(colour, label string, lines ...string) {
+	for _, text := range lines {
+		if text != "" {
+			s.line(colour, fmt.Sprintf("%-12s %s", label, visible.Line(text)))
+			label = ""
+		}
+	}
+}
+
+// Text returns the brief for a terminal. What the actor wrote comes first and
+// is indented, so that it can neither scroll the rest away nor pass for it.
+func (b *Brief) Text(colour bool) string {
+	s := &sheet{colour: colour}
+	b.writeArguments(s)
+	s.line("", "")
+	s.row(bold, "Action", b.Title)
+	s.row("", "Id", string(b.Action))
+	s.row("", "Proposed", fmt.Sprintf("by %s at %s, with the tool %s, for the work %s", b.Actor, b.Proposed, b.Tool, b.Work))
+	s.row("", "Target", b.Target)
+	if b.Class != "" {
+		s.row("", "Consequence", fmt.Sprintf("%s (%s)", b.Consequence, b.Class))
+	}
+	for _, f := range b.Terms {
+		s.row("", f.Label, f.Lines...)
+	}
+	s.row("", "Needs", b.Needs)
+	for _, d := range b.Decisions {
+		s.row("", "Decision", describeDecision(d))
+	}
+	s.row("", "May sign", strings.Join(b.Awaited, ", "))
+	s.row("", "State", b.State+": "+b.Situation)
+	var alternatives []string
+	for _, a := range b.Alternatives {
+		alternatives = append(alternatives, a.Name+": "+a.Text)
+	}
+	s.row("", "Instead", alternatives...)
+	for _, m := range b.Marks {
+		s.row(yellow, "Warning", m.Name+". "+m.Text)
+	}
+	s.row(bold, "Question", b.Question)
+	return s.String()
+}
+
+func describeDecision(d api.Decision) string {
+	text := fmt.Sprintf("%s: %s, until %s (%s)", d.Approver, d.Verdict, d.NotAfter, d.ID.Short())
+	if d.Standing.Actor != "" {
+		text += ", standing"
+	}
+	if d.Reason != "" {
+		text += ", saying " + quote(d.Reason)
+	}
+	if d.Lapsed != nil {
+		text += "; it does not count: " + d.Lapsed.Message
+	}
+	return text
+}
+
+func (b *Brief) writeArguments(s *sheet) {
+	if b.Withheld {
+		s.line(bold, "Fields (the arguments are not yours to read):")
+	} else {
+		s.line(bold, "Arguments, checked against what the actor signed:")
+	}
+	width := 0
+	for _, a := range b.Arguments {
+		width = max(width, min(utf8.RuneCountInString(a.Name), 24))
+	}
+	for _, a := range b.Arguments {
+		if !a.Block {
+			s.line("", fmt.Sprintf("  %-*s  %s", width, a.Name, visible.Line(a.Value)))
+			continue
+		}
+		s.line("", fmt.Sprintf("  %-*s  (%s)", width, a.Name, a.Extent()))
+		for _, text := range a.Lines() {
+			s.line("", "  | "+text)
+		}
+	}
+	if len(b.Arguments) == 0 {
+		s.line("", "  none")
+	}
+	if b.Diff != nil {
+		s.line("", "")
+		s.line(bold, "Diff of "+b.Stat()+":")
+	}
+	for _, f := range b.Diff {
+		for _, l := range f.Lines {
+			s.line(lineColours[l.Kind], "  | "+l.Text)
+		}
+	}
+}
