@@ -100,7 +100,7 @@ func (a *app) draftDecision(text string, o decideOptions) error {
 	if err != nil {
 		return err
 	}
-	a.present(review, binding, decision)
+	a.present(review, binding, decision, approver)
 	if err := a.write(o.draft, draft.Message()); err != nil || o.draft == "-" {
 		return err
 	}

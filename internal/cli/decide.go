@@ -76,7 +76,7 @@ func (a *app) decide(text string, o decideOptions) error {
 		return err
 	}
 	// Only an approval can make anything happen, so only that is asked about.
-	if a.present(review, binding, decision); o.Verdict == format.Admit && !o.yes {
+	if a.present(review, binding, decision, key.Certificate); o.Verdict == format.Admit && !o.yes {
 		if err := a.confirm("Approve as " + key.Principal + "?"); err != nil {
 			return err
 		}
@@ -102,11 +102,15 @@ func (a *app) review(s *session, id attest.ID, name string) (*client.Review, *si
 }
 
 // present shows what an approval would allow.
-func (a *app) present(review *client.Review, binding *signed.Binding, d *format.Decision) {
+func (a *app) present(review *client.Review, binding *signed.Binding, d *format.Decision, by *signed.Certificate) {
 	if d.Verdict == format.Admit {
-		fmt.Fprintln(a.Stderr, brief.Of(review, binding).Text(coloured(a.Stderr)))
-		a.say("Your approval covers exactly this action, once, until %s.", d.NotAfter)
+		a.brief(review, binding)
+		a.say("Your approval covers exactly this action, once, until %s.", min(d.NotAfter, by.NotAfter))
 	}
+}
+
+func (a *app) brief(review *client.Review, binding *signed.Binding) {
+	fmt.Fprintln(a.Stderr, brief.Of(review, binding).Text(coloured(a.Stderr)))
 }
 
 // decided says where an action stands after a decision.

@@ -32,6 +32,8 @@ func (a *app) allowStanding(c *cobra.Command, o *decideOptions) {
 	f.Var(matchFlag{&class.Match}, "match", "with --standing, "+matchUsage)
 	f.Var(parsed[int64]{&class.Count, "number", parseCount}, "count", "with --standing, the most calls (default no limit, or 1 with an ID)")
 
+	c.MarkFlagsMutuallyExclusive("standing", "draft")
+
 	oneID, exact := c.Args, c.RunE
 	c.Args = func(c *cobra.Command, args []string) error {
 		if standing && len(args) == 0 {
@@ -66,7 +68,10 @@ func (a *app) approveStanding(example []string, class client.Class, o decideOpti
 	if err != nil {
 		return err
 	}
-	key := s.key
+	key, err := a.attending(s, o.who, envelope.Binding.Body)
+	if err != nil {
+		return err
+	}
 	decision, err := envelope.Decision(key.Certificate, o.Terms)
 	if err != nil {
 		return err
@@ -103,7 +108,7 @@ func (a *app) classLike(s *session, text string, given client.Class) (client.Cla
 	if err != nil {
 		return given, err
 	}
-	a.say("%s", describeReview(review, review.Bindings[0]))
+	a.brief(review, review.Bindings[0])
 	maps.Copy(class.Match, given.Match)
 	class.Binding, class.Count = cmp.Or(given.Binding, class.Binding), cmp.Or(given.Count, class.Count)
 	return class, nil

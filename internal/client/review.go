@@ -44,17 +44,7 @@ func (c *Client) Pending(ctx context.Context) ([]*Review, error) {
 	if err != nil {
 		return nil, err
 	}
-	view, err := c.Directory.Sync(ctx)
-	if err != nil {
-		return nil, err
-	}
-	reviews := make([]*Review, len(statuses))
-	for i, s := range statuses {
-		if reviews[i], err = review(view, s.Action, s); err != nil {
-			return nil, err
-		}
-	}
-	return reviews, nil
+	return c.Reviews(ctx, statuses)
 }
 
 func review(view *directory.View, id attest.ID, status *api.Status) (_ *Review, err error) {

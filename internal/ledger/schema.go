@@ -27,7 +27,11 @@ CREATE TABLE actions (
 CREATE INDEX actions_by_progress ON actions (progress, actor, expires);
 CREATE TABLE arguments (action {key} PRIMARY KEY, salt {bytes} NOT NULL, data {bytes} NOT NULL);
 CREATE TABLE decisions (topic {key} NOT NULL, idx {number} NOT NULL, id TEXT NOT NULL, PRIMARY KEY (topic, idx));
+CREATE INDEX decisions_by_index ON decisions (idx);
 CREATE TABLE evidence (subject {key} NOT NULL, id {key} NOT NULL, summary {bytes} NOT NULL, PRIMARY KEY (subject, id));
+
+CREATE TABLE memos (name {key} PRIMARY KEY, expires {number} NOT NULL, data {bytes} NOT NULL);
+CREATE INDEX memos_by_expiry ON memos (expires);
 `}
 
 // version returns the version of the schema.

@@ -30,7 +30,7 @@ func (v *View) String() string {
 				} else {
 					line(2, "to "+item.To+", by "+title(item.Binding))
 				}
-				for _, row := range v.rows(item) {
+				for _, row := range v.Rows(item) {
 					line(3, fmt.Sprintf("%-13s %s", row[0], row[1]))
 				}
 			}
@@ -76,8 +76,8 @@ func title(b *format.Binding) string {
 	return text
 }
 
-// rows describes a binding as labels with their text.
-func (v *View) rows(item BindingView) (rows [][2]string) {
+// Rows describes a binding as labels with their text.
+func (v *View) Rows(item BindingView) (rows [][2]string) {
 	b := item.Binding
 	add := func(label string, texts ...string) {
 		for _, text := range texts {
@@ -192,7 +192,7 @@ func (v *View) drawStage(b *strings.Builder, s *ShapeView, st *StageView) {
 	}
 	for _, item := range slices.Concat(st.Bindings, st.Transitions) {
 		lines := []string{title(item.Binding)}
-		for _, row := range v.rows(item) {
+		for _, row := range v.Rows(item) {
 			if slices.Contains([]string{"scope", "gate", "advisory", "capabilities", "evidence"}, row[0]) {
 				lines = append(lines, row[0]+": "+row[1])
 			}

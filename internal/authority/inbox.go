@@ -1,0 +1,59 @@
+package authority
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/ledger"
+)
+
+// This file is for the inbox and the notifier, which run in the authority's process.
+
+// Memos is the part of a transaction that holds no evidence: see [ledger.Tx.Memo].
+type Memos interface {
+	Now() format.Time
+	Memo(name string, v any) bool
+	MemoNames(folder string) []string
+	PutMemo(name string, v any, expires format.Time)
+	DropMemo(name string)
+}
+
+// Memos runs fn as one transaction.
+func (a *Authority) Memos(ctx context.Context, fn func(Memos) error) error {
+	return a.config.Ledger.Update(ctx, a.config.Now, func(t *ledger.Tx) error { return fn(t) })
+}
+
+// Pulse is cheap, and changes when an action's status may have: with each
+// proposal, each leaf of the log and each minute.
+func (s Session) Pulse(ctx context.Context) (string, error) {
+	return answer(ctx, s, func(t *tx) (string, error) {
+		return fmt.Sprintf("%d-%d-%d", t.Size(), t.CountAllPending(), t.Now()/60), nil
+	})
+}
+
+// Recent lists, of what the caller may read, every unresolved action and then
+// up to n others that were decided on and no longer wait.
+func (s Session) Recent(ctx context.Context, n int) ([]*api.Status, error) {
+	return answer(ctx, s, func(t *tx) (all []*api.Status, _ error) {
+		for _, row := range append(t.UnresolvedActions(), t.DecidedActions(n)...) {
+			if slices.ContainsFunc(all, func(s *api.Status) bool { return s.Action == row.ID }) {
+				continue
+			}
+			a, err := open[format.Action](t, row.ID)
+			if err != nil {
+				return nil, err
+			}
+			status, readable, err := t.status(&row, a)
+			if err != nil {
+				return nil, err
+			}
+			if readable {
+				all = append(all, status)
+			}
+		}
+		return all, nil
+	})
+}
