@@ -173,6 +173,7 @@ func roots() []recipe {
 		{"rotation-that-skips-a-version", attest.LinkMismatch, all(rotated(nothing), edit("root#2", func(r *f.Root) { r.Version = 3 }))},
 		{"rotation-of-another-journal", attest.JournalForked, all(rotated(nothing), edit("root#2", func(r *f.Root) { r.Journal.Hash = other }))},
 		{"rotation-without-new-proofs", attest.HeadRevoked, rotated(func(w *world) { w.journal = without(w.journal, "proof:v1") })},
+		{"new-root-signs-for-a-journal-without-it", attest.HeadRevoked, all(rotated(nothing), func(w *world) { w.unlisted["root#2"] = true })},
 		{"rotation-missing-from-the-journal", attest.HeadRevoked, func(w *world) {
 			w.then(func() { w.newRoot("root#2", "root-2"); w.packet = append(w.packet, w.line("root#2")) })
 		}},
@@ -246,6 +247,8 @@ func links() []recipe {
 		{"manifest-names-another-claim", attest.LinkMismatch, edit("manifest", func(m *f.Manifest) { m.Claim = other })},
 		{"manifest-adds-an-artifact", attest.LinkMismatch, edit("manifest", func(m *f.Manifest) { m.Artifact = other })},
 		{"action-cited-as-a-decision", attest.LinkMismatch, edit("grant", func(g *f.Grant) { g.Decisions[0] = g.Action })},
+		{"binding-named-as-the-signer", attest.LinkMismatch, edit("grant", func(g *f.Grant) { g.Signer = g.Binding })},
+		{"no-signer", attest.StatementMalformed, text("grant", `"signer":`, `"signor":`)},
 		{"receipt-before-the-claim", attest.LinkMismatch, edit("receipt", func(r *f.Receipt) { r.Index-- })},
 		{"receipts-of-two-actions", attest.PacketAmbiguous, func(w *world) {
 			w.before["head"] = func() {
@@ -364,6 +367,7 @@ func decisions() []recipe {
 		{"escalated-to-a-person", "", all(mode(f.ModeDoctrine), approvers("alice"), edit("alice", func(c *f.Certificate) { c.Groups = []string{"leads"} }),
 			binding(func(b *f.Binding) { b.Gate.Escalation, b.Gate.Threshold = "leads", 1 }))},
 		{"machine-where-people-decide", attest.HumanRequired, robot},
+		{"machine-beside-enough-people", attest.HumanRequired, all(robot, approvers("alice", "bob", "robot"))},
 		{"machine-on-a-protected-tool", attest.HumanRequired, all(mode(f.ModeDoctrineThenHuman), robot, func(w *world) { w.tool(func(t *f.Tool) { t.Protected = true }) })},
 		{"machine-breaks-glass", attest.HumanRequired, all(mode(f.ModeDoctrineThenHuman), robot, binding(func(b *f.Binding) { b.BreakGlass = true }))},
 		{"machine-on-the-rule-of-two", attest.HumanRequired, all(mode(f.ModeDoctrineThenHuman), robot, combined, edit("decision:robot", named))},
@@ -381,6 +385,8 @@ func claims() []recipe {
 		{"binding-over-its-budget", attest.BudgetExceeded, all(binding(func(b *f.Binding) { b.MaxEffects = 5 }), edit("claim", func(c *f.Claim) { c.Budgets[0].Count = 6 }))},
 		{"nothing-charged", attest.BudgetExceeded, edit("claim", func(c *f.Claim) { c.Budgets[0].Count = 0 })},
 		{"another-effect-key", attest.EffectKeyMismatch, edit("claim", func(c *f.Claim) { c.EffectKey = other })},
+		{"effect-key-of-an-absent-field", attest.EffectKeyMismatch, all(edit("claim", func(c *f.Claim) { c.EffectKey = "" }),
+			func(w *world) { w.tool(func(t *f.Tool) { t.EffectKey = []string{"invoice"} }) })},
 		{"no-effect-key", attest.EffectKeyMismatch, edit("claim", func(c *f.Claim) { c.EffectKey = "" })},
 	}
 }
@@ -480,6 +486,13 @@ func journals() []recipe {
 				return []byte(strings.NewReplacer(`"cutoff":14,`, "", `"index":14`, `"index":2`).Replace(string(line)))
 			}
 		})},
+		{"journal-that-begins-elsewhere", attest.JournalForked, text("entry:root", `"time":`, `"previous":"`+string(other)+`","time":`)},
+		{"last-entries-out-of-order", attest.JournalForked, all(revoking, func(w *world) {
+			w.before["head"] = func() { w.change(f.OpRetire, other, 0, "") }
+			w.rewrite["entry:revoke"] = func(line []byte) []byte {
+				return []byte(strings.NewReplacer(`"cutoff":15,`, "", `"index":15`, `"index":14`).Replace(string(line)))
+			}
+		})},
 		{"two-journals", attest.JournalForked, func(w *world) {
 			w.then(func() {
 				w.aside(func() { w.revoke(w.id("bob")); w.export("journal"); w.packet = append(w.packet, w.journal...) })
@@ -523,6 +536,12 @@ func journals() []recipe {
 				w.aside(func() { w.revoke(w.id("bob")); w.remember(1) })
 				w.revoke(other)
 				w.revoke(w.id("alice"))
+			})
+		}},
+		{"state-saw-another-log", attest.JournalForked, func(w *world) {
+			w.later(func() {
+				w.aside(func() { w.log(f.KindRecord, other); w.remember(1) })
+				w.log(f.KindRecord, w.id("bob"))
 			})
 		}},
 		{"state-overridden-by-a-newer-root", "", rotated(func(w *world) { w.revoke(other); w.remember(1) })},
