@@ -37,6 +37,8 @@ func (a *app) sections() []section {
 		{"Evidence", []*cobra.Command{
 			a.verifyCommand(),
 			a.exportCommand(),
+			a.auditCommand(),
+			a.extractCommand(),
 			a.journalCommand(),
 			a.attestCommand(),
 			a.bundleCommand(),

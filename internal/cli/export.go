@@ -1,28 +1,74 @@
 package cli
 
 import (
+	"time"
+
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/export"
+	"github.com/countersign/countersign/internal/exporter"
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/report"
 	"github.com/countersign/countersign/internal/signed"
 )
 
 func (a *app) exportCommand() *cobra.Command {
-	var output string
-	c := command("export ID", "Write an action's packet, under a fresh head", "countersign export 3f2a9c -o merge.intoto.jsonl", 1, 1, func(args []string) error {
-		s, id, err := a.action(nil, args[0])
-		if err != nil {
-			return err
-		}
-		packet, err := s.Authority.Packet(a.ctx, id)
-		if err != nil {
-			return err
-		}
-		return a.deliver(output, "packet", packet)
-	})
-	c.Flags().StringVarP(&output, "output", "o", "-", "the `file` to write")
+	var output, dir string
+	var from, to time.Time
+	c := command("export [ID]", "Write an action's packet, or with --dir a period for an assessor to audit",
+		"countersign export 3f2a9c -o merge.intoto.jsonl\ncountersign export --dir q1 --from 2027-01-01 --to 2027-04-01", 0, 1, func(args []string) error {
+			switch {
+			case (dir == "") == (len(args) == 0):
+				return attest.BadInput.Errorf("give either an action's id, for its packet, or --dir, for a period")
+			case dir != "":
+				return a.exportPeriod(dir, export.Period{From: bound(from), To: bound(to)})
+			case !from.IsZero() || !to.IsZero():
+				return attest.BadInput.Errorf("--from and --to go with --dir")
+			}
+			return a.exportPacket(args[0], output)
+		})
+	c.Flags().StringVarP(&output, "output", "o", "-", "the `file` to write the packet to")
+	c.Flags().StringVar(&dir, "dir", "", "a new `folder` for the log, with every packet")
+	timeFlag(c, &from, "from", "leave out what is before this")
+	timeFlag(c, &to, "to", "leave out what is at or after this")
+	c.MarkFlagsMutuallyExclusive("dir", "output")
 	return c
+}
+
+func bound(t time.Time) format.Time {
+	if t.IsZero() {
+		return 0
+	}
+	return format.At(t)
+}
+
+func (a *app) exportPacket(action, output string) error {
+	s, id, err := a.action(nil, action)
+	if err != nil {
+		return err
+	}
+	packet, err := s.Authority.Packet(a.ctx, id)
+	if err != nil {
+		return err
+	}
+	return a.deliver(output, "packet", packet)
+}
+
+func (a *app) exportPeriod(dir string, period export.Period) error {
+	s, err := a.session(nil)
+	if err != nil {
+		return err
+	}
+	summary, err := exporter.Write(a.ctx, s.Authority, dir, exporter.Options{Root: s.home.Config.Root, Period: period, Progress: a.progress("Exported")})
+	if err != nil {
+		return err
+	}
+	a.say("Wrote %s to %s. It can be audited until %s, and after that with --allow-stale.", report.Count(summary.Actions, "action"), dir, summary.Expires)
+	return a.result(struct {
+		Dir string `json:"dir"`
+		*exporter.Summary
+	}{dir, summary}, "")
 }
 
 func (a *app) journalCommand() *cobra.Command {

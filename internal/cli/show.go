@@ -7,8 +7,6 @@ import (
 	"maps"
 	"os"
 	"slices"
-	"strings"
-	"text/tabwriter"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
@@ -119,13 +117,7 @@ func coloured(w io.Writer) bool {
 }
 
 // indent marks each line, so that none can pass for our own words.
-func indent(text, mark string) string {
-	var b strings.Builder
-	for line := range strings.Lines(text) {
-		b.WriteString(mark + strings.TrimSuffix(line, "\n") + "\n")
-	}
-	return b.String()
-}
+func indent(text, mark string) string { return visible.Indent(text, mark) }
 
 func pairs(m map[string]string) (rows [][]string) {
 	for _, name := range slices.Sorted(maps.Keys(m)) {
@@ -134,17 +126,4 @@ func pairs(m map[string]string) (rows [][]string) {
 	return rows
 }
 
-// table lines up cells, each of which stays on its own line and column.
-func table(rows [][]string) string {
-	var b strings.Builder
-	w := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
-	for _, row := range rows {
-		cells := make([]string, len(row))
-		for i, cell := range row {
-			cells[i] = visible.Line(cell)
-		}
-		fmt.Fprintln(w, strings.Join(cells, "\t"))
-	}
-	w.Flush() //nolint:errcheck // a Builder cannot fail
-	return b.String()
-}
+func table(rows [][]string) string { return visible.Table(rows) }

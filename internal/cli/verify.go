@@ -3,11 +3,8 @@ package cli
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io/fs"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/gofrs/flock"
@@ -15,14 +12,15 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/report"
 	"github.com/countersign/countersign/revocation"
 	"github.com/countersign/countersign/verify"
 )
 
 type verifyOptions struct {
 	verify.Options
-	journal, artifact, state string
-	check                    func(*attest.Set, verify.Options) *verify.Report
+	journal, artifact, state, html string
+	check                          func(*attest.Set, verify.Options) *verify.Report
 }
 
 func (a *app) verifyCommand() *cobra.Command {
@@ -30,6 +28,7 @@ func (a *app) verifyCommand() *cobra.Command {
 	c := command("verify PACKET…", "Check evidence, offline, against a pinned fingerprint",
 		"countersign verify merge.intoto.jsonl --root sha256:9d1c…", 1, -1, func(packets []string) error { return a.verify(packets, o) })
 	verifyFlags(c, &o, "a `file` that the action must have published")
+	c.Flags().StringVar(&o.html, "html", "", "write the report as one printable page to this `file`")
 	return c
 }
 
@@ -75,7 +74,7 @@ func (a *app) verify(paths []string, o verifyOptions) (err error) {
 	}); err != nil {
 		return err
 	}
-	return a.printVerdicts(paths, reports)
+	return a.printVerdicts(paths, reports, o)
 }
 
 func remember(memory *revocation.Memory, pin attest.ID, journal *attest.Set, packets []*attest.Set) {
@@ -113,14 +112,23 @@ func (a *app) withState(path string, fn func(*revocation.Memory)) error {
 	return a.write(path, append(data, '\n'))
 }
 
-func (a *app) printVerdicts(paths []string, reports []*verify.Report) error {
+func (a *app) printVerdicts(paths []string, reports []*verify.Report, o verifyOptions) error {
 	var codes []int
+	var packets []report.Packet
 	for i, r := range reports {
-		codes = append(codes, attest.ExitCode(r.Err()))
+		codes, packets = append(codes, attest.ExitCode(r.Err())), append(packets, report.Packet{Report: r, Name: paths[i], Root: o.Root})
+	}
+	if err := a.publishReport(o.html, func() ([]byte, error) { return report.HTML(packets, o.Now) }); err != nil {
+		return err
+	}
+	for _, p := range packets {
+		if o.html == "-" {
+			break
+		}
 		if err := a.result(struct {
 			Packet string `json:"packet"`
 			*verify.Report
-		}{paths[i], r}, describeVerdict(paths[i], r)); err != nil {
+		}{p.Name, p.Report}, describeVerdict(p)); err != nil {
 			return err
 		}
 	}
@@ -132,30 +140,9 @@ func (a *app) printVerdicts(paths []string, reports []*verify.Report) error {
 	return nil
 }
 
-func describeVerdict(path string, r *verify.Report) string {
-	verdict := string(r.Verdict)
-	if r.Stale && r.Verdict == verify.Valid {
-		verdict += " as of " + r.AsOf.Format(time.RFC3339)
+func describeVerdict(p report.Packet) string {
+	if p.Attestation != nil {
+		return p.Text(attestationStory(p.Attestation))
 	}
-	if r.Reason != "" {
-		verdict += fmt.Sprintf(": %s [%s]", r.Message, r.Reason)
-	}
-	var story, checks [][]string
-	if s := r.Action; s != nil {
-		var approvers []string
-		for _, d := range s.Decisions {
-			approvers = append(approvers, d.Approver)
-		}
-		story = append([][]string{{"action", fmt.Sprintf("%s by %s (%s)", s.Tool, s.Actor, s.ID.Short())}}, pairs(s.Fields)...)
-		story = append(story,
-			[]string{"approved by", fmt.Sprintf("%s, under binding %s version %s", cmp.Or(strings.Join(approvers, ", "), "nobody"), s.Binding.Name, s.Binding.Version)},
-			[]string{"outcome", fmt.Sprintf("%s (%s) at %s; independence %s", s.Outcome, s.Dispatch, s.SealedAt.Format(time.RFC3339), s.Independence)})
-	}
-	if r.Attestation != nil {
-		story = attestationStory(r.Attestation)
-	}
-	for _, c := range r.Checks {
-		checks = append(checks, []string{strings.ReplaceAll(string(c.Status), "_", " "), strings.TrimSuffix(c.Name+": "+c.Message, ": ")})
-	}
-	return table([][]string{{path + ": " + verdict}}) + indent(table(story)+"\n"+table(checks), "  ")
+	return p.Text(nil)
 }

@@ -53,6 +53,7 @@ func samples() []Predicate {
 		},
 		&Receipt{Index: 8, Manifest: id("manifest"), Signer: id("signer"), Time: noon},
 		&Change{Op: OpRevoke, Reason: "retired", Root: id("root"), Target: id("key")},
+		&History{Base: "main", Binding: id("binding"), Commits: []string{"b2"}, Repo: "/repo", Signer: id("signer"), Since: "a1", Time: noon, Tip: "b2"},
 		&Head{Checkpoint: Checkpoint{Origin: "log", Size: 9}, Journal: tip, NotAfter: noon + 60, Signer: id("signer"), Time: noon},
 	}
 }

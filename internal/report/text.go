@@ -1,0 +1,110 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/visible"
+	"github.com/countersign/countersign/verify"
+)
+
+// shownExceptions is how many exceptions a terminal is shown.
+const shownExceptions = 20
+
+func verdictLine(name string, v verify.Verdict, stale bool, asOf time.Time, message string, reason attest.Reason) string {
+	text := name + ": " + string(v)
+	if stale && v == verify.Valid {
+		text += " as of " + stamp(asOf)
+	}
+	if reason != "" {
+		text += fmt.Sprintf(": %s [%s]", message, reason)
+	}
+	return visible.Line(text) + "\n"
+}
+
+func checkRows(checks []line) (rows [][]string) {
+	for _, c := range checks {
+		if c.Status == verify.Passed {
+			c.Message = c.Claim
+		}
+		rows = append(rows, []string{c.Word(), strings.TrimSuffix(c.Name+": "+c.Message, ": ")})
+	}
+	return rows
+}
+
+func block(title string, rows [][]string) string {
+	if len(rows) == 0 {
+		return ""
+	}
+	if title != "" {
+		title = "\n" + title + "\n"
+	}
+	return title + visible.Indent(visible.Table(rows), "  ")
+}
+
+// Text returns the verdict on a packet for a terminal. The story is told if
+// the report has no action of its own to tell of.
+func (p Packet) Text(story [][]string) string {
+	if a := p.Action; a != nil {
+		story = append([][]string{{"action", fmt.Sprintf("%s by %s (%s)", a.Tool, a.Actor, a.ID.Short())}}, pairs(a.Fields)...)
+		story = append(story,
+			[]string{"approved by", fmt.Sprintf("%s, under binding %s", approvers(a), bindingName(a.Binding))},
+			[]string{"outcome", fmt.Sprintf("%s (%s) at %s; independence %s", a.Outcome, a.Dispatch, stamp(a.SealedAt), a.Independence)})
+	}
+	return verdictLine(p.Name, p.Verdict, p.Stale, p.AsOf, p.Message, p.Reason) + block("", story) + block("Checks", checkRows(p.Lines()))
+}
+
+// Text returns an audit for a terminal.
+func (a *Audit) Text() string {
+	var summary, exceptions, measures, trusted, notes [][]string
+	if a.Whole() {
+		var outcomes []string
+		for _, o := range a.Outcomes() {
+			outcomes = append(outcomes, number(o.Count)+" "+o.Name)
+		}
+		summary = [][]string{
+			{"period", fmt.Sprintf("%s to %s, in %s of the log", stamp(a.From), stamp(a.To), Count(a.Entries, "entry"))},
+			{"actions", strings.TrimSuffix(number(a.Actions)+": "+strings.Join(outcomes, ", "), ": ")},
+			{"revocations", "known as of " + stamp(a.AsOf)},
+			{"profile", fmt.Sprintf("%s, by GPP %s", a.Profile.Name, a.Profile.GPP)},
+		}
+	}
+	for _, e := range a.Exceptions[:min(len(a.Exceptions), shownExceptions)] {
+		exceptions = append(exceptions, []string{string(e.Verdict), place(e), fmt.Sprintf("%s [%s]", e.Message, e.Reason)})
+	}
+	title := "Exceptions"
+	if total := a.ExceptionCount(); total > shownExceptions {
+		title = fmt.Sprintf("Exceptions (the gravest %d of %s; --html and --json list more)", shownExceptions, number(total))
+	}
+	for _, m := range a.Measures {
+		measures = append(measures, []string{m.Code, m.Name, fraction(m.Ratio), value(m.Ratio, isRate(m))})
+		for _, part := range m.Parts {
+			if part.Numerator == nil || *part.Numerator > 0 || m.Code == "M-1" {
+				measures = append(measures, []string{"", "  " + part.Name, fraction(part), value(part, false)})
+			}
+		}
+	}
+	for _, text := range a.Trusted {
+		trusted = append(trusted, []string{text})
+	}
+	for _, text := range a.Notes {
+		notes = append(notes, []string{text})
+	}
+	return verdictLine(a.Name, a.Verdict, a.Stale, a.AsOf, a.Message, a.Reason) + block("", summary) + block("Checks", checkRows(a.Lines())) +
+		block(title, exceptions) + block("Measures (--html and --json say what each omits)", measures) + block("Taken on trust", trusted) + block("Notes", notes)
+}
+
+// place says where an exception is.
+func place(e verify.Exception) string {
+	var where []string
+	if e.Entry != nil {
+		where = append(where, fmt.Sprint("entry ", *e.Entry))
+	}
+	if e.Action != "" {
+		where = append(where, "action "+e.Action.Short())
+	}
+	return cmp.Or(strings.Join(where, ", "), "the export")
+}

@@ -1,0 +1,200 @@
+// Package report words verdicts for people: at a terminal, as one printable
+// page, and as a spreadsheet. Whatever came from evidence stays text in each.
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/verify"
+)
+
+// What each check of a packet shows if it passes.
+var packetChecks = map[string]string{
+	"root":         "The evidence leads back to the pinned fingerprint.",
+	"signatures":   "Every signature is genuine, and each statement names the one before it.",
+	"certificates": "Each signer held a current certificate for their one role.",
+	"action":       "The action is one that the binding permits.",
+	"evidence":     "The attestations that the binding asks for were at hand.",
+	"decisions":    "Enough eligible approvers agreed, and none of them was the actor.",
+	"grant":        "The grant was for this gateway, and was used in time.",
+	"claim":        "The claim kept within its budgets.",
+	"probe":        "A probe other than the gateway looked at the target.",
+	"manifest":     "The recorded outcome follows from what was seen.",
+	"artifact":     "The file is the one that the evidence names.",
+	"journal":      "The list of revocations is whole.",
+	"state":        "That list extends the one that an earlier run saw.",
+	"inclusion":    "It is in the log, under a head that is fresh enough.",
+	"revocation":   "Nothing that it rests on has been revoked.",
+	"enforcement":  "The gate was enforced, and not merely watched.",
+	"outcome":      "The effect was observed.",
+}
+
+// What each check of an audit shows if it passes.
+var auditChecks = map[string]string{
+	"journal":        "The export leads back to the pinned fingerprint, under a head that is fresh enough.",
+	"log":            "The log is whole, and is the one that was signed.",
+	"state":          "The log extends the one that the last audit saw.",
+	"changes":        "Each change of authority was signed by someone entitled to make it.",
+	"packets":        "Every claim has a genuine packet, and no statement is withheld.",
+	"once":           "No action was spent twice.",
+	"limits":         "No budget or effect key was overrun.",
+	"objections":     "Nothing ran after a refusal, hold, stop or revocation.",
+	"authorization":  "Every action had the approvals and evidence that its binding asks for.",
+	"retroactive":    "No later revocation reaches back to an action.",
+	"reconciliation": "Every change to a reconciled branch has a packet.",
+	"contents":       "The export holds nothing that the log does not account for.",
+	"enforcement":    "Every action ran under an enforced gate.",
+	"outcomes":       "There are actions, and the outcome of each is settled.",
+}
+
+// Why a check had nothing to look at.
+var notRun = map[string]string{
+	"state":          "No earlier run was compared: that takes --state.",
+	"reconciliation": "No branch was reconciled, so changes made around the gateway are unknown.",
+	"artifact":       "No file was compared: that takes --artifact.",
+	"probe":          "No probe looked at the target.",
+}
+
+var (
+	commonLimits = []string{
+		"That a decision was wise, or that the approver read what they signed.",
+		"That a key was in its owner's hands. A stolen key signs as its owner until it is revoked.",
+		"That an effect lasted. Confirmed means that the probe saw it at that time.",
+		"That the keys are held by different people. Names and roles are the word of the root.",
+		"Anything at all, unless the fingerprint reached you from its owner by another way than this evidence.",
+	}
+	packetLimits = append([]string{
+		"That nothing else happened. Budgets, refusals, stops and single use are the authority's word in one packet; an audit proves them.",
+		"That nothing has been revoked since the date of the journal's head.",
+	}, commonLimits...)
+	auditLimits = append([]string{
+		"That nothing happened outside Countersign. Only a reconciled branch shows changes made around the gateway.",
+		"That others were shown the same log. Keep a state file from one audit to the next, and compare it with other assessors'.",
+		"That every refusal was logged, or that automated decisions follow their written doctrine.",
+	}, commonLimits...)
+)
+
+var packetHeadlines = map[verify.Verdict]string{
+	verify.Valid:       "This action was authorized, and its effect was observed.",
+	verify.Unconfirmed: "This evidence is genuine, but does not show both an enforced gate and an observed effect.",
+	verify.Incomplete:  "This evidence is not enough to tell.",
+	verify.Invalid:     "This evidence does not show an authorized action.",
+}
+
+var auditHeadlines = map[verify.Verdict]string{
+	verify.Valid:       "The record of this period is whole, and every action in it kept to the rules.",
+	verify.Unconfirmed: "The record is whole and no rule was broken, but something is left unconfirmed.",
+	verify.Incomplete:  "This export is not enough to tell.",
+	verify.Invalid:     "The record of this period cannot be accepted as it is.",
+}
+
+// A line is a check in words.
+type line struct {
+	verify.Check
+	Claim string // what passing would show
+}
+
+func lines(checks []verify.Check, claims map[string]string) []line {
+	all := make([]line, len(checks))
+	for i, c := range checks {
+		if all[i] = (line{c, cmp.Or(claims[c.Name], c.Name)}); c.Status == verify.NotRun {
+			all[i].Message = notRun[c.Name]
+		}
+	}
+	return all
+}
+
+// Word returns the status as people write it.
+func (l line) Word() string { return strings.ReplaceAll(string(l.Status), "_", " ") }
+
+// Count returns a number with its noun, such as "1 action" or "1,200 entries".
+func Count[N int | int64](n N, noun string) string {
+	if stem, ok := strings.CutSuffix(noun, "ry"); ok && n != 1 {
+		noun = stem + "ries"
+	} else if n != 1 {
+		noun += "s"
+	}
+	return number(int64(n)) + " " + noun
+}
+
+func number(n int64) string {
+	digits := strconv.FormatInt(n, 10)
+	for i := len(digits) - 3; i > 0; i -= 3 {
+		digits = digits[:i] + "," + digits[i:]
+	}
+	return digits
+}
+
+func stamp(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.UTC().Format(time.RFC3339)
+}
+
+// fraction returns a ratio's two counts.
+func fraction(r verify.Ratio) string {
+	if r.Numerator == nil {
+		return "unknown"
+	}
+	return number(*r.Numerator) + " / " + number(r.Denominator)
+}
+
+// isRate reports whether a measure can exceed one, and so is no percentage.
+func isRate(m verify.Measure) bool { return m.Code == "M-2" }
+
+// value returns a ratio as one figure. It never rounds to all or to none.
+func value(r verify.Ratio, rate bool) string {
+	switch {
+	case r.Value == nil:
+		return "n/a"
+	case rate:
+		return fmt.Sprintf("%.2f", *r.Value)
+	case 0 < *r.Value && *r.Value < 0.01:
+		return "<1%"
+	case 0.99 < *r.Value && *r.Value < 1:
+		return ">99%"
+	}
+	return fmt.Sprintf("%.0f%%", 100**r.Value)
+}
+
+func approvers(a *verify.Action) string {
+	var names []string
+	for _, d := range a.Decisions {
+		names = append(names, d.Approver)
+	}
+	slices.Sort(names)
+	return cmp.Or(strings.Join(names, ", "), "nobody")
+}
+
+func bindingName(b verify.Binding) string {
+	name := fmt.Sprintf("%s version %s", b.Name, b.Version)
+	if b.BreakGlass {
+		name += " (break-glass)"
+	}
+	if b.Enforcement != format.Enforced {
+		name += " (" + b.Enforcement + ")"
+	}
+	return name
+}
+
+func pairs(m map[string]string) (rows [][]string) {
+	for _, name := range slices.Sorted(maps.Keys(m)) {
+		rows = append(rows, []string{name, m[name]})
+	}
+	return rows
+}
+
+func outcomeOf(a *verify.AuditedAction) string {
+	if a.Counted {
+		return "counted"
+	}
+	return cmp.Or(a.Outcome, "no packet")
+}
