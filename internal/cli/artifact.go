@@ -60,6 +60,16 @@ func (a *app) artifactArguments(path string) ([]string, error) {
 	return []string{format.ArtifactField + "=" + string(id), "artifact_file=" + path}, nil
 }
 
+// sameFile reports whether two paths lead to one file, or would once it is written.
+func sameFile(a, b string) bool {
+	if a == "-" || b == "-" {
+		return false
+	}
+	x, errX := os.Stat(a)
+	y, errY := os.Stat(b)
+	return filepath.Clean(a) == filepath.Clean(b) || errX == nil && errY == nil && os.SameFile(x, y)
+}
+
 // digestFlag adds --digest, in place of --artifact.
 func digestFlag(c *cobra.Command, to *string) {
 	c.Flags().Var(parsed[string]{to, "ALG:HEX", func(text string) (string, error) {

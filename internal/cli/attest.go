@@ -64,7 +64,7 @@ func (a *app) attestCommand() *cobra.Command {
 		`countersign attest dist/app.tgz --type slsa --predicate provenance.json --as ci -o app.provenance.intoto.jsonl
 countersign attest --commit HEAD --type test-result --predicate results.json --as ci -o tests.intoto.jsonl`,
 		0, -1, func(paths []string) error {
-			s, err := a.attester(o)
+			s, err := a.attester(o, append(paths, predicate))
 			if err != nil {
 				return err
 			}
@@ -86,7 +86,10 @@ countersign attest --commit HEAD --type test-result --predicate results.json --a
 }
 
 // attester finds the key, and any fault, before the slow work starts.
-func (a *app) attester(o attestOptions) (*session, error) {
+func (a *app) attester(o attestOptions, inputs []string) (*session, error) {
+	if slices.ContainsFunc(inputs, func(path string) bool { return sameFile(path, o.output) }) {
+		return nil, attest.BadInput.Errorf("%s is an input: the attestation needs a file of its own", o.output)
+	}
 	if err := a.writable(o.output); err != nil {
 		return nil, err
 	}

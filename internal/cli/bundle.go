@@ -6,7 +6,6 @@ import (
 	"io"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -34,7 +33,7 @@ func (a *app) bundleExportCommand() *cobra.Command {
 }
 
 func (a *app) exportBundle(path, output, publicKey string) error {
-	if names := []string{filepath.Clean(path), filepath.Clean(output), filepath.Clean(publicKey)}; names[1] == names[2] || path != "-" && slices.Contains(names[1:], names[0]) {
+	if output == publicKey || sameFile(output, publicKey) || sameFile(path, output) || sameFile(path, publicKey) {
 		return attest.BadInput.Errorf("the packet, the bundle and the public key each need a file of their own")
 	}
 	if err := cmp.Or(a.writable(output), a.writable(publicKey)); err != nil {

@@ -39,7 +39,7 @@ func (a *app) attestRunCommand() *cobra.Command {
 }
 
 func (a *app) attestStep(argv []string, o stepOptions) error {
-	s, err := a.attester(o.attestOptions)
+	s, err := a.attester(o.attestOptions, slices.Concat(o.materials, o.products))
 	if err != nil {
 		return err
 	}
