@@ -42,14 +42,14 @@ func (a *app) decideCommand(name, verdict, short, example string) *cobra.Command
 	o := decideOptions{Terms: client.Terms{Verdict: verdict}}
 	c := command(name+" ID", short, "countersign "+name+" 3f2a9c --as alice"+example, 1, 1, func(args []string) error { return a.decide(args[0], o) })
 	o.who = whoFlags(c, format.RoleApprover)
-	if verdict == format.Admit {
-		a.allowStanding(c, &o)
-	}
 	c.Flags().StringVar(&o.binding, "binding", "", "the `name` of the binding to decide under, if several cover the action")
 	c.Flags().StringVar(&o.Reason, "reason", "", "why; this `text` enters the evidence")
 	c.Flags().BoolVarP(&o.yes, "yes", "y", false, "sign without being asked")
 	c.Flags().StringVar(&o.draft, "draft", "", "sign nothing, and write to this `file` the bytes for ssh-keygen to sign elsewhere: see submit")
 	durationFlag(c, &o.Life, "for", "how long the decision lasts (default 24h, or the binding's limit)")
+	if verdict == format.Admit {
+		a.allowStanding(c, &o)
+	}
 	return c
 }
 
