@@ -1,6 +1,7 @@
 package authority
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/countersign/countersign/attest"
@@ -15,6 +16,19 @@ func (a *Authority) Roots(ctx context.Context) (roots *attest.Set, _ error) {
 		return nil
 	})
 	return roots, err
+}
+
+// Ready checks that the ledger answers, and that the authority has the keys to
+// take an action to its receipt. It signs a new head if one is due.
+func (a *Authority) Ready(ctx context.Context) error {
+	if _, err := a.Local().Journal(ctx, format.MaxJournal); err != nil {
+		return err
+	}
+	return a.Local().do(ctx, func(t *tx) error {
+		_, issuer := t.key(format.RoleIssuer, nil)
+		_, attestor := t.key(format.RoleAttestor, nil)
+		return cmp.Or(issuer, attestor)
+	})
 }
 
 // Identify is [Session.Caller] for one who has pinned a root, which must be ours.
@@ -59,7 +73,7 @@ func (s Session) Locate(ctx context.Context, p *wire.Peer) (*wire.Location, erro
 			}
 		}
 		if found == nil {
-			return nil, attest.Unavailable.Errorf("no current %s key named %.80q has said where it answers: see `countersign serve` and `key list`", p.Role, p.Principal)
+			return nil, attest.Unavailable.Errorf("no service with a current key has announced itself as %.80s: see `countersign serve` and `key list`", cmp.Or(p.Principal, string(p.Role)))
 		}
 		return found, nil
 	})

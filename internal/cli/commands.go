@@ -46,6 +46,7 @@ func (a *app) sections() []section {
 		{"Running it for a team", []*cobra.Command{
 			a.serveCommand(),
 			a.joinCommand(),
+			a.doctorCommand(),
 		}},
 		{"Trust and policy", []*cobra.Command{
 			a.keyCommand(),

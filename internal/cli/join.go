@@ -88,7 +88,7 @@ func (a *app) join(o joinOptions) error {
 }
 
 func uncertified(err error) bool {
-	return attest.ReasonOf(err) == attest.Forbidden && strings.Contains(err.Error(), "key certify") || attest.ReasonOf(err) == attest.CertificateExpired
+	return attest.ReasonOf(err) == attest.Forbidden || attest.ReasonOf(err) == attest.CertificateExpired
 }
 
 // joiningName is the name that init would give a role's key. Joining again

@@ -42,6 +42,7 @@ func parseRole(text string) (format.Role, error) {
 type certifyOptions struct {
 	given       format.Certificate
 	automated   bool
+	replace     bool
 	from, until time.Time
 	life        time.Duration
 	drafts      *string
@@ -59,8 +60,10 @@ func certifyFlags(c *cobra.Command) *certifyOptions {
 	f.StringVar(&o.given.Profile, "profile", "", "an actor's `profile` (default \"default\")")
 	f.StringSliceVar(&o.given.ActsFor, "acts-for", nil, "the `names` for whom an actor acts, who cannot approve it")
 	f.StringSliceVar(&o.given.Qualifications, "qualification", nil, "an actor's `qualifications`")
+	f.BoolVar(&o.replace, "replace", false, "revoke the other keys that the name has for this role; their earlier evidence stays valid")
 	timeFlag(c, &o.from, "from", "when the certificate starts (default now)")
 	timeFlag(c, &o.until, "until", "date further certificates ahead, to cover up to this time")
+	c.MarkFlagsMutuallyExclusive("replace", "from")
 	durationFlag(c, &o.life, "for", "how long each certificate lasts (default 30d for an approver, else 7d)")
 	return o
 }
@@ -115,6 +118,11 @@ func (a *app) certify(principal string, o *certifyOptions, pick func(*home.Home,
 		}
 		if cert.Key, err = pick(h, cert.Key); err != nil {
 			return err
+		}
+		if o.replace {
+			if err := c.Replace(cert); err != nil {
+				return err
+			}
 		}
 		if o.from.IsZero() {
 			o.from = c.State.Time.Std()

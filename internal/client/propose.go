@@ -10,6 +10,8 @@ import (
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/gate"
 	"github.com/countersign/countersign/internal/signed"
+	"github.com/countersign/countersign/internal/target"
+	"github.com/countersign/countersign/internal/target/declared"
 )
 
 // A Planner is the part of a gateway that completes arguments.
@@ -76,7 +78,7 @@ func (c *Client) Draft(ctx context.Context, signer attest.Signer, planner Planne
 	}
 	a := &format.Action{Tool: r.Tool, Work: work.ID, Nonce: format.Nonce(), Epoch: view.Epoch(), Signer: key.ID(), Time: format.At(c.Now())}
 	if bindings[0].Body.Tools[r.Tool].Gateway != "" {
-		if arguments, err = planner.Plan(ctx, &api.PlanRequest{Binding: bindings[0].ID(), Tool: r.Tool, Arguments: arguments, Nonce: a.Nonce}); err != nil {
+		if arguments, err = plan(ctx, planner, bindings[0], a, arguments); err != nil {
 			return nil, err
 		}
 		if arguments, err = format.CanonicalArguments(arguments); err != nil {
@@ -90,6 +92,15 @@ func (c *Client) Draft(ctx context.Context, signer attest.Signer, planner Planne
 	a.Arguments = d.Arguments.Commitment()
 	a.Fields, err = format.DeriveFields(d.Binding.Body.Tools[r.Tool].Fields, arguments)
 	return d, err
+}
+
+// plan asks the gateway only if the target must be read. A team's own gateway
+// need not be a service that could be asked.
+func plan(ctx context.Context, planner Planner, b *signed.Binding, a *format.Action, arguments []byte) ([]byte, error) {
+	if planned, ok, err := declared.PlanOffline(&target.Proposal{Tool: a.Tool, Definition: b.Body.Tools[a.Tool], Arguments: arguments, Nonce: a.Nonce}); ok {
+		return planned, err
+	}
+	return planner.Plan(ctx, &api.PlanRequest{Binding: b.ID(), Tool: a.Tool, Arguments: arguments, Nonce: a.Nonce})
 }
 
 // MayPlan checks as much of a request as is known before the target is read,

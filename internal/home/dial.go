@@ -147,20 +147,8 @@ func (h *Home) RemoteRoot(ctx context.Context) (*format.Root, error) {
 // find returns the key with which this process can be a gateway or a probe, or
 // else where that service is. An address in the configuration settles it.
 func (h *Home) find(ctx context.Context, a api.Authority, who Who, preferService bool) (*signed.Key, *wire.Location, error) {
-	if url := h.Config.Addresses[who.Principal]; url != "" {
-		return nil, &wire.Location{Principal: who.Principal, URL: url}, nil
-	}
-	locate := func() (*wire.Location, error) {
-		at, err := a.Locate(ctx, &wire.Peer{Role: who.Role, Principal: who.Principal})
-		if err == nil {
-			// The audience is ours to choose, and not the authority's.
-			at.Principal = cmp.Or(who.Principal, at.Principal)
-			at.URL = cmp.Or(h.Config.Addresses[at.Principal], at.URL)
-		}
-		return at, err
-	}
-	if preferService {
-		if at, err := locate(); err == nil {
+	if preferService || h.Config.Addresses[who.Principal] != "" {
+		if at, err := h.Locate(ctx, a, who); err == nil {
 			return nil, at, nil
 		}
 	}
@@ -168,9 +156,31 @@ func (h *Home) find(ctx context.Context, a api.Authority, who Who, preferService
 	if err == nil || attest.ReasonOf(err) == attest.Unavailable {
 		return key, nil, err
 	}
-	at, unlocated := locate()
+	at, unlocated := h.Locate(ctx, a, who)
 	if unlocated != nil && !errors.Is(err, errNoKey) {
 		return nil, nil, err // the key has expired, say, which is also why no service has it
 	}
 	return nil, at, unlocated
+}
+
+// Holds reports whether a key is in the home, or is one from outside that it has used.
+func (h *Home) Holds(id attest.ID) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.WithID(id) != nil || slices.ContainsFunc(h.outside, func(k *outsideKey) bool { return k.id == id })
+}
+
+// Locate returns where this home reaches a gateway or a probe that is a service.
+func (h *Home) Locate(ctx context.Context, a api.Authority, who Who) (*wire.Location, error) {
+	at := &wire.Location{Principal: who.Principal}
+	if h.Config.Addresses[who.Principal] == "" {
+		announced, err := a.Locate(ctx, &wire.Peer{Role: who.Role, Principal: who.Principal})
+		if err != nil {
+			return nil, err
+		}
+		// The audience is ours to choose, and not the authority's.
+		at.Principal, at.URL = cmp.Or(who.Principal, announced.Principal), announced.URL
+	}
+	at.URL = cmp.Or(h.Config.Addresses[at.Principal], at.URL)
+	return at, nil
 }

@@ -30,19 +30,14 @@ func Authority(ctx context.Context, h *home.Home, log *slog.Logger) (*Server, er
 	renew := s.renewal()
 	s.upkeep = func(ctx context.Context) error {
 		renew(ctx)
-		// That signs a new head when the last one is half spent.
-		return s.keepHead(ctx, a)
+		return a.Ready(ctx)
 	}
 	authorityRoutes(s, a)
 	return s, nil
 }
 
-func (s *Server) keepHead(ctx context.Context, a *authority.Authority) error {
-	_, err := a.Local().Journal(ctx, format.MaxJournal)
-	return err
-}
-
-// renewal returns what renews certificates once a minute, if the home holds the root.
+// renewal returns what renews certificates once a minute, if the home holds
+// the root, and notes when those of its own keys end.
 func (s *Server) renewal() func(context.Context) {
 	var next time.Time
 	return func(ctx context.Context) {

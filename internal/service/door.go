@@ -116,7 +116,7 @@ func (d *door) admit(ctx context.Context, r *http.Request, route *wire.Route) (*
 		return nil, "", errTooMany
 	}
 	if !d.nonces.first(c.Key, c.Nonce, now) {
-		return nil, "", unauthenticated(attest.Forbidden.Errorf("this request has been seen before: sign each one with a new nonce"))
+		return nil, "", unauthenticated(attest.SignatureInvalid.Errorf("this request has been seen before: sign each one with a new nonce"))
 	}
 	if caller == nil {
 		if caller, err = d.identify(ctx, c.Key, c.Root); err != nil {

@@ -116,6 +116,9 @@ func (p *post[T]) keep(ctx context.Context) error {
 			now.journal = view.Tip
 		}
 	}
+	if err != nil {
+		p.announced = time.Time{} // the ledger may come back without our address
+	}
 	if err != nil || now != p.picked {
 		if h, err = p.fill(ctx, h); err != nil {
 			return err

@@ -127,7 +127,7 @@ func ParseCredential(header string) (*Credential, error) {
 		c.session, ok = unseal(sessionContext, words[2:], c.delegation)
 	}
 	if !ok || c.Key == "" || c.Root == "" || !format.IsName(c.Nonce) {
-		return nil, attest.Forbidden.Errorf("the request is not signed: it needs a Countersign Authorization header")
+		return nil, attest.SignatureInvalid.Errorf("the request is not signed: it needs a Countersign Authorization header")
 	}
 	return c, nil
 }
@@ -140,7 +140,7 @@ func (c *Credential) Verify(key format.Key, audience string, route *Route, now f
 			return attest.SignatureInvalid.Errorf("the session was not opened by the key that the request names")
 		}
 		if now >= d.NotAfter || d.NotAfter > now.Add(MaxSession+format.Skew) {
-			return attest.Forbidden.Errorf("the session has ended, or lasts more than %v: check the clock, and try again", MaxSession)
+			return attest.SignatureInvalid.Errorf("the session has ended, or lasts more than %v: check the clock, and try again", MaxSession)
 		}
 		key = d.Delegate
 	}
@@ -148,9 +148,9 @@ func (c *Credential) Verify(key format.Key, audience string, route *Route, now f
 	case !c.request.by(key):
 		return attest.SignatureInvalid.Errorf("the request is not signed by the key that it names")
 	case c.Audience != audience || c.Route != route.Pattern():
-		return attest.Forbidden.Errorf("the request was signed for %.80q at %.80q, and this is %q at %q", c.Route, c.Audience, route.Pattern(), audience)
+		return attest.SignatureInvalid.Errorf("the request was signed for %.80q at %.80q, and this is %q at %q", c.Route, c.Audience, route.Pattern(), audience)
 	case c.Time < now.Add(-format.Skew) || c.Time > now.Add(format.Skew):
-		return attest.Forbidden.Errorf("the request is dated %s and the service's clock says %s: set the clocks within %v of each other", c.Time, now, format.Skew)
+		return attest.SignatureInvalid.Errorf("the request is dated %s and the service's clock says %s: set the clocks within %v of each other", c.Time, now, format.Skew)
 	}
 	return nil
 }

@@ -27,6 +27,7 @@ type Session struct {
 
 type sessionState struct {
 	Version    int         `json:"version"`
+	Root       attest.ID   `json:"root"`
 	Seed       []byte      `json:"seed"`
 	Delegation string      `json:"delegation"`
 	NotAfter   format.Time `json:"notAfter"`
@@ -34,16 +35,17 @@ type sessionState struct {
 
 const sessionVersion = 1
 
-func (s sessionState) usable(now format.Time) bool {
-	return s.Version == sessionVersion && len(s.Seed) == ed25519.SeedSize && now.Add(2*format.Skew) < s.NotAfter && s.NotAfter <= now.Add(MaxSession)
+func (s sessionState) usable(root attest.ID, now format.Time) bool {
+	return s.Version == sessionVersion && s.Root == root && len(s.Seed) == ed25519.SeedSize &&
+		now.Add(2*format.Skew) < s.NotAfter && s.NotAfter <= now.Add(MaxSession)
 }
 
 func (s *Session) open(root attest.ID, now format.Time) (delegate attest.Signer, proof string, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.state.usable(now) {
+	if !s.state.usable(root, now) {
 		data, _ := os.ReadFile(s.File)
-		if json.Unmarshal(data, &s.state) != nil || !s.state.usable(now) {
+		if json.Unmarshal(data, &s.state) != nil || !s.state.usable(root, now) {
 			if err := s.begin(root, now); err != nil {
 				return nil, "", err
 			}
@@ -66,7 +68,7 @@ func (s *Session) begin(root attest.ID, now format.Time) error {
 	if err != nil {
 		return err
 	}
-	s.state = sessionState{sessionVersion, private.Seed(), proof, d.NotAfter}
+	s.state = sessionState{sessionVersion, root, private.Seed(), proof, d.NotAfter}
 	// A home that cannot be written to only costs a touch for each command.
 	if data, err := json.Marshal(s.state); err == nil && os.MkdirAll(filepath.Dir(s.File), 0o700) == nil {
 		_ = textfile.Replace(s.File, data, 0o600)
