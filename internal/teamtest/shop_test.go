@@ -12,6 +12,8 @@ import (
 	"github.com/countersign/countersign/internal/testenv"
 )
 
+const writeToken, readToken = targettest.WriteToken, targettest.ReadToken
+
 func TestMain(m *testing.M) { clitest.Main(m) }
 
 func must[T any](v T, err error) T {
@@ -30,23 +32,27 @@ type shop struct {
 	*clitest.Home
 	t       *testing.T
 	refunds *targettest.Refunds
+	url     string        // at which homes reach refunds
+	agent   *clitest.Home // where actions are proposed and run
 	orders  int
 }
 
 func newShop(t *testing.T, args ...string) *shop {
 	s := &shop{Home: clitest.Init(t, append([]string{"--approver", "alice"}, args...)...), t: t, refunds: targettest.NewRefunds(t)}
-	s.Publish(s.policy())
-	s.list(s.Home, targettest.WriteToken)
+	s.agent, s.url = s.Home, s.refunds.URL
+	s.Publish(s.policy(1))
+	s.list(s.Home, writeToken)
 	return s
 }
 
-func (s *shop) policy() string {
-	return strings.ReplaceAll(string(testenv.ReadFile(s.t, "../../examples/refund/policy.yaml")), "https://payments.example.com", s.refunds.URL)
+func (s *shop) policy(version int) string {
+	text := string(testenv.ReadFile(s.t, "../../examples/refund/policy.yaml"))
+	return strings.NewReplacer("https://payments.example.com", s.url, "  version: 1", fmt.Sprint("  version: ", version)).Replace(text)
 }
 
 // list lets a home reach the refund service.
 func (s *shop) list(h *clitest.Home, token string) {
-	configure(h, fmt.Sprintf("targets: # kept\n  http:\n    - url: %s/v1/refunds\n      token: {file: %q}\n", s.refunds.URL, h.Write("token", token)))
+	configure(h, fmt.Sprintf("targets: # kept\n  http:\n    - url: %s/v1/refunds\n      token: {file: %q}\n", s.url, h.Write("token", token)))
 }
 
 func configure(h *clitest.Home, lines string) {
@@ -57,7 +63,7 @@ func configure(h *clitest.Home, lines string) {
 func (s *shop) approved() string {
 	s.t.Helper()
 	s.orders++
-	id := s.Must("propose", "payments.refund", "--arg", fmt.Sprint("order=ord_", s.orders), "--arg", "amount=42.50", "--arg", "currency=EUR", "--arg", "note=broken")
+	id := s.agent.Must("propose", "payments.refund", "--arg", fmt.Sprint("order=ord_", s.orders), "--arg", "amount=42.50", "--arg", "currency=EUR", "--arg", "note=broken")
 	s.Must("approve", id, "--as", "alice", "--yes")
 	return id
 }
@@ -79,6 +85,6 @@ func (s *shop) wrote(n int) {
 // works runs a new action, and verifies its packet.
 func (s *shop) works() {
 	s.t.Helper()
-	s.Must("run", s.approved(), "-o", s.Path("packet"))
+	s.agent.Must("run", s.approved(), "-o", s.Path("packet"))
 	s.Must("verify", s.Path("packet"), "--root", s.Root)
 }
