@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/chain"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/gate"
 	"github.com/countersign/countersign/internal/journal"
@@ -31,6 +33,10 @@ func (t *tx) decide(e *attest.Envelope) error {
 	if d.Body.IsStanding() {
 		return t.decideStanding(b, d)
 	}
+	return t.decideExact(b, d)
+}
+
+func (t *tx) decideExact(b *signed.Binding, d *signed.Decision) error {
 	_, a, err := t.action(d.Body.Action)
 	if err != nil {
 		return err
@@ -42,9 +48,7 @@ func (t *tx) decide(e *attest.Envelope) error {
 		return format.OverLimit("the decisions on one action", format.MaxStatements, "statements")
 	}
 	if owner := advises(b.Body, d.By.Certificate); owner != "" {
-		t.store(e)
-		t.FileDecision(a.ID(), t.Size(), e.ID())
-		t.record(format.Record{Event: format.EventAdvice, Action: a.ID(), Binding: b.ID(), Decisions: []attest.ID{e.ID()}, Owner: owner, Reason: d.Body.Verdict})
+		t.advise(d, owner)
 		return nil
 	}
 	if d.Body.Verdict == format.Escalate && b.Body.Gate.Escalation == "" {
@@ -53,17 +57,31 @@ func (t *tx) decide(e *attest.Envelope) error {
 	return t.enter(b, d, a.By.Certificate, a.ID())
 }
 
+// advise records an advisor's decision. It gets no leaf of its own, since the
+// rules would take that for a decision of the owner.
+func (t *tx) advise(d *signed.Decision, owner string) {
+	action := d.Body.Action
+	if slices.Contains(t.Decisions(action, format.MaxStatements), d.ID()) {
+		return
+	}
+	t.store(d.Envelope)
+	t.FileDecision(action, t.Size(), d.ID())
+	t.record(format.Record{Event: format.EventAdvice, Action: action, Binding: d.Body.Binding, Decisions: []attest.ID{d.ID()}, Owner: owner, Reason: d.Body.Verdict})
+}
+
 func (t *tx) decideStanding(b *signed.Binding, d *signed.Decision) error {
 	s := d.Body.Standing
 	if !rules.WorkOf(t, d.Body.Work).Under(b.Body) {
 		return attest.StageMismatch.Errorf("binding %s does not apply to the work %q in its present stage", b.Body.Name, d.Body.Work)
 	}
 	actors := t.holders(format.RoleActor)
-	i := slices.IndexFunc(actors, func(c *signed.Certificate) bool { return c.Principal == s.Actor && c.Profile == s.Profile })
+	i := slices.IndexFunc(actors, func(c *signed.Certificate) bool {
+		return c.Principal == s.Actor && c.Profile == s.Profile && rules.SameProfile(t, c.Certificate) == nil
+	})
 	if i < 0 {
 		return attest.NotFound.Errorf("there is no current actor %q with the profile %q", s.Actor, s.Profile)
 	}
-	return t.enter(b, d, actors[i].Certificate, standingTopic(d.Body.Work))
+	return t.enter(b, d, actors[i].Certificate, standingTopic(d.Body.Work, b.Body.Name))
 }
 
 // enter logs a decision, and files it under an action or a work item.
@@ -81,7 +99,11 @@ func (t *tx) enter(b *signed.Binding, d *signed.Decision, actor *format.Certific
 	return nil
 }
 
-func standingTopic(work string) attest.ID { return format.Sum([]byte("work\n" + work)) }
+// standingTopic is where standing decisions are filed. It takes a binding's name
+// and not its id, so that a call can be told which one a new version has ended.
+func standingTopic(work, binding string) attest.ID {
+	return format.Sum([]byte("work\n" + work + "\n" + binding))
+}
 
 // advises returns the advisory scope for which an approver speaks, if they do
 // not decide for the binding's owner.
@@ -104,4 +126,19 @@ func (t *tx) decisions(topic attest.ID) []*signed.Decision {
 		all = append(all, d)
 	}
 	return all
+}
+
+// describe says what a decision is, and what has ended it, whatever the action.
+func (t *tx) describe(d *signed.Decision) (api.Decision, error) {
+	heard := api.Decision{
+		ID: d.ID(), Binding: d.Body.Binding, Approver: d.By.Principal, Verdict: d.Body.Verdict,
+		Reason: cmp.Or(d.Body.Reason, d.Body.Doctrine), NotAfter: min(d.Body.NotAfter, d.By.NotAfter), Standing: d.Body.Standing,
+	}
+	err := cmp.Or(t.stands(d.Envelope, d.By), gate.Lasts(d, t.Now()), rules.Unbroken(t, d))
+	if d.Body.IsStanding() {
+		heard.Effects = rules.Effects(t, d.ID())
+		err = cmp.Or(err, chain.Limit{ID: d.ID(), Max: d.Body.Standing.MaxEffects}.Allows(heard.Effects+1))
+	}
+	heard.Lapsed = api.AsError(err)
+	return heard, err
 }

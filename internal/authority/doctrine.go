@@ -17,15 +17,42 @@ import (
 // doctrineLife is how long a decision of doctrine lasts. It is made again after that.
 const doctrineLife = time.Hour
 
+// A ruling is what a binding's doctrine says of an action.
+type ruling struct {
+	clause *format.Clause // that holds, if one does
+	err    error          // a clause could not be evaluated, and so might hold
+	hard   bool           // that clause is a constraint
+}
+
+// verdict returns the ruling's verdict, or "" if doctrine is silent.
+func (r ruling) verdict() string {
+	switch {
+	case r.err != nil:
+		return format.Hold
+	case r.clause != nil:
+		return r.clause.Verdict
+	}
+	return ""
+}
+
+func (r ruling) holds() bool { return r.verdict() == format.Hold }
+
 // consult evaluates the binding's doctrine, and logs what its advisors' says.
 func (h *hearing) consult() {
 	a, b := h.action, h.binding.Body
 	tool := b.Tools[a.Body.Tool]
 	in := doctrine.Input{
 		Tool: a.Body.Tool, Class: tool.Class, Effect: tool.Effect, Actor: a.By.Principal, Profile: a.By.Profile,
-		Work: a.Body.Work, Stage: b.Attach.Stage, Fields: a.Body.Fields, Evidence: h.gatherEvidence(),
+		Work: a.Body.Work, Stage: b.Attach.Stage, Fields: a.Body.Fields, Evidence: h.met,
 	}
-	h.clause, h.unsure = doctrine.Decide(b.Gate.Doctrine, in)
+	rule := func(hard bool) ruling {
+		clause, err := doctrine.Decide(filter(b.Gate.Doctrine, func(c format.Clause) bool { return c.Hard == hard }), in)
+		return ruling{clause, err, hard}
+	}
+	// Missing evidence is a hold, which only a constraint outranks.
+	if h.ruling = rule(true); h.ruling.verdict() == "" && len(h.met) == len(b.Evidence) {
+		h.ruling = rule(false)
+	}
 	for _, advisor := range b.Gate.Advisory {
 		if clause, _ := doctrine.Decide(advisor.Doctrine, in); clause != nil { // advice never blocks, not even by failing
 			h.advice = append(h.advice, api.Advice{Owner: advisor.Owner, Verdict: clause.Verdict, Source: clause.Name})
@@ -34,45 +61,64 @@ func (h *hearing) consult() {
 	}
 }
 
-// constrained reports whether a hard constraint holds, or may.
-func (h *hearing) constrained() bool {
-	if h.unsure != nil {
-		return slices.ContainsFunc(h.binding.Body.Gate.Doctrine, func(c format.Clause) bool { return c.Hard })
+// An objection is a ruling that no other binding gets around, not even
+// break-glass. A graver one is greater.
+type objection int
+
+const (
+	noObjection objection = iota
+	escalation
+	hardHold
+	refusal
+)
+
+func (h *hearing) objection() objection {
+	switch verdict := h.ruling.verdict(); {
+	case verdict == format.Refuse:
+		return refusal
+	case verdict == format.Hold && h.ruling.hard:
+		return hardHold
+	case verdict == format.Escalate:
+		return escalation
 	}
-	return h.clause != nil && h.clause.Hard && h.clause.Verdict != format.Admit
+	return noObjection
 }
 
-// deliberate gives effect to what doctrine says.
-func (h *hearing) deliberate(state *rules.Action) error {
-	b := h.binding.Body
-	if h.unsure != nil {
-		return waiting(attest.ActionHeld.Errorf("the doctrine of binding %s cannot be evaluated for this action: %v", b.Name, h.unsure))
-	}
-	switch {
-	case h.clause == nil:
+// obey gives effect to the ruling. A refusal or an escalation stands whether or
+// not it can be signed.
+func (h *hearing) obey(state *rules.Action) error {
+	b, r := h.binding.Body, h.ruling
+	switch verdict := r.verdict(); {
+	case verdict == "":
 		return nil
-	case h.clause.Verdict == format.Refuse:
-		_ = h.pronounce() // it stands whether or not it can be signed
-		return attest.DoctrineRefused.Errorf("doctrine refused the action: %s", h.clause.Name)
-	case h.clause.Verdict == format.Escalate && b.Gate.Escalation != "":
+	case r.err != nil:
+		return waiting(attest.ActionHeld.Errorf("binding %s holds the action: %v", b.Name, r.err))
+	case verdict == format.Refuse:
+		_ = h.pronounce()
+		return doctrineRefused(r.clause.Name)
+	case verdict == format.Escalate && b.Gate.Escalation != "":
 		if state.EscalatedBy == "" {
 			state.EscalatedBy = api.Doctrine
-			_ = h.pronounce() // likewise
+			_ = h.pronounce()
 		}
 		return nil
-	case h.clause.Verdict != format.Admit:
-		return waiting(attest.ActionHeld.Errorf("doctrine holds the action: %s", h.clause.Name))
+	case verdict != format.Admit:
+		return waiting(attest.ActionHeld.Errorf("doctrine holds the action: %s", r.clause.Name))
 	case gate.NeedsHuman(b, h.action.Body.Tool) || slices.ContainsFunc(h.admits, func(d *signed.Decision) bool { return !d.By.Human }):
 		return nil
 	}
 	return h.pronounce()
 }
 
+func doctrineRefused(clause string) error {
+	return attest.DoctrineRefused.Errorf("doctrine refused the action: %s", clause)
+}
+
 // pronounce signs and logs the verdict of the clause that holds, so that
 // verifiers need run no CEL.
 func (h *hearing) pronounce() error {
-	a, b := h.action, h.binding.Body
-	if b.Enforcement == format.Shadow && h.clause.Verdict != format.Admit {
+	a, b, clause := h.action, h.binding.Body, h.ruling.clause
+	if b.Enforcement == format.Shadow && clause.Verdict != format.Admit {
 		return nil // or it would end the action, which shadow must not
 	}
 	key, err := h.key(format.RoleApprover, func(c *signed.Certificate) bool {
@@ -87,7 +133,7 @@ func (h *hearing) pronounce() error {
 	}
 	e, err := signed.Sign(&format.Decision{
 		Action: a.ID(), Binding: h.binding.ID(), Work: a.Body.Work, Visit: rules.WorkOf(h, a.Body.Work).Visit, Epoch: h.index.Epoch(journal.Now),
-		Verdict: h.clause.Verdict, Doctrine: h.clause.Name, NotBefore: h.Now(), NotAfter: h.Now() + format.Time(life),
+		Verdict: clause.Verdict, Doctrine: clause.Name, NotBefore: h.Now(), NotAfter: h.Now() + format.Time(life),
 		Nonce: format.Nonce(), Signer: key.ID(),
 	}, key)
 	if err != nil {
@@ -100,6 +146,6 @@ func (h *hearing) pronounce() error {
 	if err := h.enter(h.binding, d, a.By.Certificate, a.ID()); err != nil {
 		return err
 	}
-	h.weigh(d)
+	h.heard = append(h.heard, h.weigh(d))
 	return nil
 }

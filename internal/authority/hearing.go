@@ -1,0 +1,167 @@
+package authority
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/chain"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/gate"
+	"github.com/countersign/countersign/internal/journal"
+	"github.com/countersign/countersign/internal/match"
+	"github.com/countersign/countersign/internal/rules"
+	"github.com/countersign/countersign/internal/signed"
+)
+
+// A hearing is one binding's gate, for one action.
+type hearing struct {
+	*tx
+	action  *signed.Action
+	binding *signed.Binding
+
+	// What is found before anyone's decision is read.
+	evidence []format.Evidence
+	met      []string // the names of the requirements that it meets
+	ruling   ruling
+
+	heard  []api.Decision
+	advice []api.Advice
+	admits []*signed.Decision // that count
+	lapsed error              // why a person's latest approval that does not count does not
+
+	// Once it is resolved, one of these is set.
+	admitted *chain.Chain
+	obstacle error
+}
+
+// gatherEvidence finds the attestations about the fields that the binding names.
+func (h *hearing) gatherEvidence() {
+	a := h.action
+	for _, r := range h.binding.Body.Evidence {
+		h.evidence = append(h.evidence, filter(h.Evidence(r, a.Body.Fields[r.Field]), h.witnessStands)...)
+		if _, err := gate.Evidence(&format.Binding{Evidence: []format.Requirement{r}}, a.By.Certificate, a.Body, h.evidence); err == nil {
+			h.met = append(h.met, r.Name)
+		}
+	}
+}
+
+// witnessStands reports whether evidence is from an outsider, or from a key of
+// ours that has not been revoked.
+func (t *tx) witnessStands(e format.Evidence) bool {
+	witness := t.Find(e.Certificate)
+	return e.Certificate == "" || witness != nil && t.index.Stands(witness, journal.Now) == nil
+}
+
+// resolve works out, once, what admits the action or what is in its way.
+func (h *hearing) resolve() {
+	if h.admitted == nil && h.obstacle == nil {
+		h.hear()
+		h.admitted, h.obstacle = h.admit()
+	}
+}
+
+func (h *hearing) admit() (*chain.Chain, error) {
+	c := &chain.Chain{Action: h.action, Binding: h.binding, Tool: h.binding.Body.Tools[h.action.Body.Tool]}
+	spent := &rules.Spent{Chain: c, Time: h.Now()}
+	// No decision could mend this, so nobody is asked for one.
+	if err := spent.Possible(h); err != nil {
+		return nil, err
+	}
+	switch err := h.pass(c); {
+	case err == nil:
+	case c.Shadow() && attest.ReasonOf(err) != attest.Unavailable:
+		c.Waived = string(attest.ReasonOf(err))
+	default:
+		return nil, err
+	}
+	if err := spent.Check(h); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// pass takes c through the gate: it fills in the evidence and the decisions
+// that admit it, or says what is missing.
+func (h *hearing) pass(c *chain.Chain) (lacking error) {
+	b, a := h.binding.Body, h.action
+	c.Evidence, lacking = gate.Evidence(b, a.By.Certificate, a.Body, h.evidence)
+	state := rules.ActionOf(h, a.ID())
+	if state.RefusedBy != "" {
+		return h.refused(state)
+	}
+	if err := cmp.Or(h.obey(&state), waiting(lacking)); err != nil {
+		return err
+	}
+	enough := func(ds []*signed.Decision) error {
+		return cmp.Or(state.Objection(b, ds, h.Now()), gate.Quorum(b, a.Body.Tool, gate.Signers(ds)))
+	}
+	if err := enough(h.admits); err != nil {
+		return h.missing(err)
+	}
+	c.Decisions = fewest(h.admits, enough)
+	return nil
+}
+
+// fewest drops every decision that the others are enough without: each that is
+// cited is charged, and could void the packet. Standing ones go first, to spare
+// their budgets, and then people's.
+func fewest(decisions []*signed.Decision, enough func([]*signed.Decision) error) []*signed.Decision {
+	cost := func(d *signed.Decision) int {
+		switch {
+		case d.Body.IsStanding():
+			return 2
+		case d.By.Human:
+			return 1
+		}
+		return 0
+	}
+	cited := slices.SortedStableFunc(slices.Values(decisions), func(x, y *signed.Decision) int { return cmp.Compare(cost(x), cost(y)) })
+	for i := len(cited) - 1; i >= 0; i-- {
+		if fewer := slices.Concat(cited[:i], cited[i+1:]); enough(fewer) == nil {
+			cited = fewer
+		}
+	}
+	return cited
+}
+
+// hear reads the decisions that bear on the action, under any version of the binding.
+func (h *hearing) hear() {
+	a, name := h.action, h.binding.Body.Name
+	for _, d := range h.decisions(a.ID()) {
+		under, ok := format.PredicateOf(h.Find(d.Body.Binding)).(*format.Binding)
+		if !ok || under.Name != name {
+			continue
+		}
+		if owner := advises(under, d.By.Certificate); owner != "" {
+			h.advice = append(h.advice, api.Advice{Owner: owner, Verdict: d.Body.Verdict, Source: d.By.Principal})
+		} else {
+			h.heard = append(h.heard, h.weigh(d))
+		}
+	}
+	ended := false // of the standing decisions that have, only the latest is worth showing
+	for _, d := range h.decisions(standingTopic(a.Body.Work, name)) {
+		if s := d.Body.Standing; s.Actor != a.By.Principal || s.Tool != "" && s.Tool != a.Body.Tool || match.Check(s.Match, a.Body.Fields) != nil {
+			continue
+		}
+		if heard := h.weigh(d); heard.Lapsed == nil || !ended {
+			h.heard, ended = append(h.heard, heard), ended || heard.Lapsed != nil
+		}
+	}
+}
+
+// weigh counts a decision if it admits the action, and describes it.
+func (h *hearing) weigh(d *signed.Decision) api.Decision {
+	heard, err := h.describe(d)
+	if d.Body.Verdict != format.Admit {
+		return heard
+	}
+	if err = cmp.Or(err, gate.Admits(h.binding, d, h.action, h.Now())); err == nil {
+		h.admits = append(h.admits, d)
+	} else if d.By.Human {
+		h.lapsed = cmp.Or(h.lapsed, err)
+	}
+	heard.Lapsed = api.AsError(err)
+	return heard
+}
