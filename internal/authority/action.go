@@ -197,13 +197,12 @@ func (s Session) Note(ctx context.Context, n *api.Note) error {
 func (s Session) Work(ctx context.Context, id string) (*api.Work, error) {
 	return answer(ctx, s, func(t *tx) (*api.Work, error) {
 		w := &api.Work{ID: id, Work: rules.WorkOf(t, id)}
-		decisions := t.decisions(standingTopic(id))
 		for _, b := range t.inForce() {
 			if !w.Under(b.Body) {
 				continue
 			}
 			entry := api.WorkBinding{ID: b.ID(), Name: b.Body.Name, Effects: rules.BindingEffects(t, b.Body.Name, id)}
-			for _, d := range decisions {
+			for _, d := range t.decisions(standingTopic(id, b.Body.Name)) {
 				if d.Body.Binding == b.ID() {
 					heard, _ := t.describe(d)
 					entry.Decisions = append(entry.Decisions, heard)

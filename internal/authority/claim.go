@@ -3,7 +3,6 @@ package authority
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/gateway"
@@ -107,12 +106,8 @@ func (t *tx) spend(spent *rules.Spent) error {
 	if err := cmp.Or(rules.ActionOf(t, c.Action.ID()).Unspent(), c.Admit(t.index, t.point())); err != nil {
 		return err
 	}
-	bindings, err := t.covering(c.Action)
-	if err != nil {
+	if err := t.governs(c); err != nil {
 		return err
-	}
-	if !slices.ContainsFunc(bindings, func(b *signed.Binding) bool { return b.ID() == c.Binding.ID() }) {
-		return attest.BindingRetired.Errorf("binding %s no longer governs this action", c.Binding.Body.Name)
 	}
 	for _, d := range c.Decisions {
 		if !t.Logged(d.ID()) {

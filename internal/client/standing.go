@@ -15,8 +15,6 @@ import (
 	"github.com/countersign/countersign/internal/gate"
 	"github.com/countersign/countersign/internal/signed"
 	"github.com/countersign/countersign/internal/target"
-	"github.com/countersign/countersign/internal/target/git"
-	"github.com/countersign/countersign/internal/target/github"
 )
 
 // A Class is the calls that an approver would admit with one standing decision.
@@ -156,8 +154,7 @@ func (r *Review) Again() (_ Request, err error) {
 
 // followsBase reports whether an argument is one that a merge takes from its base.
 func followsBase(t format.Tool, name string) bool {
-	return (t.Target.Kind == git.Kind || t.Target.Kind == github.Kind) &&
-		slices.Contains([]string{"base_commit", "tree", "merge_commit", target.DiffArgument}, name)
+	return t.Merges() && slices.Contains([]string{"base_commit", "tree", "merge_commit", target.DiffArgument}, name)
 }
 
 // undecided checks that a decision could still change what becomes of the action.

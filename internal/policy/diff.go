@@ -85,6 +85,7 @@ func Plan(published, next []*format.Binding) *Diff {
 		}
 		if c.Effect == Narrows {
 			c.displaces(a, b, published, next)
+			c.liftsObjections(a, b, next)
 		}
 		if c.Effect != Explicit && c.From == c.To {
 			d.Refused = append(d.Refused, fmt.Sprintf("%s %s under its old version %s: give it a new version", name, c.Effect, c.From))
@@ -142,6 +143,40 @@ func (c *Change) displaces(a, b *format.Binding, published, next []*format.Bindi
 			}
 		}
 	}
+}
+
+// liftsObjections notes the other way in which taking away admits more. What a
+// binding's doctrine objects to, no other binding admits, so a call that it no
+// longer covers may be left to one that has no such clause.
+func (c *Change) liftsObjections(a, b *format.Binding, next []*format.Binding) {
+	for _, id := range sortedKeys(a.Tools) {
+		if a.Enforcement != format.Enforced || b != nil && equal(objectionTerms(a, id), objectionTerms(b, id)) {
+			continue
+		}
+		for _, other := range inForce(next, a.Attach, id) {
+			if other == b || a.BreakGlass && !other.BreakGlass {
+				continue
+			}
+			if i := slices.IndexFunc(a.Gate.Doctrine, func(k format.Clause) bool { return objects(k) && !upholds(other, a, k) }); i >= 0 {
+				c.note(Widens, "may leave %s to %s, which lacks the clause %s", id, other.Name, a.Gate.Doctrine[i].Name)
+			}
+		}
+	}
+}
+
+func objects(k format.Clause) bool {
+	return k.Hard || k.Verdict == format.Refuse || k.Verdict == format.Escalate
+}
+
+// objectionTerms returns all that settles which calls of a tool b objects to.
+func objectionTerms(b *format.Binding, tool string) []any {
+	return []any{b.Enforcement, b.Tools[tool].Profiles, b.Qualified, b.Match, b.Evidence, b.Gate.Doctrine}
+}
+
+// upholds reports whether other makes the objection that a's clause k does.
+func upholds(other, a *format.Binding, k format.Clause) bool {
+	return other.Gate.Escalation == a.Gate.Escalation && equal(other.Evidence, a.Evidence) &&
+		(k.Hard && slices.Contains(other.Gate.Doctrine, k) || slices.Equal(other.Gate.Doctrine, a.Gate.Doctrine))
 }
 
 // inForce returns the bindings that would govern a tool in a stage.

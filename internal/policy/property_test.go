@@ -104,6 +104,9 @@ func admitted(bindings []*format.Binding) (calls []string) {
 			action := &format.Action{Tool: words[0], Fields: map[string]string{"to": words[1], "amount": words[2]}}
 			governing := inForce(bindings, format.Attach{Shape: format.DefaultShape, Stage: format.Default}, action.Tool)
 			covering := slices.DeleteFunc(governing, func(b *format.Binding) bool { return gates.Covers(b, actor, action) != nil })
+			if slices.ContainsFunc(covering, func(b *format.Binding) bool { return vetoes(b, action) }) {
+				continue
+			}
 			for _, panel := range []string{"", "g", "gg", "gh", "hh", "xx", "gx", "ggg", "ggh", "ghh", "xxx"} {
 				if slices.ContainsFunc(covering, func(b *format.Binding) bool { return b.Enforcement == format.Shadow || admits(b, actor, action, panel) }) {
 					calls = append(calls, actor.Profile+join(actor.Qualifications)+" "+call+" "+panel)
@@ -112,6 +115,14 @@ func admitted(bindings []*format.Binding) (calls []string) {
 		}
 	}
 	return calls
+}
+
+// vetoes reports whether a binding's doctrine keeps every other from admitting.
+func vetoes(b *format.Binding, a *format.Action) bool {
+	in := doctrine.Input{Tool: a.Tool, Fields: a.Fields}
+	_, unsure := doctrine.Decide(slices.DeleteFunc(slices.Clone(b.Gate.Doctrine), func(k format.Clause) bool { return !k.Hard }), in)
+	clause, _ := doctrine.Decide(b.Gate.Doctrine, in)
+	return b.Enforcement == format.Enforced && (unsure != nil || clause != nil && objects(*clause))
 }
 
 // admits reports whether a gate opens, given a person for the group of each

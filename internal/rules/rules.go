@@ -9,8 +9,6 @@ import (
 	"fmt"
 
 	"github.com/go-json-experiment/json"
-
-	"github.com/countersign/countersign/internal/signed"
 )
 
 // State maps keys to values. An absent key has the value "", and setting that
@@ -39,16 +37,6 @@ type Event interface{ apply(State) error }
 
 // Step applies an event, or returns why it is not allowed and changes nothing.
 func Step(s State, e Event) error { return e.apply(s) }
-
-// Certified is the publication of a certificate.
-type Certified struct{ Certificate *signed.Certificate }
-
-func (e Certified) apply(s State) error {
-	if c := e.Certificate; c.Profile != "" {
-		s.Set(key("profile", c.Principal), c.Profile)
-	}
-	return nil
-}
 
 func key[S ~string](table string, id S) string { return table + "/" + string(id) }
 

@@ -117,16 +117,11 @@ func Reachable(s State, b *format.Binding, action *signed.Action) error {
 	return nil
 }
 
-// SameProfile checks that no later certificate has given an actor another profile.
-func SameProfile(s State, actor *format.Certificate) error {
-	if latest := s.Get(key("profile", actor.Principal)); latest != actor.Profile {
-		return attest.ProfileChanged.Errorf("the profile of %s has changed from %q to %q", actor.Principal, actor.Profile, latest)
-	}
-	return nil
-}
+// Unbroken checks that nothing has ended a decision since it was made: the work
+// has stayed in its stage, and a standing decision's actor has kept its profile.
+func Unbroken(s State, d *signed.Decision) error { return cmp.Or(inVisit(s, d), inTenure(s, d)) }
 
-// InVisit checks that the work has stayed in its stage since a decision was made.
-func InVisit(s State, d *signed.Decision) error {
+func inVisit(s State, d *signed.Decision) error {
 	w := WorkOf(s, d.Body.Work)
 	if err := w.Open(d.Body.Work); err != nil {
 		return err
