@@ -61,7 +61,7 @@ func (a *Agent) Reach(ctx context.Context) (map[string]format.Tool, error) {
 		return nil, err
 	}
 	tools := map[string]format.Tool{}
-	for name, bindings := range client.Reach(view.InForce(), work.Work, key.Certificate.Certificate) {
+	for name, bindings := range client.Reach(view.InForce(), work, key.Certificate.Certificate) {
 		tools[name] = bindings[0].Body.Tools[name]
 	}
 	return tools, nil

@@ -40,7 +40,7 @@ func reachable(w *client.Work, only string) ([]string, error) {
 	var tools []string
 	for name, actor := range w.Actors() {
 		if only == "" || name == only {
-			tools = slices.AppendSeq(tools, maps.Keys(client.Reach(w.Published, w.State(), actor.Certificate)))
+			tools = slices.AppendSeq(tools, maps.Keys(client.Reach(w.Published, w.Work, actor.Certificate)))
 		}
 	}
 	slices.Sort(tools)

@@ -109,7 +109,7 @@ func (a *app) workNarrowCommand() *cobra.Command {
 type advanceOptions struct {
 	proposeOptions
 	runOptions
-	to string
+	to, subject, digest string
 }
 
 func (a *app) workAdvanceCommand() *cobra.Command {
@@ -123,7 +123,9 @@ and prints the action's id. Run it again once the gate has what it needs.`
 	o.who = whoFlags(c, format.RoleActor)
 	f := c.Flags()
 	f.StringVar(&o.to, "to", "", "the next `stage`, if there are several")
-	f.StringArrayVar(&o.pairs, "arg", nil, "a digest that the transition's evidence is about, as `NAME=DIGEST`")
+	f.StringVar(&o.subject, "artifact", "", "the `file` that the transition's evidence is about")
+	digestFlag(c, &o.digest)
+	f.StringArrayVar(&o.pairs, "arg", nil, "the digest for evidence about another field than artifact, as `NAME=DIGEST`")
 	f.StringVarP(&o.output, "output", "o", "", "write the packet to this `file`")
 	f.BoolVar(&o.wait, "wait", false, "wait for the gate, instead of exiting with 3")
 	durationFlag(c, &o.timeout, "timeout", "with --wait, give up after this long")
@@ -158,6 +160,16 @@ func (a *app) proposeTransition(s *session, w *client.Work, o advanceOptions) (*
 	to, err := w.Next(o.to)
 	if err != nil {
 		return nil, err
+	}
+	if o.subject != "" {
+		id, err := a.artifacts().ID(a.ctx, o.subject)
+		if err != nil {
+			return nil, err
+		}
+		o.digest = string(id)
+	}
+	if o.digest != "" {
+		o.pairs = append(o.pairs, format.ArtifactField+"="+o.digest)
 	}
 	o.pairs = append(o.pairs, "from="+w.Stage, "to="+to)
 	arguments, err := a.arguments(o.proposeOptions)

@@ -71,8 +71,7 @@ func (c *Client) Envelope(ctx context.Context, class Class) (*Envelope, error) {
 // toolsFor returns the tools that b offers an actor: the one named, or else all.
 func (w *Work) toolsFor(b *signed.Binding, only string, actor *signed.Certificate) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(b.Body.Tools)), func(tool string) bool {
-		return only != "" && tool != only || !w.Keeps(tool) || gate.Offers(b.Body, actor.Certificate, tool) != nil ||
-			!slices.Contains(w.InForce(w.Published, tool), b)
+		return only != "" && tool != only || !offers(w.Published, w.Work, b, actor.Certificate, tool)
 	})
 }
 

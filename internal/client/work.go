@@ -14,7 +14,6 @@ import (
 	"github.com/countersign/countersign/internal/directory"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/gate"
-	"github.com/countersign/countersign/internal/rules"
 	"github.com/countersign/countersign/internal/signed"
 )
 
@@ -42,9 +41,6 @@ func (c *Client) Work(ctx context.Context, id string) (*Work, error) {
 	}
 	return &Work{w, view.InForce(), view, format.At(c.Now())}, nil
 }
-
-// State returns what the rules know of the work.
-func (w *Work) State() rules.Work { return w.Work.Work }
 
 // Actors returns, by name, the latest current certificate of each actor.
 func (w *Work) Actors() map[string]*signed.Certificate {

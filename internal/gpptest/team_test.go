@@ -18,8 +18,8 @@ import (
 // A team is a home with the approvers alice and bob and the actor agent.
 type team struct {
 	*clitest.Home
-	t      *testing.T
-	repo   *clitest.Repo
+	t    *testing.T
+	repo *clitest.Repo
 }
 
 // tools are run by the agent's own host, so a call of one needs no target.

@@ -196,11 +196,13 @@ func TestWhatDiffCallsNarrowingAdmitsNothingNew(t *testing.T) {
 
 // These are rare enough among random designs to be named.
 func TestTakingAwayCanWiden(t *testing.T) {
-	const enforcement, groups, key = 5, 7, 9
+	const most, enforcement, groups, key = 3, 5, 7, 9
 	enforced := design{"one": make([]int, len(settings))}.with(enforcement, 1)
 	shadowed := design{"one": enforced["one"], "two": make([]int, len(settings))}
 	displaced := design{"one": make([]int, len(settings)), "two": enforced.with(groups, 1)["one"]}
+	guarded := design{"one": enforced.with(key, 2)["one"], "two": enforced["one"]}
 	for name, c := range map[string][2]design{
+		"a constraint stops covering a call":     {guarded, guarded.with(most, 2)},
 		"a displaced binding is enforced":        {displaced, displaced.with(enforcement, 1)},
 		"a group brings people for a spare seat": {enforced.with(groups, 1), enforced.with(groups, 3)},
 		"a shadow binding takes over":            {shadowed, shadowed.with(enforcement, 2)},

@@ -88,11 +88,16 @@ func (w Work) Admitting(current []*signed.Binding, tool string, check func(*form
 	return nil, attest.ToolNotBound.Errorf("no published binding admits the tool %q: see `countersign policy show`", tool)
 }
 
-// Keeps reports whether no narrowing has taken a tool away. A transition is
-// not reach, so none takes that.
-func (w Work) Keeps(tool string) bool {
-	return tool == format.AdvanceTool || !slices.ContainsFunc(w.Narrowings, func(n format.Narrowing) bool {
-		return len(n.Tools) > 0 && !slices.Contains(n.Tools, tool)
+// Keeps reports whether no narrowing has taken a tool away, by its name or by
+// matching a field that it lacks. A transition is not reach, so none takes that.
+func (w Work) Keeps(name string, tool format.Tool) bool {
+	return name == format.AdvanceTool || !slices.ContainsFunc(w.Narrowings, func(n format.Narrowing) bool {
+		for field := range n.Match {
+			if _, has := tool.Fields[field]; !has {
+				return true
+			}
+		}
+		return len(n.Tools) > 0 && !slices.Contains(n.Tools, name)
 	})
 }
 
@@ -106,7 +111,7 @@ func Reachable(s State, b *format.Binding, action *signed.Action) error {
 	switch {
 	case !w.Under(b) || advance && (a.Fields["from"] != w.Stage || a.Fields["to"] == ""):
 		return attest.StageMismatch.Errorf("the work %q is in stage %s of %s, and this belongs to another", a.Work, w.Stage, w.Shape)
-	case !w.Keeps(a.Tool):
+	case !w.Keeps(a.Tool, b.Tools[a.Tool]):
 		return attest.WorkNarrowed.Errorf("the work %q was narrowed to other tools than %s", a.Work, a.Tool)
 	}
 	for _, n := range w.Narrowings {

@@ -17,7 +17,7 @@ gatedPermissions:
     version: 1
     attach: {shape: delivery, stage: build}
     scope: platform
-    gate: {decisions: standing}
+    gate: {decisions: standing-only}
     capabilities: [sandbox]
     sandbox: build-container
     reliesOn:
