@@ -1,0 +1,86 @@
+package evidence_test
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/chain"
+	"github.com/countersign/countersign/internal/clitest"
+	"github.com/countersign/countersign/internal/evidence"
+	"github.com/countersign/countersign/internal/export"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/signed"
+	"github.com/countersign/countersign/keys"
+)
+
+// audited exports the log, and shows that its audit rests on each of these files.
+func (p *pipeline) audited(files ...attest.ID) (paths []string) {
+	p.t.Helper()
+	dir, assessor := p.Path("export"), clitest.New(p.t)
+	p.Must("export", "--dir", dir)
+	assessor.Must("audit", dir, "--root", p.Root)
+	for _, digest := range files {
+		path := filepath.Join(dir, export.EvidenceFile(digest))
+		original := read(p.t, path)
+		must(p.t, os.WriteFile(path, []byte(original+" "), 0o600))
+		if r := assessor.Run("audit", dir, "--root", p.Root); r.Exit != 1 {
+			p.t.Errorf("with %s altered: %+v", path, r)
+		}
+		must(p.t, os.WriteFile(path, []byte(original), 0o600))
+		paths = append(paths, path)
+	}
+	return paths
+}
+
+func TestAnAssessorChecksAForeignOriginalAgain(t *testing.T) {
+	t.Parallel()
+	p := newPipeline(t)
+	artifact, bundle, root := p.fromGitHub()
+	p.trustIdentity(beacon, root)
+	p.Must("attest", "submit", bundle, "--trusted-root", root)
+	cited := p.verdict(0, "", "verify", p.run(p.approved("v1", artifact))).Action.Evidence[0]
+
+	files := p.audited(cited.Digest, format.Sum([]byte(read(t, root))))
+	clitest.New(t).Must("bundle", "verify", files[0], "--trusted-root", files[1], "--digest", cited.Subject, "--type", cited.PredicateType,
+		"--certificate-identity", beacon, "--certificate-oidc-issuer", github)
+}
+
+func TestRecheckTakesNothingOnTheAuthoritysWord(t *testing.T) {
+	t.Parallel()
+	p := newPipeline(t)
+	set := parse(t, p.release())
+	roots, err := keys.OpenRoots(attest.ID(p.Root), set)
+	must(t, err)
+	c, err := chain.OpenGrant(roots, set, signed.OfKind(set, format.KindGrant)[0].ID())
+	must(t, err)
+	genuine := c.Evidence[0]
+	files := map[attest.ID][]byte{genuine.Digest: []byte(read(t, p.audited(genuine.Digest)[0]))}
+	original := func(path string) attest.ID {
+		o, err := evidence.Read([]byte(read(t, path)))
+		must(t, err)
+		files[o.Digest()] = o.Original
+		return o.Digest()
+	}
+	p.Must("attest", p.app, "--type", "spdx", "--as", "builder", "-o", p.Path("sbom"))
+	for name, test := range map[string]struct {
+		lie  func(*format.Evidence)
+		want attest.Reason
+	}{
+		"the truth":           {func(*format.Evidence) {}, ""},
+		"another subject":     {func(e *format.Evidence) { e.Subject = string(format.Sum(nil)) }, attest.LinkMismatch},
+		"another type":        {func(e *format.Evidence) { e.Digest = original(p.Path("sbom")) }, attest.LinkMismatch},
+		"another's signature": {func(e *format.Evidence) { e.Digest = original(p.attest("stranger", p.app)) }, attest.SignatureInvalid},
+		"an unnamed signer":   {func(e *format.Evidence) { e.Signer = "principal:stranger" }, attest.LinkMismatch},
+		"no certificate":      {func(e *format.Evidence) { e.Certificate = "" }, attest.LinkMismatch},
+		"no original":         {func(e *format.Evidence) { e.Digest = format.Sum([]byte("lost")) }, attest.StatementMissing},
+	} {
+		cited := genuine
+		test.lie(&cited)
+		err := evidence.Recheck(c.Binding.Body, []format.Evidence{cited}, c.Witnesses, func(id attest.ID) []byte { return files[id] })
+		if attest.ReasonOf(err) != test.want {
+			t.Errorf("%s: %v, want %q", name, err, test.want)
+		}
+	}
+}
