@@ -2,8 +2,10 @@ package cli
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -46,18 +48,29 @@ func (a *app) progressBar() func(path string, done, size int64) {
 
 // artifactArguments returns the arguments that bind an action to a file: its
 // digest, which is approved, and its path, which only tells the gateway where to look.
-func (a *app) artifactArguments(path string) ([]string, error) {
+func (a *app) artifactArguments(s *session, tool, path string) (pairs []string, _ error) {
 	if path == "" {
 		return nil, nil
 	}
-	id, err := a.artifacts().ID(a.ctx, path)
+	view, err := s.Directory.Sync(a.ctx)
 	if err != nil {
 		return nil, err
 	}
-	if path, err = filepath.Abs(path); err != nil {
+	fields := map[string]string{"sha256": format.ArtifactField}
+	for _, b := range view.InForce() {
+		if _, declared := b.Body.Tools[tool].Fields[format.ArtifactSHA512Field]; declared {
+			fields["sha512"] = format.ArtifactSHA512Field
+		}
+	}
+	digests, err := a.artifacts().Digests(a.ctx, path, slices.Collect(maps.Keys(fields))...)
+	if err != nil {
 		return nil, err
 	}
-	return []string{format.ArtifactField + "=" + string(id), "artifact_file=" + path}, nil
+	for algorithm, field := range fields {
+		pairs = append(pairs, field+"="+algorithm+":"+digests[algorithm])
+	}
+	path, err = filepath.Abs(path)
+	return append(pairs, "artifact_file="+path), err
 }
 
 // sameFile reports whether two paths lead to one file, or would once it is written.

@@ -44,6 +44,11 @@ func (a *app) propose(tool string, o proposeOptions) error {
 	if err != nil {
 		return err
 	}
+	bound, err := a.artifactArguments(s, tool, o.artifact)
+	if err != nil {
+		return err
+	}
+	o.pairs = append(bound, o.pairs...)
 	arguments, err := a.arguments(o)
 	if err != nil {
 		return err
@@ -94,11 +99,7 @@ func (a *app) arguments(o proposeOptions) (map[string]jsontext.Value, error) {
 			return nil, err
 		}
 	}
-	bound, err := a.artifactArguments(o.artifact)
-	if err != nil {
-		return nil, err
-	}
-	for _, pair := range append(bound, o.pairs...) {
+	for _, pair := range o.pairs {
 		name, text, ok := strings.Cut(pair, "=")
 		value, err := json.Marshal(text)
 		switch {

@@ -13,6 +13,7 @@ import (
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/report"
+	"github.com/countersign/countersign/internal/signed"
 	"github.com/countersign/countersign/revocation"
 	"github.com/countersign/countersign/verify"
 )
@@ -67,6 +68,9 @@ func (a *app) verify(paths []string, o verifyOptions) (err error) {
 		o.Memory = memory
 		for i, packet := range packets {
 			reports[i] = o.check(packet, o.Options)
+			if r := reports[i]; r.Reason == attest.StatementMissing && r.Attestation == nil && len(signed.Intakes(packet)) > 0 {
+				a.say("%s holds an attestation, which `countersign attest verify` checks.", paths[i])
+			}
 		}
 		if memory != nil {
 			remember(memory, o.Root, o.Journal, packets)

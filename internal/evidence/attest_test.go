@@ -72,6 +72,7 @@ func TestAnAttestationStandsAlone(t *testing.T) {
 	p.verdict(1, attest.TypeMismatch, append(check, "--type", "slsa")...)
 	p.Fails(1, attest.RootMismatch, append(check, "--root", id)...)
 	p.verdict(1, attest.StatementMissing, "verify", file, "--artifact", p.app) // nobody approved it
+	contains(t, p.Run("verify", file, "--root", p.Root).Stderr, "attest verify")
 	p.verdict(1, attest.StatementMissing, "attest", "verify", p.release())
 
 	both := p.Write("both", strings.ReplaceAll(read(t, file)+"\n"+read(t, p.attest("stranger", p.app)), "\n", "\r\n"))
@@ -166,6 +167,25 @@ func TestOnlyActorsAttest(t *testing.T) {
 	must(t, err)
 	if _, err := signed.Attested(e, alice.Certificate); attest.ReasonOf(err) != attest.RoleMismatch {
 		t.Errorf("a verifier, on an approver's attestation: %v", err)
+	}
+}
+
+func TestASignerMustStillStandWhenItIsLogged(t *testing.T) {
+	t.Parallel()
+	p := newPipeline(t)
+	original := attest.NewSet(signed.Intakes(parse(t, p.attest("builder", p.app)))[0].Statement).Bytes()
+	var step time.Duration
+	h, err := home.Open(p.Dir, home.Env{Now: func() time.Time {
+		defer p.Advance(step)
+		return p.Now()
+	}})
+	must(t, err)
+	defer h.Close()
+	authority, err := h.Authority(t.Context(), nil)
+	must(t, err)
+	step = 8 * 24 * time.Hour // while the signature is checked
+	if _, err := authority.Attest(t.Context(), &api.Attestation{Original: original}); attest.ReasonOf(err) != attest.CertificateExpired {
+		t.Error(err)
 	}
 }
 

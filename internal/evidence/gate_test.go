@@ -1,6 +1,10 @@
 package evidence_test
 
 import (
+	"crypto/ed25519"
+	"crypto/sha512"
+	"crypto/x509"
+	"encoding/pem"
 	"fmt"
 	"strings"
 	"testing"
@@ -9,7 +13,9 @@ import (
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/clitest"
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/servicetest"
 	"github.com/countersign/countersign/internal/testenv"
+	"github.com/countersign/countersign/keys"
 )
 
 func TestOnlyTheNamedSignersProvenanceOfThisFileOpensTheGate(t *testing.T) {
@@ -199,6 +205,49 @@ func TestProvenanceFromGitHub(t *testing.T) {
 	p.trustIdentity(beacon, otherRoot)
 	p.held(p.approved("v3", artifact))
 	p.Fails(1, attest.SignerMismatch, "attest", "submit", bundle, "--trusted-root", otherRoot)
+}
+
+func TestEvidenceAboutASHA512(t *testing.T) {
+	t.Parallel()
+	p := newPipeline(t)
+	public, private, _ := ed25519.GenerateKey(nil)
+	signer, err := keys.NewSigner(private)
+	must(t, err)
+	der, _ := x509.MarshalPKIXPublicKey(public)
+	key := p.Write("ci.pub", string(pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: der})))
+	p.policy("signer: builder", fmt.Sprintf("signer: {public_key: %q}\n    field: artifact_sha512", key),
+		"    effect_key:", "    fields: {artifact_sha512: {from: /artifact_sha512}}\n    effect_key:")
+	digest := sha512.Sum512([]byte(read(t, p.app)))
+	e, err := attest.New(fmt.Appendf(nil, `{"_type":%q,"predicateType":%q,"subject":[{"digest":{"sha512":"%x"}}]}`, format.StatementType, slsa, digest)).Sign(signer)
+	must(t, err)
+	provenance := p.Write("provenance", string(attest.NewSet(e).Bytes()))
+	p.Must("bundle", "verify", provenance, "--key", key, "--artifact", p.app)
+	id := p.approved("v1", p.app)
+	p.held(id)
+	p.Must("attest", "submit", provenance)
+	p.run(id)
+
+	borrowed := p.Must("propose", "release.publish", "--arg", "version=v2", "--arg", "artifact_file="+p.Write("other", "another build"),
+		"--arg", "artifact="+string(format.Sum([]byte("another build"))), "--arg", fmt.Sprintf("artifact_sha512=sha512:%x", digest))
+	p.Must("approve", borrowed, "--as", "alice", "--yes")
+	p.Fails(1, attest.ArtifactMismatch, "run", borrowed)
+}
+
+func TestEvidenceOverHTTP(t *testing.T) {
+	t.Parallel()
+	p := newPipeline(t)
+	artifact, bundle, root := p.fromGitHub()
+	p.trustIdentity(beacon, root)
+	agent := servicetest.Start(t, p.Home).Agent
+	id := agent.Must("propose", "release.publish", "--arg", "version=v1", "--artifact", artifact)
+	p.Must("approve", id, "--as", "alice", "--yes")
+	agent.Fails(3, attest.EvidenceMissing, "run", id)
+	agent.Must("attest", "submit", bundle, "--trusted-root", root)
+	agent.Must("run", id)
+
+	sbom := agent.Write("sbom.json", `{"a":"`+strings.Repeat("a", 2*format.MaxPayload)+`"}`)
+	agent.Must("attest", artifact, "--type", "spdx", "--predicate", sbom, "-o", p.Path("sbom"))
+	p.verdict(0, "", "attest", "verify", p.Path("sbom"), "--signer", "agent")
 }
 
 func TestAnActorCannotVouchForItselfAsAKey(t *testing.T) {

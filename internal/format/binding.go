@@ -67,6 +67,10 @@ const AdvanceTool = "work.advance"
 // an action publishes.
 const ArtifactField = "artifact"
 
+// ArtifactSHA512Field, in a tool that declares it, holds that artifact's other
+// digest, for signers such as npm's that attest no SHA-256.
+const ArtifactSHA512Field = "artifact_sha512"
+
 // A Binding is one Gated Permission, compiled so that checking it needs no
 // other policy.
 type Binding struct {

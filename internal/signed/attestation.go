@@ -1,6 +1,7 @@
 package signed
 
 import (
+	"bytes"
 	"slices"
 
 	"github.com/countersign/countersign/attest"
@@ -37,8 +38,9 @@ type Intake struct {
 // Intakes returns the records in set whose attestations are there too, in an
 // order that the order of lines does not sway.
 func Intakes(set *attest.Set) (found []Intake) {
-	lines := format.LinesOf(set).Encode()
-	slices.SortFunc(lines, slices.Compare)
+	recordType := []byte(format.KindRecord.Type())
+	lines := slices.DeleteFunc(format.LinesOf(set).Encode(), func(line []byte) bool { return !bytes.Contains(line, recordType) })
+	slices.SortFunc(lines, bytes.Compare)
 	for _, line := range lines {
 		var r format.Record
 		if format.Unmarshal(line, &r) != nil || r.Type != format.KindRecord.Type() || r.Event != format.EventEvidence || len(r.Evidence) == 0 {

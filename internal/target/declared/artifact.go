@@ -11,6 +11,7 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/gateway"
+	"github.com/countersign/countersign/internal/artifact"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/target"
 )
@@ -56,11 +57,30 @@ func stage[S step](ctx context.Context, f Folders, s *spec[S], call *gateway.Cal
 	}
 	private := filepath.Join(dir, baseName(path)) // programs go by the name's ending
 	staged := &staging{v.with(artifactFile, private), []string{dir}, private}
-	if err := f.find(ctx, path, digest, private); err != nil {
+	if err = f.find(ctx, path, digest, private); err == nil {
+		err = checkSHA512(ctx, call.Fields, private)
+	}
+	if err != nil {
 		staged.Close()
 		return nil, err
 	}
 	return staged, nil
+}
+
+// checkSHA512 keeps an actor from pairing one file with another's evidence.
+func checkSHA512(ctx context.Context, fields map[string]string, file string) error {
+	want, declared := fields[format.ArtifactSHA512Field]
+	if !declared {
+		return nil
+	}
+	digests, err := artifact.Reader{}.Digests(ctx, file, "sha512")
+	if err != nil {
+		return attest.Unavailable.Errorf("cannot read the artifact's copy: %v", err)
+	}
+	if want != "sha512:"+digests["sha512"] {
+		return attest.ArtifactMismatch.Errorf("the field %s is not the artifact's SHA-512: propose it with --artifact FILE", format.ArtifactSHA512Field)
+	}
+	return nil
 }
 
 func artifactOf(fields map[string]string, arguments []byte) (digest format.ID, path string, err error) {
