@@ -39,12 +39,11 @@ func readMemory(path string, view *directory.View) (m memory, _ error) {
 	if err != nil {
 		return m, attest.Unavailable.Errorf("the gateway cannot read %s, its memory of the log: %v", path, err)
 	}
-	for _, id := range view.Restores {
-		if !slices.Contains(m.Restores, id) {
-			m.Checkpoint, m.Restores = format.Checkpoint{}, append(m.Restores, id)
-		}
+	restore := last(view.Restores)
+	if restore != "" && !slices.Contains(m.Restores, restore) {
+		m.Checkpoint, m.Restores = format.Checkpoint{}, append(m.Restores, restore)
 	}
-	if last(m.Restores) != last(view.Restores) {
+	if restore != last(m.Restores) {
 		return m, attest.LedgerRolledBack.Errorf("the ledger is from before a restore that this gateway has seen: the root must sign `countersign ledger resume`")
 	}
 	return m, nil

@@ -71,9 +71,7 @@ func (a *Authority) Local() Session { return Session{Authority: a} }
 // roleRoot is the role of a caller whose key the newest root lists.
 const roleRoot format.Role = "root"
 
-// frozenKey holds, in a ledger that was restored from a backup, the nonce of
-// the restore that may thaw it.
-const frozenKey = "frozen"
+const frozenKey = ledger.Frozen
 
 // Freeze stops a ledger until the root signs a restore.
 func Freeze(tx *ledger.Tx) { tx.Set(frozenKey, format.Nonce()) }

@@ -57,8 +57,8 @@ func (a *app) writable(path string) error {
 	defer f.Close()
 	start := make([]byte, 4096)
 	n, _ := f.Read(start)
-	if bytes.Contains(start[:n], []byte("PRIVATE KEY-----")) || bytes.HasPrefix(start, []byte("SQLite format")) {
-		return attest.BadInput.Errorf("%s is a private key or a ledger, and is never overwritten: name another file", path)
+	if bytes.Contains(start[:n], []byte("PRIVATE KEY-----")) || bytes.HasPrefix(start, []byte("SQLite format")) || bytes.HasPrefix(start, []byte(`{"type":"urn:countersign:backup:`)) {
+		return attest.BadInput.Errorf("%s is a private key, a ledger or a backup, and is never overwritten: name another file", path)
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ package directory
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/countersign/countersign/attest"
@@ -24,8 +25,11 @@ type Directory struct {
 	source Source
 	now    func() time.Time
 
-	mu   sync.Mutex
-	view *View
+	fetches atomic.Int64 // how many have begun
+
+	mu      sync.Mutex
+	view    *View
+	fetched int64 // the number of the fetch that gave view
 }
 
 // A View is a directory at one head. It must not be changed.
@@ -41,10 +45,16 @@ func New(pin attest.ID, source Source, now func() time.Time) *Directory {
 }
 
 // Sync fetches what is new. What it verified is kept; whether that still
-// stands is asked afresh on every call.
+// stands is asked afresh on every call. Callers who wait together share a
+// fetch, but only one that began after they came.
 func (d *Directory) Sync(ctx context.Context) (*View, error) {
+	before := d.fetches.Load()
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	if d.fetched > before {
+		return d.view, d.view.Fresh(d.now())
+	}
+	fetch := d.fetches.Add(1)
 	view, err := d.follow(ctx, d.view)
 	if reason := attest.ReasonOf(err); d.view != nil && (reason == attest.JournalForked || reason == attest.JournalRolledBack) {
 		// Only a restore that the root signed excuses that.
@@ -54,7 +64,7 @@ func (d *Directory) Sync(ctx context.Context) (*View, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	d.view = view
+	d.view, d.fetched = view, fetch
 	return view, view.Fresh(d.now())
 }
 

@@ -33,17 +33,23 @@ type seen struct {
 
 func newSeen() *seen { return &seen{state: map[string]string{}, tree: map[int64][]byte{}} }
 
-// readEnds reads where the log and the journal end.
+// Frozen names the state that holds, in a ledger that was restored from a
+// backup, the nonce of the restore that may thaw it.
+const Frozen = "frozen"
+
+// readEnds reads what every call needs: where the log and the journal end, and [Frozen].
 func (t *Tx) readEnds() {
 	var version int
+	var frozen string
 	var hashes, line []byte
-	t.row(`SELECT version, coalesce(l.idx + 1, 0), coalesce(l.time, 0), l.hashes, coalesce(j.length, 0), j.line FROM schema_version
+	t.row(`SELECT version, coalesce(l.idx + 1, 0), coalesce(l.time, 0), l.hashes, coalesce(j.length, 0), j.line,
+		coalesce((SELECT value FROM state WHERE name = $1), '') FROM schema_version
 		LEFT JOIN (SELECT idx, time, hashes FROM log ORDER BY idx DESC LIMIT 1) AS l ON true
-		LEFT JOIN (SELECT length, line FROM journal ORDER BY length DESC LIMIT 1) AS j ON true`).into(&version, &t.size, &t.last, &hashes, &t.tip.Length, &line)
+		LEFT JOIN (SELECT length, line FROM journal ORDER BY length DESC LIMIT 1) AS j ON true`, Frozen).into(&version, &t.size, &t.last, &hashes, &t.tip.Length, &line, &frozen)
 	if version != len(migrations) {
 		t.must(attest.Unavailable.Errorf("the ledger's schema now has version %d, and this release writes %d: start the release that migrated it", version, len(migrations)))
 	}
-	if t.tree[t.size-1] = hashes; t.tip.Length > 0 {
+	if t.tree[t.size-1], t.state[Frozen] = hashes, frozen; t.tip.Length > 0 {
 		t.tip.Hash = format.Sum(line)
 	}
 }

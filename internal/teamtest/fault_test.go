@@ -27,7 +27,7 @@ import (
 )
 
 var (
-	faults = flag.Int("faults", 0, "strike this many actions at random, in place of each step once")
+	faults = flag.Int("faults", 0, "strike this many actions: with every fault once, and then at random")
 	seed   = flag.Uint64("seed", 1, "of the faults and of the race")
 )
 
@@ -62,29 +62,34 @@ type trial struct {
 	recovery *fault // a second, if recovery comes to its step
 }
 
+// decisive are the steps at which a kill comes both before and after, even in
+// the default run. At the others it comes at one of the two.
+var decisive = []string{"gateway:claim", "gateway:claim commit", "refunds"}
+
 func trials() (all []trial) {
 	random := rand.New(rand.NewPCG(*seed, 0))
+	for _, step := range steps {
+		for _, victim := range victims {
+			after := random.IntN(2) == 0
+			if all = append(all, trial{fault: fault{step, victim, after}}); *faults > 0 || victim == message || slices.Contains(decisive, step) {
+				all = append(all, trial{fault: fault{step, victim, !after}})
+			}
+		}
+	}
+	for len(all) < *faults {
+		all = append(all, trial{fault: randomFault(random, steps)})
+	}
 	targets := []targettest.Fault{targettest.NoFault, targettest.NoFault, targettest.NoFault, targettest.Lie, targettest.FailAfter, targettest.FailBefore, targettest.Refuse}
-	add := func(f fault) { all = append(all, trial{fault: f, target: targets[random.IntN(len(targets))]}) }
-	for i := range *faults {
-		if add(randomFault(random, steps)); i%2 == 0 {
+	for i := range all {
+		if all[i].target = targets[random.IntN(len(targets))]; i%2 == 0 && *faults > 0 {
 			all[i].recovery = new(randomFault(random, recoverySteps))
 		}
 	}
-	if *faults > 0 {
-		return all
-	}
-	for _, step := range steps {
-		for _, victim := range victims {
-			add(fault{step, victim, false})
-			add(fault{step, victim, true})
-		}
-	}
-	if brief() {
-		random.Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
+	random.Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
+	if *faults == 0 && brief() {
 		return all[:20]
 	}
-	return all
+	return all[:cmp.Or(*faults, len(all))]
 }
 
 // A rig is a deployment on PostgreSQL in which every link is a proxy.

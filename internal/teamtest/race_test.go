@@ -30,8 +30,8 @@ func brief() bool {
 
 // Actions come in batches, each under a standing decision of its own.
 const (
-	batchSize   = 50
-	batchBudget = 40
+	batchSize   = 100
+	batchBudget = 80
 )
 
 // An op is a run of an action, or a revocation of an action or its batch's decision.
@@ -162,9 +162,9 @@ func startReplicas(s *shop) (replicas []replica) {
 
 func TestReplicasRace(t *testing.T) {
 	t.Parallel()
-	batches := 20
+	batches := 10
 	if brief() {
-		batches = 4
+		batches = 2
 	}
 	bindingBudget := batches * batchSize * 3 / 5
 	s := newShop(t, "--ledger", pgtest.WithPassword(pgtest.Start(t).NewDatabase(t)))

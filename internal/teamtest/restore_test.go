@@ -3,13 +3,18 @@
 package teamtest
 
 import (
+	"database/sql"
 	"os"
 	"strings"
 	"testing"
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/clitest"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/home"
 	"github.com/countersign/countersign/internal/pgtest"
+	"github.com/countersign/countersign/internal/servicetest"
+	"github.com/countersign/countersign/internal/signed"
 )
 
 func TestARestoredBackupUnspendsNothing(t *testing.T) {
@@ -24,6 +29,7 @@ func TestARestoredBackupUnspendsNothing(t *testing.T) {
 		t.Errorf("the backup has mode %v", mode)
 	}
 	s.Must("run", id)
+	s.Fails(2, attest.BadInput, "export", id, "-o", backup)
 	s.Fails(2, attest.BadInput, "ledger", "backup", "-o", backup)
 	s.Fails(2, attest.BadInput, "ledger", "restore", backup)
 
@@ -130,4 +136,43 @@ func TestMovingToPostgreSQL(t *testing.T) {
 	check(server.Restart())
 	s.Must("run", id)
 	s.wrote(3)
+
+	s.Write("home/config.yaml", strings.Replace(s.Read("home/config.yaml"), address, "ledger.db", 1))
+	if log := servicetest.Serve(t, s.Home, "authority", "--ledger", address).Log(); !strings.Contains(log, "msg=ready") || !strings.Contains(log, "--ledger differs") {
+		t.Error(log)
+	}
+}
+
+func TestAnAuthorityForgetsWhatWasUndone(t *testing.T) {
+	t.Parallel()
+	server := pgtest.Start(t)
+	address := pgtest.WithPassword(server.NewDatabase(t))
+	s := newShop(t, "--ledger", address)
+	s.approved()
+	h, ctx := s.Open(), t.Context()
+	authority := must(h.Authority(ctx, nil))
+	head := func() *format.Head {
+		return must(format.Decode[format.Head](signed.OfKind(must(authority.Journal(ctx, 0)), format.KindHead)[0]))
+	}
+	before := head()
+
+	// The revocation enters the journal, and is undone with the change after it.
+	c := must(h.Ceremony(ctx))
+	check(c.Change(format.Change{Op: format.OpRevoke, Target: format.PrincipalID("alice"), Reason: "retired"}))
+	check(c.Change(format.Change{Op: format.OpRestore, Target: c.State.Tip.Hash}))
+	if _, err := h.Enact(ctx, c.Set()); attest.ReasonOf(err) != attest.Conflict {
+		t.Fatal(err)
+	}
+	if _, err := h.Identity(ctx, home.Who{Principal: "alice"}); err != nil || head().Journal != before.Journal {
+		t.Errorf("the revocation outlived its transaction: %v", err)
+	}
+
+	// A head that covers a leaf whose commit was lost is not given out again.
+	db := must(sql.Open("pgx", address))
+	must(db.ExecContext(ctx, `DELETE FROM log WHERE idx = $1`, before.Checkpoint.Size-1))
+	check(db.Close())
+	check(server.Restart())
+	if size := head().Checkpoint.Size; size != before.Checkpoint.Size-1 {
+		t.Errorf("the head covers %d leaves, of %d", size, before.Checkpoint.Size-1)
+	}
 }
