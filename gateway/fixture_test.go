@@ -47,7 +47,10 @@ func newFixture(t *testing.T) *fixture {
 	f.Publish(string(testenv.ReadFile(t, "../examples/refund/policy.yaml")))
 	f.opened = f.Open()
 	f.authority = must(f.opened.Authority(t.Context(), f.key()))
-	f.prober = must(f.opened.Prober(t.Context(), "probe", f))
+	key := must(f.opened.Identity(t.Context(), home.Who{Role: format.RoleProbe}))
+	f.prober = must(gateway.NewProber(gateway.ProbeConfig{
+		Root: attest.ID(f.Root), Key: key, Authority: must(f.opened.Authority(t.Context(), key)), Reader: f, Now: f.Now,
+	}))
 	f.mend()
 	return f
 }
