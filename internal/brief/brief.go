@@ -27,7 +27,7 @@ import (
 // others wrote it: whatever shows it must pass it through package visible.
 type Brief struct {
 	Action            attest.ID
-	Title             string
+	Title, Gist       string
 	Tool, Actor, Work string
 	Proposed          format.Time
 	State             string
@@ -51,6 +51,8 @@ type Brief struct {
 	Diff      []File
 
 	Alternatives []Note
+
+	obstacle attest.Reason
 }
 
 // A Note is a sentence with a name.
@@ -66,12 +68,12 @@ type Fact struct {
 func Of(r *client.Review, binding *signed.Binding) *Brief {
 	a, s := r.Action.Body, r.Status
 	b := &Brief{
-		Action: s.Action, Title: a.Tool, Tool: a.Tool, Actor: r.Action.By.Principal, Work: a.Work, Proposed: a.Time,
+		Action: s.Action, Title: a.Tool, Gist: gist(a.Fields), Tool: a.Tool, Actor: r.Action.By.Principal, Work: a.Work, Proposed: a.Time,
 		State: s.State, Situation: situation(s), Open: s.State == api.Waiting || s.State == api.Ready,
 		Decisions: s.Decisions, Withheld: r.Arguments == nil,
 	}
 	if s.State == api.Waiting {
-		b.Awaited = s.Approvers
+		b.Awaited, b.obstacle = s.Approvers, attest.ReasonOf(s.Obstacle)
 	}
 	var tool format.Tool
 	if binding != nil {
@@ -118,6 +120,7 @@ func (b *Brief) describeTool(t format.Tool, fields map[string]string) {
 	switch {
 	case merges(t):
 		b.Title, b.Target = fmt.Sprintf("Merge %s into %s", fields["head"], fields["base"]), fields["repo"]
+		b.Gist = b.Target
 	case b.Tool == format.AdvanceTool:
 		b.Title, b.Target = fmt.Sprintf("Move %s from %s to %s", b.Work, fields["from"], fields["to"]), "the work item "+b.Work
 	case t.Gateway == "":

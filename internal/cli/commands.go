@@ -32,6 +32,7 @@ func (a *app) sections() []section {
 			a.holdCommand(),
 			a.escalateCommand(),
 			a.submitCommand(),
+			a.inboxCommand(),
 			a.releaseCommand(),
 		}},
 		{"Evidence", []*cobra.Command{

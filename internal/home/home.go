@@ -21,6 +21,7 @@ import (
 	"github.com/countersign/countersign/internal/client"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/ledger"
+	"github.com/countersign/countersign/internal/notify"
 	"github.com/countersign/countersign/internal/remote"
 	"github.com/countersign/countersign/internal/target"
 	"github.com/countersign/countersign/internal/targets"
@@ -59,6 +60,7 @@ type Config struct {
 	// that is not where it has announced itself.
 	Addresses map[string]string `yaml:"addresses,omitempty"`
 	Serve     Serve             `yaml:"serve,omitempty"`
+	Notify    notify.Config     `yaml:"notify,omitempty"`
 }
 
 // Serve is how a home's service listens.

@@ -33,6 +33,10 @@ func Authority(ctx context.Context, h *home.Home, log *slog.Logger) (*Server, er
 		return a.Ready(ctx)
 	}
 	authorityRoutes(s, a)
+	if err := s.serveApprovers(ctx, a); err != nil {
+		s.listener.Close()
+		return nil, err
+	}
 	return s, nil
 }
 

@@ -1,0 +1,47 @@
+package brief
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/format"
+)
+
+// Label is the state in a word or two, telling apart the reasons to wait.
+func (b *Brief) Label() string {
+	if b.State == api.Waiting {
+		switch b.obstacle {
+		case attest.ActionHeld:
+			return "held"
+		case attest.ActionEscalated:
+			return "escalated"
+		case attest.EvidenceMissing:
+			return "needs evidence"
+		}
+	}
+	return b.State
+}
+
+// Routine reports whether it only waits for approvals, so that
+// [Brief.Situation] adds nothing to [Brief.Awaited].
+func (b *Brief) Routine() bool { return b.obstacle == attest.ApprovalMissing && len(b.Awaited) > 0 }
+
+// Grave reports whether the action's class is among those that always take a grant.
+func (b *Brief) Grave() bool { return format.Consequential(b.Class) }
+
+// gist tells an action from others of its tool, in a list.
+func gist(fields map[string]string) string {
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		value := []rune(fields[name])
+		if most := 80; len(value) > most {
+			value = append(value[:most], '…')
+		}
+		parts = append(parts, fmt.Sprintf("%s=%s", name, string(value)))
+	}
+	return strings.Join(parts, " ")
+}

@@ -1,0 +1,139 @@
+package web
+
+import (
+	"html"
+	"html/template"
+	"io/fs"
+	"path"
+	"regexp"
+	"strings"
+	"sync"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/brief"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/signed"
+	"github.com/countersign/countersign/internal/visible"
+)
+
+// pages holds each page with the layout. They are parsed on first use, since
+// most commands serve none.
+var pages = sync.OnceValue(func() map[string]*template.Template {
+	funcs := template.FuncMap{
+		"text":     func(s string) template.HTML { return highlight(visible.Text(s)) },
+		"line":     func(s string) template.HTML { return highlight(visible.Line(s)) },
+		"sentence": sentence, "initial": initial, "tone": tone, "path": actionPath, "join": strings.Join,
+		"count": brief.Count, "span": brief.Span, "past": func(verdict string) string { return past[verdict] },
+		"rows": func(p *page, title string, briefs []*brief.Brief) any { return rows{p, title, briefs} },
+	}
+	all := map[string]*template.Template{}
+	names, _ := fs.Glob(files, "pages/*.html") // the pattern is sound
+	for _, name := range names {
+		all[strings.TrimSuffix(path.Base(name), ".html")] = template.Must(template.New("layout.html").Funcs(funcs).ParseFS(files, "pages/layout.html", name))
+	}
+	return all
+})
+
+// A page is what every template is given.
+type page struct {
+	Name, Title string
+	Root        attest.ID
+	Origin      Origin
+	Me          *signed.Certificate
+	Pulse       string
+	Data        any
+
+	now time.Time
+}
+
+type rows struct {
+	Page   *page
+	Title  string
+	Briefs []*brief.Brief
+}
+
+func (q *request) render(status int, name, title string, data any) error {
+	var out strings.Builder
+	if err := pages()[name].Execute(&out, &page{name, title, q.Root, q.Origin, q.me, q.beat, data, q.Now()}); err != nil {
+		return attest.Unavailable.Errorf("page %s: %v", name, err)
+	}
+	q.send(status, "text/html; charset=utf-8", reveal(out.String()))
+	return nil
+}
+
+// reveal spells out the invisible characters of a whole page, so that no value
+// can hide one for want of "text" or "line" in its template.
+func reveal(document string) []byte {
+	out := make([]byte, 0, len(document))
+	for _, r := range document {
+		if ' ' <= r && r <= '~' {
+			out = append(out, byte(r))
+		} else {
+			out = append(out, html.EscapeString(visible.Text(string(r)))...)
+		}
+	}
+	return out
+}
+
+var spelledOut = regexp.MustCompile(`&lt;(U\+|0x)[0-9A-F]+&gt;`)
+
+// highlight escapes text, and marks what package visible spelled out in it.
+func highlight(text string) template.HTML {
+	return template.HTML(spelledOut.ReplaceAllString(html.EscapeString(text), "<mark>$0</mark>"))
+}
+
+// sentence turns a message into one. A first word that may be someone's name stays as it is.
+func sentence(message string) string {
+	first, _, _ := strings.Cut(message, " ")
+	if strings.Contains(" a an it its it's no the that this there what you say binding doctrine passkeys ", " "+first+" ") && first != "" {
+		message = strings.ToUpper(message[:1]) + message[1:]
+	}
+	return strings.TrimSuffix(message, ".") + "."
+}
+
+func initial(name string) string {
+	r, _ := utf8.DecodeRuneInString(name)
+	return string(unicode.ToUpper(r))
+}
+
+var past = map[string]string{format.Admit: "approved", format.Refuse: "refused", format.Hold: "put it on hold", format.Escalate: "escalated"}
+
+// tone returns the class that colours a state or a verdict.
+func tone(word string) string {
+	switch word {
+	case api.Ready, format.Confirmed, format.Admit:
+		return "good"
+	case api.Refused, format.Failed, format.Refuse:
+		return "bad"
+	case api.Waiting, format.Unresolved, format.Hold, format.Escalate:
+		return "warn"
+	}
+	return "plain"
+}
+
+// When words a time by its distance from now, and keeps the exact one at hand.
+func (p *page) When(t format.Time) template.HTML {
+	d := t.Std().Sub(p.now)
+	unit := time.Minute
+	if d.Abs() >= 48*time.Hour {
+		unit = 24 * time.Hour
+	} else if d.Abs() >= time.Hour {
+		unit = time.Hour
+	}
+	var text string
+	switch span := d.Abs().Round(unit); {
+	case span == 0 && d > 0:
+		text = "in seconds"
+	case span == 0:
+		text = "just now"
+	case d > 0:
+		text = "in " + brief.Span(span)
+	default:
+		text = brief.Span(span) + " ago"
+	}
+	return template.HTML(`<time datetime="` + t.String() + `" title="` + t.String() + `">` + text + `</time>`)
+}
