@@ -1,0 +1,288 @@
+package rules
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/chain"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/signed"
+)
+
+// statement returns a new one that is taken as authentic, as every event's are.
+func statement[T any](body T, by *format.Certificate) *signed.Statement[T] {
+	return &signed.Statement[T]{Envelope: attest.New([]byte(format.Nonce())), Body: &body, By: &signed.Certificate{Certificate: by}}
+}
+
+func approver(name string) *format.Certificate {
+	return &format.Certificate{Role: format.RoleApprover, Principal: name, Human: true, Owners: []string{"shop"}}
+}
+
+// A world has one actor, and a work item "w" whose stage "a" has a binding.
+type world struct {
+	Map
+	actor   *format.Certificate
+	binding *signed.Binding
+}
+
+func newWorld(t rapid.TB, maxEffects int64) *world {
+	fields := map[string]format.Field{"order": {}}
+	w := &world{Map: Map{}, binding: statement(format.Binding{
+		Name: "b", Owner: "shop", Enforcement: format.Enforced, MaxEffects: maxEffects, Attach: format.Attach{Shape: "s@1", First: "a", Stage: "a"},
+		Tools: map[string]format.Tool{"pay": {EffectKey: []string{"order"}, Fields: fields}, "read": {Fields: fields}, "ping": {}},
+	}, nil)}
+	w.must(t, w.certify("clerk"), "")
+	w.must(t, w.change(format.Change{Op: format.OpOpen}), "")
+	return w
+}
+
+func (w *world) must(t rapid.TB, e Event, want attest.Reason) {
+	t.Helper()
+	if err := w.step(t, e); attest.ReasonOf(err) != want {
+		t.Fatalf("%T gave %v, want %q", e, err, want)
+	}
+}
+
+// step also checks that an event which is not allowed changes nothing.
+func (w *world) step(t rapid.TB, e Event) error {
+	t.Helper()
+	before := maps.Clone(w.Map)
+	err := Step(w, e)
+	if err != nil && !maps.Equal(before, w.Map) {
+		t.Fatalf("%T failed with %v, and changed the state", e, err)
+	}
+	return err
+}
+
+func (w *world) certify(profile string) Event {
+	w.actor = &format.Certificate{Principal: "agent", Profile: profile}
+	return Certified{&signed.Certificate{Certificate: w.actor}}
+}
+
+func (w *world) change(c format.Change) Changed {
+	c.Work = "w"
+	return Changed{statement(c, approver("alice")), w.binding.Body}
+}
+
+func (w *world) action(tool, order string) *signed.Action {
+	a := format.Action{Tool: tool, Work: "w"}
+	if tool != "ping" {
+		a.Fields = map[string]string{"order": order}
+	}
+	return statement(a, w.actor)
+}
+
+func (w *world) decision(d format.Decision) Decided {
+	d.Work, d.Visit = "w", WorkOf(w, "w").Visit
+	return Decided{statement(d, approver("alice"))}
+}
+
+func (w *world) spend(a *signed.Action, decisions ...*signed.Decision) *Spent {
+	return &Spent{Chain: &chain.Chain{Action: a, Binding: w.binding, Tool: w.binding.Body.Tools[a.Body.Tool], Decisions: decisions}}
+}
+
+func (w *world) advance(from, to string) *Spent {
+	b := statement(format.Binding{Name: from + to, Attach: format.Attach{Shape: "s@1", Stage: from}}, nil)
+	a := statement(format.Action{Tool: format.AdvanceTool, Work: "w", Fields: map[string]string{"from": from, "to": to}}, w.actor)
+	return &Spent{Chain: &chain.Chain{Action: a, Binding: b}}
+}
+
+func seal(a *signed.Action, dispatch, outcome string, supersedes attest.ID) Sealed {
+	return Sealed{statement(format.Manifest{Action: a.ID(), Dispatch: dispatch, Outcome: outcome, Supersedes: supersedes}, nil)}
+}
+
+// A model keeps, in the plainest way, what decides whether a call is allowed.
+type model struct {
+	*world
+	actions  []*signed.Action
+	standing []*signed.Decision
+
+	stage          string
+	stopped        bool
+	effects        int
+	left           map[*signed.Decision]int // of those that have not ended
+	done, unsealed map[*signed.Action]bool  // spent or refused; spent and not yet sealed
+	holders        map[string]*signed.Action
+}
+
+func (m *model) expect(t *rapid.T, e Event, allowed bool) bool {
+	t.Helper()
+	if err := m.step(t, e); (err == nil) != allowed {
+		t.Fatalf("%T gave %v, and the model says allowed is %t", e, err, allowed)
+	}
+	return allowed
+}
+
+func (m *model) pick(t *rapid.T) *signed.Action {
+	if i := rapid.IntRange(-len(m.actions)-1, len(m.actions)-1).Draw(t, "action"); i >= 0 {
+		return m.actions[i]
+	}
+	m.actions = append(m.actions, m.action("pay", fmt.Sprint(rapid.IntRange(0, 4).Draw(t, "order"))))
+	return m.actions[len(m.actions)-1]
+}
+
+const budget = 5
+
+func (m *model) call(t *rapid.T) {
+	a := m.pick(t)
+	order := a.Body.Fields["order"]
+	allowed := !m.stopped && m.stage == "a" && !m.done[a] && m.holders[order] == nil && m.effects < budget && a.By.Profile == m.actor.Profile
+	var cited []*signed.Decision
+	if n := len(m.standing); n > 0 && rapid.Bool().Draw(t, "standing") {
+		cited = append(cited, m.standing[n-1-rapid.IntRange(0, n-1).Draw(t, "which")])
+		allowed = allowed && m.left[cited[0]] > 0
+	}
+	if m.expect(t, m.spend(a, cited...), allowed) {
+		m.effects, m.done[a], m.unsealed[a], m.holders[order] = m.effects+1, true, true, a
+		for _, d := range cited {
+			m.left[d]--
+		}
+	}
+}
+
+func (m *model) decide(t *rapid.T) {
+	if rapid.Bool().Draw(t, "refuse") {
+		a := m.pick(t)
+		if m.expect(t, m.decision(format.Decision{Action: a.ID(), Verdict: format.Refuse}), !m.stopped && !m.done[a]) {
+			m.done[a] = true
+		}
+		return
+	}
+	e := m.decision(format.Decision{Verdict: format.Admit, Standing: format.Standing{Actor: "agent", MaxEffects: 2}})
+	if m.expect(t, e, !m.stopped) {
+		m.standing, m.left[e.Decision] = append(m.standing, e.Decision), 2
+	}
+}
+
+func (m *model) settle(t *rapid.T) {
+	a := m.pick(t)
+	holds, freed := m.holders[a.Body.Fields["order"]] == a, false
+	if outcome := rapid.SampledFrom([]string{format.Failed, format.Confirmed, ""}).Draw(t, "outcome"); outcome == "" {
+		freed = m.expect(t, m.change(format.Change{Op: format.OpRelease, Target: a.ID()}), holds)
+	} else if m.expect(t, seal(a, "", outcome, ""), m.unsealed[a]) {
+		m.unsealed[a], freed = false, holds && outcome == format.Failed
+	}
+	if freed {
+		delete(m.holders, a.Body.Fields["order"])
+	}
+}
+
+// upset does one of the things that end every standing decision, and often undoes it.
+func (m *model) upset(t *rapid.T) {
+	kind := rapid.IntRange(0, 2).Draw(t, "kind")
+	for range rapid.SampledFrom([]int{2, 2, 2, 1}).Draw(t, "times") {
+		switch other := map[string]string{"a": "b", "b": "a", "clerk": "guest", "guest": "clerk"}; {
+		case m.stopped:
+			m.expect(t, m.advance(m.stage, other[m.stage]), false)
+			m.stopped, m.stage = !m.expect(t, m.change(format.Change{Op: format.OpOpen}), true), "a"
+		case kind == 0:
+			m.expect(t, m.change(format.Change{Op: format.OpOpen}), false)
+			m.stopped = m.expect(t, m.change(format.Change{Op: format.OpStop}), true)
+		case kind == 1:
+			m.expect(t, m.advance(other[m.stage], m.stage), false)
+			m.expect(t, m.advance(m.stage, other[m.stage]), true)
+			m.stage = other[m.stage]
+		default:
+			m.expect(t, m.certify(other[m.actor.Profile]), true)
+		}
+	}
+	clear(m.left)
+}
+
+func TestStepAgreesWithAPlainModel(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		m := &model{
+			world: newWorld(t, budget), stage: "a", left: map[*signed.Decision]int{},
+			done: map[*signed.Action]bool{}, unsealed: map[*signed.Action]bool{}, holders: map[string]*signed.Action{},
+		}
+		t.Repeat(map[string]func(*rapid.T){"call": m.call, "call again": m.call, "call once more": m.call, "decide": m.decide, "settle": m.settle, "upset": m.upset})
+	})
+}
+
+func TestNarrowingWorkNeverAdmitsMore(t *testing.T) {
+	tools, orders := []string{"pay", "read", "ping"}, []string{"1", "5", "a/b", ""}
+	narrowing := rapid.Custom(func(t *rapid.T) format.Narrowing {
+		rule := rapid.SampledFrom([]format.Rule{{Pattern: "**"}, {Pattern: "*"}, {Max: "3"}, {Equals: []string{"5", "a/b"}}})
+		return format.Narrowing{
+			Tools: rapid.SliceOfN(rapid.SampledFrom(append(tools, "unbound")), 0, 3).Draw(t, "tools"),
+			Match: rapid.MapOfN(rapid.Just("order"), rule, 0, 1).Draw(t, "match"),
+		}
+	})
+	narrowed := 0
+	rapid.Check(t, func(t *rapid.T) {
+		w := newWorld(t, 0)
+		admitted := func() (calls []string) {
+			for _, tool := range tools {
+				for _, order := range orders {
+					if w.spend(w.action(tool, order)).Check(w) == nil {
+						calls = append(calls, tool+" "+order)
+					}
+				}
+			}
+			return calls
+		}
+		for _, n := range rapid.SliceOfN(narrowing, 1, 4).Draw(t, "narrowings") {
+			before := admitted()
+			w.must(t, w.change(format.Change{Op: format.OpNarrow, Narrowing: n}), "")
+			if rapid.Bool().Draw(t, "stop and open") {
+				w.must(t, w.change(format.Change{Op: format.OpStop}), "")
+				w.must(t, w.change(format.Change{Op: format.OpOpen}), "")
+			}
+			after := admitted()
+			if slices.ContainsFunc(after, func(call string) bool { return !slices.Contains(before, call) }) {
+				t.Fatalf("%+v took %q to %q", n, before, after)
+			}
+			narrowed += len(before) - len(after)
+		}
+	})
+	if narrowed == 0 {
+		t.Error("no narrowing took anything away, so nothing was tested")
+	}
+}
+
+func TestOnlyAnUnresolvedOutcomeIsSuperseded(t *testing.T) {
+	w := newWorld(t, 0)
+	a := w.action("pay", "1")
+	w.must(t, w.spend(a), "")
+	first := seal(a, format.Acknowledged, format.Unresolved, "")
+	w.must(t, first, "")
+	w.must(t, seal(a, format.Acknowledged, format.Confirmed, ""), attest.Conflict)
+	w.must(t, seal(a, format.Rejected, format.Failed, first.Manifest.ID()), attest.Conflict)
+	second := seal(a, format.Acknowledged, format.Confirmed, first.Manifest.ID())
+	w.must(t, second, "")
+	w.must(t, seal(a, format.Acknowledged, format.Unresolved, second.Manifest.ID()), attest.Conflict)
+}
+
+func TestWhoMayChangeWork(t *testing.T) {
+	w := newWorld(t, 0)
+	robot, stranger := approver("robot"), approver("eve")
+	robot.Human, stranger.Owners = false, []string{"legal"}
+	by := func(who *format.Certificate, op string) Event {
+		return Changed{statement(format.Change{Op: op, Work: "w"}, who), w.binding.Body}
+	}
+	foreign := w.change(format.Change{Op: format.OpStop})
+	foreign.Binding = &format.Binding{Owner: "shop", Attach: format.Attach{Shape: "other@1"}}
+	w.must(t, foreign, attest.StageMismatch)
+	w.must(t, by(stranger, format.OpStop), attest.ApproverNotEligible)
+	w.must(t, by(robot, format.OpNarrow), attest.HumanRequired)
+	w.must(t, by(robot, format.OpStop), "")
+	w.must(t, by(robot, format.OpOpen), attest.HumanRequired)
+	w.must(t, by(approver("alice"), format.OpNarrow), attest.WorkNotOpen)
+}
+
+func TestDamagedStateIsNotTakenAsEmpty(t *testing.T) {
+	w := newWorld(t, 0)
+	a := w.action("pay", "1")
+	w.Set(key("action", a.ID()), "{")
+	defer func() {
+		if _, ok := recover().(Corrupt); !ok {
+			t.Error("the step went on")
+		}
+	}()
+	_ = Step(w, w.spend(a))
+}
