@@ -329,3 +329,7 @@ func TestAFloodOfExceptionsHidesNoGraverOne(t *testing.T) {
 		t.Errorf("got %s, %d exceptions and %d more", r.Verdict, len(r.Exceptions), r.Unlisted)
 	}
 }
+
+func each(visit func(attest.ID)) func(*verify.AuditOptions) {
+	return func(o *verify.AuditOptions) { o.Each = func(a *verify.AuditedAction) { visit(a.ID) } }
+}
