@@ -53,6 +53,10 @@ type Authority interface {
 	Log(ctx context.Context, from int64) (*LogPage, error)
 	// Original returns an attestation or a trusted root that was taken in.
 	Original(ctx context.Context, digest attest.ID) ([]byte, error)
+	// Branches tells a probe where the next history of each branch begins.
+	Branches(ctx context.Context) ([]Branch, error)
+	// Reconcile logs a probe's history of a branch, and says what has no packet.
+	Reconcile(ctx context.Context, history *attest.Set) (*Reconciled, error)
 
 	// Announce says where the calling gateway or probe answers.
 	Announce(ctx context.Context, url string) error

@@ -40,6 +40,7 @@ func (a *app) sections() []section {
 			a.exportCommand(),
 			a.auditCommand(),
 			a.extractCommand(),
+			a.reconcileCommand(),
 			a.journalCommand(),
 			a.attestCommand(),
 			a.bundleCommand(),

@@ -131,4 +131,7 @@ func authorityRoutes(s *Server, a *authority.Authority) {
 	ask(s, a, wire.Inquire, byAction(session.Inquire))
 	ask(s, a, wire.Seal, silent(session.Seal))
 	ask(s, a, wire.Unsettled, plain(session.Unsettled))
+
+	ask(s, a, wire.Branches, plain(session.Branches))
+	ask(s, a, wire.History, session.Reconcile)
 }

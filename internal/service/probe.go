@@ -6,6 +6,7 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/gateway"
+	"github.com/countersign/countersign/internal/api"
 	"github.com/countersign/countersign/internal/chain"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
@@ -26,6 +27,7 @@ func Probe(h *home.Home, principal string, log *slog.Logger) (*Server, error) {
 		return h.Prober(ctx, key, p.separation)
 	}
 	handle(p.Server, wire.Observe, probeService{p}.observe)
+	handle(p.Server, wire.Reconcile, probeService{p}.reconcile)
 	return p.Server, nil
 }
 
@@ -52,4 +54,13 @@ func (p probeService) observe(ctx context.Context, caller *format.Certificate, r
 		return nil, forbidden("the request is about a write by the gateway %s, and not by %s", c.Tool.Gateway, caller.Principal)
 	}
 	return h.worker.Observe(ctx, request)
+}
+
+// reconcile answers any caller, who learns no more than the log then shows.
+func (p probeService) reconcile(ctx context.Context, _ *format.Certificate, r *api.ReconcileRequest) ([]*api.Reconciled, error) {
+	h, err := p.held()
+	if err != nil {
+		return nil, err
+	}
+	return p.Home.ReconcileAs(ctx, h.key, r)
 }

@@ -61,6 +61,7 @@ const (
 var (
 	actors   = []format.Role{format.RoleActor}
 	gateways = []format.Role{format.RoleGateway}
+	probes   = []format.Role{format.RoleProbe}
 	parties  = []format.Role{format.RoleActor, format.RoleApprover}
 )
 
@@ -94,6 +95,9 @@ var (
 	Inquire   = route(Authority, "inquire", Route{Roles: gateways})
 	Seal      = route(Authority, "seal", Route{Roles: gateways, Limit: someStatements})
 	Unsettled = route(Authority, "unsettled", Route{Roles: gateways})
+
+	Branches = route(Authority, "branches", Route{Roles: probes})
+	History  = route(Authority, "history", Route{Roles: probes, Once: true, Limit: someStatements, Timeout: 2 * time.Minute})
 )
 
 // The gateway's and the probe's routes, which wait on a target.
@@ -103,6 +107,8 @@ var (
 	Run     = route(Gateway, "run", Route{Roles: parties, Once: true, Timeout: 15 * time.Minute})
 	Recover = route(Gateway, "recover", Route{Roles: []format.Role{format.RoleActor, format.RoleApprover, format.RoleGateway}, Timeout: 10 * time.Minute})
 	Observe = route(Probe, "observe", Route{Roles: gateways, Limit: someStatements, Timeout: 90 * time.Second})
+
+	Reconcile = route(Probe, "reconcile", Route{Once: true, Timeout: 15 * time.Minute})
 )
 
 // The bodies that no other package defines.
