@@ -71,7 +71,7 @@ func (m *team) audit(exit int, flags ...string) *verify.AuditReport {
 // authority then breaks the rule with its real keys.
 func (m *team) forget(table string) {
 	m.t.Helper()
-	l, err := ledger.Open(m.t.Context(), filepath.Join(m.Dir, home.LedgerFile))
+	l, err := ledger.Open(m.t.Context(), ledger.Place{Address: filepath.Join(m.Dir, home.LedgerFile)})
 	must(m.t, err)
 	defer l.Close()
 	must(m.t, l.Update(m.t.Context(), m.Now, func(tx *ledger.Tx) error {
