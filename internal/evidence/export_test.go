@@ -42,6 +42,13 @@ func TestAnAssessorChecksAForeignOriginalAgain(t *testing.T) {
 	p.Must("attest", "submit", bundle, "--trusted-root", root)
 	cited := p.verdict(0, "", "verify", p.run(p.approved("v1", artifact))).Action.Evidence[0]
 
+	o, err := evidence.Read([]byte(read(t, bundle)))
+	must(t, err)
+	pinsAnother := format.Requirement{Signer: cited.Signer, Trust: format.Object(`{"trustedRoot":"` + format.Sum(nil) + `"}`)}
+	if _, err := o.ByOutsider(pinsAnother, []byte(read(t, root))); err == nil {
+		t.Error("it was verified under a trusted root that is not the pinned one")
+	}
+
 	files := p.audited(cited.Digest, format.Sum([]byte(read(t, root))))
 	clitest.New(t).Must("bundle", "verify", files[0], "--trusted-root", files[1], "--digest", cited.Subject, "--type", cited.PredicateType,
 		"--certificate-identity", beacon, "--certificate-oidc-issuer", github)

@@ -242,6 +242,12 @@ func TestAlteredBundles(t *testing.T) {
 	expect(t, "another message digest", attest.SignatureInvalid, edit(t, blob, make([]byte, 32), "messageSignature", "messageDigest", "digest"), key, "sha256:"+strings.Repeat("0", 64))
 	expect(t, "no message digest", attest.SignatureInvalid, edit(t, blob, nil, "messageSignature", "messageDigest"), key, aTxt)
 
+	// Protobuf has two spellings of a member, and we must not read one while it verifies the other.
+	forgery := jsontext.Value(edit(t, attest.NewSet(all[0].Envelope).Bytes(), forged, "payload"))
+	respelled := bytes.Replace(data, []byte(`"dsseEnvelope"`), []byte(`"dsse_envelope"`), 1)
+	expect(t, "two envelopes", attest.StatementMalformed, edit(t, respelled, forgery, "dsseEnvelope"), trust, string(other))
+	expect(t, "an envelope beside a signature", attest.StatementMalformed, edit(t, blob, forgery, "dsseEnvelope"), key, string(other))
+
 	var foreign struct {
 		Logs jsontext.Value `json:"ctlogs"`
 	}
