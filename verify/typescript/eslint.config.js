@@ -1,0 +1,25 @@
+import { defineConfig } from "eslint/config";
+import typescript from "typescript-eslint";
+
+export default defineConfig(
+  typescript.configs.strictTypeChecked,
+  {
+    languageOptions: { parserOptions: { projectService: true } },
+    rules: {
+      eqeqeq: "error",
+      "@typescript-eslint/restrict-template-expressions": ["error", { allowNumber: true }],
+      "@typescript-eslint/no-floating-promises": [
+        "error",
+        { allowForKnownSafeCalls: [{ from: "package", package: "node:test", name: "test" }] },
+      ],
+    },
+  },
+  {
+    // The library also runs in a browser.
+    ignores: ["src/cli.ts", "src/cli/**", "src/test/**", "src/page/build.ts"],
+    rules: {
+      "no-restricted-imports": ["error", { patterns: [{ regex: "^[^.]" }] }],
+      "no-restricted-globals": ["error", "Buffer", "process"],
+    },
+  },
+);

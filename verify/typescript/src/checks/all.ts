@@ -1,0 +1,98 @@
+// The 17 checks in order, and what each needs.
+import { formatTime } from "../encodings/time.js";
+import { Contents } from "../files/contents.js";
+import { attempt, Fault, gravest, verdictOf } from "../reasons.js";
+import { type Check, type CheckName, describe, type Report } from "../report.js";
+import { checkArtifact, checkManifest, checkOutcome, checkProbe } from "./account.js";
+import { checkAction, checkCertificates, checkClaim, checkEnforcement, checkEvidence, checkGrant } from "./authorization.js";
+import type { Chain } from "./chain.js";
+import { checkDecisions } from "./decisions.js";
+import { checkJournalFile, findHeads, isCurrent } from "./heads.js";
+import { checkInclusion } from "./inclusion.js";
+import { checkClaimsJournal, type History, readHistory } from "./journal.js";
+import { Opener } from "./open.js";
+import { checkRevocation } from "./revocation.js";
+import { checkRoot } from "./root.js";
+import { checkSignatures } from "./signatures.js";
+import type { State } from "./state.js";
+
+export interface Inputs {
+  readonly pin: string;
+  readonly now: number;
+  readonly allowStale: boolean;
+  readonly journal: Contents | undefined;
+  readonly artifact: string | undefined;
+  readonly state: State | undefined;
+}
+
+export async function checkAll(packet: Contents, inputs: Inputs): Promise<Report> {
+  const { pin, now, allowStale, artifact, state } = inputs;
+  const contents = inputs.journal ? Contents.join(packet, inputs.journal) : packet;
+  const checks: Check[] = [];
+
+  /** Runs a check on what it needs, which is undefined if the check that gives it did not pass. */
+  async function run<N, T>(name: CheckName, needs: N | undefined, check: (needs: N) => T | Promise<T>, wanted = true) {
+    if (!wanted || needs === undefined) {
+      checks.push({ name, status: wanted ? "blocked" : "not_run" });
+      return undefined;
+    }
+    const value = await attempt(() => check(needs));
+    if (value instanceof Fault) {
+      checks.push({ name, status: "failed", reason: value.reason, message: value.message });
+      return undefined;
+    }
+    checks.push({ name, status: "passed" });
+    return value;
+  }
+
+  const open = await run("root", pin, async () => new Opener(contents, await checkRoot(contents, pin)));
+  const chain = await run("signatures", open, (open) => checkSignatures(open, packet));
+  await run("certificates", chain, checkCertificates);
+  await run("action", chain, checkAction);
+  await run("evidence", chain, checkEvidence);
+  await run("decisions", chain, checkDecisions);
+  await run("grant", chain, checkGrant);
+  await run("claim", chain, checkClaim);
+  await run("probe", chain, checkProbe, !chain || chain.probe !== undefined);
+  const accounted = await run("manifest", chain, (chain) => {
+    checkManifest(chain);
+    return chain;
+  });
+  await run("artifact", chain, (chain) => checkArtifact(chain, artifact), artifact !== undefined);
+  const history = await run("journal", open, (open) => checkJournal(open, chain, inputs));
+  await run("state", history, (history) => state?.check(history), state !== undefined);
+  const both = chain && history && { chain, history };
+  await run("inclusion", both, ({ chain, history }) =>
+    checkInclusion(chain, history, contents, (head) => isCurrent(head, now, allowStale)),
+  );
+  await run("revocation", both, ({ chain, history }) => checkRevocation(chain, history.journal));
+  await run("enforcement", chain, checkEnforcement);
+  await run("outcome", accounted, checkOutcome);
+
+  return {
+    ...conclude(checks),
+    ...(history && { asOf: formatTime(history.newest.time) }),
+    ...(history && !isCurrent(history.newest, now, false) && { stale: true }),
+    checks,
+    ...(chain && { action: describe(chain) }),
+  };
+}
+
+/** Check 12. The state learns from steps 2 to 8 whatever the others give, so they come first. */
+async function checkJournal(open: Opener, chain: Chain | undefined, { journal, state }: Inputs): Promise<History> {
+  const heads = await attempt(() => findHeads(open));
+  const history = heads instanceof Fault ? heads : await attempt(() => readHistory(open, heads));
+  if (!(heads instanceof Fault)) state?.remember(heads.newest, history);
+
+  if (journal) await checkJournalFile(open, journal);
+  if (history instanceof Fault) throw history;
+  if (chain) checkClaimsJournal(chain, history);
+  return history;
+}
+
+function conclude(checks: readonly Check[]): Pick<Report, "verdict" | "reason" | "message"> {
+  const failed = checks.filter((check) => check.status === "failed");
+  const verdict = gravest(failed.map(({ reason }) => verdictOf(reason)));
+  const first = failed.find(({ reason }) => verdictOf(reason) === verdict);
+  return first ? { verdict, reason: first.reason, message: first.message } : { verdict };
+}

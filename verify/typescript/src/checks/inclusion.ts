@@ -1,0 +1,46 @@
+// Check 14.
+import { formatTime } from "../encodings/time.js";
+import type { Contents } from "../files/contents.js";
+import { Fault } from "../reasons.js";
+import { holds, type Leaf } from "../unsigned/proof.js";
+import type { Chain } from "./chain.js";
+import type { Head } from "./heads.js";
+import type { History } from "./journal.js";
+
+export async function checkInclusion(
+  { claim, manifest, receipt }: Chain,
+  history: History,
+  contents: Contents,
+  isCurrent: (head: Head) => boolean,
+): Promise<void> {
+  const leaves: Leaf[] = [claim, { kind: "manifest", id: manifest.id, index: receipt.index, time: receipt.time }];
+  const faults = await Promise.all(leaves.map((leaf) => faultOf(leaf, history, contents, isCurrent)));
+  const fault = faults.find((found) => found?.reason === "proof_invalid") ?? faults.find(Boolean);
+  if (fault) throw fault;
+}
+
+async function faultOf(
+  leaf: Leaf,
+  { all, trusted }: History,
+  contents: Contents,
+  isCurrent: (head: Head) => boolean,
+): Promise<Fault | undefined> {
+  let paired = false;
+  const proving: Head[] = [];
+  for (const proof of contents.proofsAt(leaf.index)) {
+    for (const head of all.filter(({ checkpoint }) => checkpoint.size === proof.size)) {
+      paired = true;
+      if (await holds(proof, leaf, head.checkpoint.hash)) proving.push(head);
+    }
+  }
+
+  const what = `that the ${leaf.kind} is in the log`;
+  const good = proving.filter((head) => trusted.has(head));
+  if (good.some(isCurrent)) return undefined;
+  if (good[0]) {
+    const [from, to] = [formatTime(good[0].time), formatTime(good[0].notAfter)];
+    return new Fault("head_stale", `the proof ${what} is good only from ${from} to ${to}: get a fresh journal`);
+  }
+  if (proving[0]) return new Fault("head_revoked", `the proof ${what} rests on a key that is no longer trusted`);
+  return paired ? new Fault("proof_invalid", `the proof ${what} is wrong`) : new Fault("proof_missing", `there is no proof ${what}`);
+}

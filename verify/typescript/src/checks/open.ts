@@ -1,0 +1,89 @@
+// Opening a statement: the only way from an envelope to what it says.
+import { short } from "../encodings/id.js";
+import { duration } from "../encodings/time.js";
+import type { Contents } from "../files/contents.js";
+import type { Envelope } from "../files/envelope.js";
+import { demand } from "../reasons.js";
+import type { Presence } from "../signatures/presence.js";
+import { signaturesBy, signedByThreshold } from "../signatures/signed.js";
+import { isKnown, type Kind, type Predicate, roles, type SignedKind } from "../statements/kinds.js";
+
+export type Statement<K extends Kind> = Predicate<K> & { readonly kind: K; readonly id: string };
+export type Root = Statement<"root">;
+export type Binding = Statement<"binding">;
+export type Certificate = Statement<"certificate"> & { readonly rootVersion: number };
+
+/** A statement, the certificate of its signer, and what each of that signer's signatures shows. */
+export type Signed<K extends SignedKind> = Statement<K> & { readonly by: Certificate; readonly shown: Presence[] };
+
+export function get(contents: Contents, id: string, kind: Kind): Envelope {
+  const envelope = contents.envelope(id);
+  demand(envelope, "statement_missing", `${kind} ${short(id)} is missing or was altered`);
+  return envelope;
+}
+
+export async function wellFormed<K extends Kind>({ id, payload }: Envelope, kind: K): Promise<Statement<K>> {
+  return Object.assign({ kind, id }, await payload.wellFormed(kind));
+}
+
+/** Opens statements under the versions of a root that check 1 found, oldest first. */
+export class Opener {
+  readonly #certificates = new Map<string, Promise<Certificate>>();
+
+  constructor(
+    readonly contents: Contents,
+    readonly roots: readonly Root[],
+  ) {}
+
+  certificate(id: string): Promise<Certificate> {
+    const certificate = this.#certificates.get(id) ?? this.#openCertificate(id);
+    this.#certificates.set(id, certificate);
+    return certificate;
+  }
+
+  async binding(id: string): Promise<Binding> {
+    const envelope = this.#getAs(id, "binding");
+    await this.#rootThatSigned(envelope, "binding");
+    return wellFormed(envelope, "binding");
+  }
+
+  async signed<K extends SignedKind>(id: string, kind: K): Promise<Signed<K>> {
+    const envelope = this.#getAs(id, kind);
+    const what = `${kind} ${short(id)}`;
+    demand(envelope.payload.header.signer, "statement_malformed", `${what} names no signer`);
+    const by = await this.certificate(envelope.payload.header.signer);
+    const shown = await signaturesBy(by.key, envelope);
+    demand(shown.length > 0, "signature_invalid", `${what} has no good signature by ${by.principal}`);
+    demand(by.role === roles[kind], "role_mismatch", `${by.principal} signed ${what} as ${by.role}, not ${roles[kind]}`);
+    return Object.assign({ by, shown }, await wellFormed(envelope, kind));
+  }
+
+  async #openCertificate(id: string): Promise<Certificate> {
+    const envelope = get(this.contents, id, "certificate");
+    demand(envelope.payload.kind === "certificate", "link_mismatch", `statement ${short(id)} is no certificate`);
+    const root = await this.#rootThatSigned(envelope, "certificate");
+    const certificate = await wellFormed(envelope, "certificate");
+    demand(
+      duration(certificate) <= (root.maxLife.get(certificate.role) ?? 0),
+      "certificate_too_long",
+      `the certificate of ${certificate.principal} lasts longer than the root allows`,
+    );
+    return { ...certificate, rootVersion: root.version };
+  }
+
+  #getAs(id: string, kind: Kind): Envelope {
+    const envelope = get(this.contents, id, kind);
+    const found = envelope.payload.kind;
+    demand(!found || isKnown(found), "unsupported", `statement ${short(id)} needs a newer verifier`);
+    demand(found === kind, "link_mismatch", `statement ${short(id)} is no ${kind}`);
+    return envelope;
+  }
+
+  async #rootThatSigned(envelope: Envelope, kind: Kind): Promise<Root> {
+    const what = `${kind} ${short(envelope.id)}`;
+    const root = this.roots.find(({ id }) => id === envelope.payload.header.root);
+    demand(root, "root_mismatch", `${what} is from another root`);
+    demand(await signedByThreshold(root, envelope), "signature_invalid", `${what} lacks the root's signatures`);
+    return root;
+  }
+}

@@ -1,0 +1,69 @@
+import { parseArgs } from "node:util";
+import { parseTime } from "../encodings/time.js";
+import { InputError } from "../reasons.js";
+
+export const usage = `Check Countersign evidence, offline, against a pinned fingerprint
+
+Usage:
+  countersign-verify PACKET… --root FINGERPRINT [flags]
+
+A PACKET of - is standard input.
+
+Flags:
+  --root fingerprint   the root to trust, which must come from its owner and not with the evidence
+  --journal file       a file from journal export, with later revocations
+  --artifact file      a file that the action must have published
+  --at time            use this in place of the clock
+  --allow-stale        accept an expired head, and give the verdict as of its date
+  --state file         a file that remembers the newest head, to catch an older or different journal
+  --json               print the result, or the error, as JSON
+  -h, --help           print this
+
+Exit codes: 0 valid, 1 invalid, 2 unreadable input, 4 unconfirmed, 5 incomplete.
+`;
+
+const options = {
+  root: { type: "string" },
+  journal: { type: "string" },
+  artifact: { type: "string" },
+  at: { type: "string" },
+  state: { type: "string" },
+  "allow-stale": { type: "boolean" },
+  json: { type: "boolean" },
+  help: { type: "boolean", short: "h" },
+} as const;
+
+/** Rewrites --json=true and --json=false, which the Go command takes, as parseArgs takes them. */
+function respell(args: readonly string[]): string[] {
+  return args.map((arg) => arg.replace(/^--(allow-stale|json)=true$/, "--$1").replace(/^--(allow-stale|json)=false$/, "--no-$1"));
+}
+
+/** Says whether an error should be printed as JSON, even if it is in the arguments themselves. */
+export function wantsJson(args: readonly string[]): boolean {
+  return parseArgs({ args: respell(args), options, allowNegative: true, strict: false }).values.json === true;
+}
+
+export function readArguments(args: readonly string[]) {
+  const { values, positionals: packets } = parseArgs({ args: respell(args), options, allowNegative: true, allowPositionals: true });
+  if (values.help) return "help";
+  // An unset variable in a script must not switch a check off.
+  const empty = Object.entries(values).find(([, value]) => value === "");
+  if (empty) throw new InputError("bad_input", `--${empty[0]} is empty`);
+  if (packets.length === 0) throw new InputError("bad_input", "name a packet to verify: see --help");
+  if (values.root === undefined) throw new InputError("bad_input", "give --root, the fingerprint that the root's owner gave you");
+  if ([...packets, values.journal, values.artifact].filter((path) => path === "-").length > 1) {
+    throw new InputError("bad_input", "standard input can stand for only one file");
+  }
+  return { ...values, packets, root: values.root, at: values.at === undefined ? undefined : readTime(values.at) };
+}
+
+/** Reads RFC 3339, or a date as its midnight in UTC. */
+function readTime(text: string): Date {
+  const form = /^(\d{4}-\d\d-\d\d)(?:T(\d\d:\d\d:\d\d)(?:\.\d+)?(Z|[+-]\d\d:\d\d))?$/;
+  const [, date = "", clock = "00:00:00", zone = "Z"] = form.exec(text) ?? [];
+  const time = new Date(`${date}T${clock}${zone}`);
+  if (parseTime(`${date}T${clock}Z`) === undefined || Number.isNaN(time.getTime())) {
+    throw new InputError("bad_input", `--at ${text}: give a date such as 2027-01-04, or a time such as 2027-01-04T10:00:00Z`);
+  }
+  return time;
+}

@@ -1,0 +1,35 @@
+import { short } from "../encodings/id.js";
+import type { Action, Check, Report } from "../index.js";
+import { visible } from "../visible.js";
+
+/** Returns a report for a terminal. If it is brief, it is one line. */
+export function formatReport(path: string, report: Report, brief: boolean): string {
+  const { verdict, reason, message, asOf, stale, action, checks } = report;
+  const why = reason ? `: ${message ?? ""} [${reason}]` : stale ? ` as of ${asOf ?? ""}` : "";
+  const details = [...(action ? [...table(rowsOf(action)), ""] : []), ...table(checks.map(rowOf))];
+  const lines = [`${path}: ${verdict}${why}`, ...(brief ? [] : details)];
+  return lines.map((line) => visible(line) + "\n").join("");
+}
+
+type Row = [label: string, value: string];
+
+function rowsOf(action: Action): Row[] {
+  const { binding, decisions, fields } = action;
+  const approvers = decisions.map(({ approver }) => approver).join(", ") || "nobody";
+  return [
+    ["action", `${action.tool} by ${action.actor} (${short(action.id)})`],
+    // Indented, so that a field named "outcome" cannot pose as the row below.
+    ...Object.entries(fields).map(([name, value]): Row => [`  ${name}`, value]),
+    ["decided by", `${approvers}, under binding ${binding.name} version ${binding.version}`],
+    ["outcome", `${action.outcome} (${action.dispatch}) at ${action.sealedAt}; independence ${action.independence}`],
+  ];
+}
+
+function rowOf(check: Check): Row {
+  return [check.status.replace("_", " "), check.status === "failed" ? `${check.name}: ${check.message}` : check.name];
+}
+
+function table(rows: Row[]): string[] {
+  const width = rows.reduce((widest, [label]) => Math.max(widest, label.length), 0);
+  return rows.map(([label, value]) => `  ${label.padEnd(width)}  ${value}`);
+}

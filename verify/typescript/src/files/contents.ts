@@ -1,0 +1,77 @@
+import { canonical } from "../encodings/canonical.js";
+import { idOf } from "../encodings/id.js";
+import type { JsonObject } from "../encodings/json.js";
+import { InputError } from "../reasons.js";
+import type { Kind } from "../statements/kinds.js";
+import { type Proof, readProof } from "../unsigned/proof.js";
+import { type Envelope, payloadType, readEnvelope, withSignatures } from "./envelope.js";
+import { linesOf } from "./lines.js";
+
+/** How many lines are hashed at once. Each call of WebCrypto waits for another thread. */
+const batch = 256;
+
+/** What one file, or two read together, holds. */
+export class Contents {
+  readonly #envelopes = new Map<string, Envelope>();
+  readonly #hashed = new Map<string, JsonObject>();
+  readonly #proofs: Proof[] = [];
+  /** The files that this joins. A journal's entries are looked up in place, since there may be a million. */
+  #parts: readonly Contents[] = [];
+
+  static async read(file: Uint8Array, what: string): Promise<Contents> {
+    const contents = new Contents();
+    const lines = linesOf(file, what);
+    for (let at = 0; at < lines.length; at += batch) {
+      await Promise.all(lines.slice(at, at + batch).map((line) => contents.#addLine(line)));
+    }
+    if (contents.#envelopes.size + contents.#hashed.size + contents.#proofs.length === 0) {
+      throw new InputError("bad_input", `${what} holds no Countersign evidence: expected a file from countersign export`);
+    }
+    return contents;
+  }
+
+  static join(...parts: Contents[]): Contents {
+    const contents = new Contents();
+    contents.#parts = parts;
+    for (const part of parts) {
+      for (const envelope of part.#envelopes.values()) contents.#addEnvelope(envelope);
+      for (const proof of part.#proofs) contents.#proofs.push(proof);
+    }
+    return contents;
+  }
+
+  envelope(id: string): Envelope | undefined {
+    return this.#envelopes.get(id);
+  }
+
+  /** Returns the envelopes of a kind by id, so that the order of lines decides nothing. */
+  ofKind(kind: Kind): Envelope[] {
+    const found = [...this.#envelopes.values()].filter(({ payload }) => payload.kind === kind);
+    return found.sort((a, b) => (a.id < b.id ? -1 : 1));
+  }
+
+  hashedLine(id: string): JsonObject | undefined {
+    return this.#hashed.get(id) ?? this.#parts.map((part) => part.hashedLine(id)).find(Boolean);
+  }
+
+  proofsAt(index: number): Proof[] {
+    return this.#proofs.filter((proof) => proof.index === index);
+  }
+
+  async #addLine(line: JsonObject): Promise<void> {
+    if (line.payloadType === payloadType) {
+      const envelope = await readEnvelope(line);
+      if (envelope) this.#addEnvelope(envelope);
+    } else if (typeof line.type === "string" && /^urn:countersign:(entry|record):/.test(line.type)) {
+      this.#hashed.set(await idOf(canonical(line)), line);
+    } else {
+      const proof = readProof(line);
+      if (proof) this.#proofs.push(proof);
+    }
+  }
+
+  #addEnvelope(envelope: Envelope): void {
+    const known = this.#envelopes.get(envelope.id);
+    this.#envelopes.set(envelope.id, known ? withSignatures(known, envelope.signatures) : envelope);
+  }
+}

@@ -1,0 +1,121 @@
+import type { Chain } from "./checks/chain.js";
+import { formatTime } from "./encodings/time.js";
+import type { Reason, Verdict } from "./reasons.js";
+
+/** What `countersign verify --json` prints for a packet, less the packet's path. */
+export interface Report {
+  verdict: Verdict;
+  reason?: Reason;
+  /** For people. It quotes the evidence, so show it as text. */
+  message?: string;
+  /** The time of the newest head. A later revocation is not known. */
+  asOf?: string;
+  stale?: true;
+  checks: Check[];
+  /** What the statements say. It is here whenever their signatures hold, even if the verdict is not "valid". */
+  action?: Action;
+}
+
+export type CheckName =
+  | "root"
+  | "signatures"
+  | "certificates"
+  | "action"
+  | "evidence"
+  | "decisions"
+  | "grant"
+  | "claim"
+  | "probe"
+  | "manifest"
+  | "artifact"
+  | "journal"
+  | "state"
+  | "inclusion"
+  | "revocation"
+  | "enforcement"
+  | "outcome";
+
+export type Check =
+  | { name: CheckName; status: "passed" | "blocked" | "not_run" }
+  | { name: CheckName; status: "failed"; reason: Reason; message: string };
+
+export interface Action {
+  id: string;
+  tool: string;
+  work: string;
+  fields: Record<string, string>;
+  artifact?: string;
+  actor: string;
+  proposedAt: string;
+  binding: {
+    id: string;
+    name: string;
+    version: string;
+    owner: string;
+    mode: string;
+    threshold: number;
+    enforcement: string;
+    breakGlass: boolean;
+  };
+  decisions: Decision[];
+  evidence: { digest: string; predicateType: string; signer: string; subject: string }[];
+  gateway: string;
+  claimedAt: string;
+  dispatch: "ACKNOWLEDGED" | "REJECTED" | "NOT_SENT" | "DISPATCH_UNKNOWN";
+  probe?: string;
+  observed?: Record<string, string>;
+  outcome: "confirmed" | "failed" | "unobserved" | "unresolved";
+  independence: string;
+  review: string;
+  limitations?: string[];
+  sealedAt: string;
+}
+
+export interface Decision {
+  id: string;
+  approver: string;
+  human: boolean;
+  scheme: "ed25519" | "ecdsa-p256" | "sshsig" | "webauthn";
+  standing: boolean;
+  notBefore: string;
+  notAfter: string;
+}
+
+export function describe({ action, binding, decisions, grant, claim, claimant, probe, manifest, receipt }: Chain): Action {
+  const { id, name, version, owner, gate, enforcement, breakGlass } = binding;
+  const observation = probe?.observation;
+  return {
+    id: action.id,
+    tool: action.tool,
+    work: action.work,
+    fields: Object.fromEntries(action.fields),
+    ...(manifest.artifact ? { artifact: manifest.artifact } : {}),
+    actor: action.by.principal,
+    proposedAt: formatTime(action.time),
+    binding: { id, name, version, owner, mode: gate.mode, threshold: gate.threshold, enforcement, breakGlass },
+    decisions: decisions.map(describeDecision),
+    evidence: grant.evidence.map(({ digest, predicateType, signer, subject }) => ({ digest, predicateType, signer, subject })),
+    gateway: claimant.principal,
+    claimedAt: formatTime(claim.time),
+    dispatch: manifest.dispatch,
+    ...(observation ? { probe: observation.by.principal } : {}),
+    ...(observation?.fields.size ? { observed: Object.fromEntries(observation.fields) } : {}),
+    outcome: manifest.outcome,
+    independence: manifest.independence,
+    review: manifest.review,
+    ...(manifest.limitations.length > 0 ? { limitations: [...manifest.limitations] } : {}),
+    sealedAt: formatTime(receipt.time),
+  };
+}
+
+function describeDecision({ id, by, standing, notBefore, notAfter }: Chain["decisions"][number]): Decision {
+  return {
+    id,
+    approver: by.principal,
+    human: by.human,
+    scheme: by.key.scheme,
+    standing: standing !== undefined,
+    notBefore: formatTime(notBefore),
+    notAfter: formatTime(notAfter),
+  };
+}

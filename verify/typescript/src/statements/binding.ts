@@ -1,0 +1,78 @@
+import { canonical } from "../encodings/canonical.js";
+import * as t from "../encodings/schema.js";
+import { rules } from "./match.js";
+import { predicate } from "./predicate.js";
+
+const doctrine = t.optional(
+  t.list(t.struct({ name: t.string, verdict: t.string, when: t.string, hard: t.optional(t.bool) })),
+);
+
+const gate = t.struct({
+  mode: t.oneOf(["doctrine", "accountable-human", "doctrine-then-human"]),
+  threshold: t.positive,
+  groups: t.optional(t.list(t.nonEmpty)),
+  escalation: t.optional(t.string),
+  question: t.optional(t.string),
+  presence: t.maybe(t.oneOf(["touch", "verified"])),
+  standing: t.optional(t.bool),
+  standingOnly: t.optional(t.bool),
+  doctrine,
+  advisory: t.optional(t.list(t.struct({ owner: t.string, doctrine }))),
+});
+
+const requirement = t.struct({
+  field: t.string,
+  name: t.string,
+  predicateType: t.string,
+  signer: t.string,
+  trust: t.optional(t.object),
+});
+
+const field = t.struct({ from: t.string, optional: t.optional(t.bool), path: t.optional(t.bool) });
+const expectation = t.struct({ field: t.optional(t.string), literal: t.optional(t.string) });
+const target = t.struct({ kind: t.string, spec: t.optional(t.object) });
+
+export const tool = t.ruled(
+  t.struct({
+    class: t.oneOf(["read", "write-internal", "write-source", "authority", "outward", "irreversible"]),
+    profiles: t.strings,
+    gateway: t.optional(t.string),
+    probe: t.optional(t.string),
+    consequence: t.optional(t.string),
+    effect: t.optional(t.string),
+    effectKey: t.optional(t.strings),
+    tags: t.optional(t.strings),
+    protected: t.optional(t.bool),
+    fields: t.optional(t.map(field)),
+    expect: t.optional(t.map(expectation)),
+    target: t.optional(target, (value) => canonical(value) === '{"kind":""}'),
+  }),
+  { "have expectations exactly if it has a probe": ({ expect, probe }) => (expect.size === 0) === (probe === "") },
+);
+export type Tool = t.Value<typeof tool>;
+
+export const binding = predicate({
+  root: t.id,
+  policy: t.id,
+  name: t.nonEmpty,
+  owner: t.nonEmpty,
+  version: t.string,
+  replaces: t.optional(t.id),
+  hosts: t.optional(t.id),
+  author: t.optional(t.string),
+  sandbox: t.optional(t.string),
+  attach: t.struct({ first: t.string, shape: t.string, stage: t.string }),
+  enforcement: t.oneOf(["enforced", "shadow", "off"]),
+  gate,
+  tools: t.map(tool),
+  match: t.optional(rules),
+  evidence: t.optional(t.list(requirement)),
+  qualified: t.optional(t.strings),
+  maxDuration: t.optional(t.int),
+  maxEffects: t.optional(t.int),
+  combination: t.optional(t.strings),
+  breakGlass: t.optional(t.bool),
+  packets: t.optional(t.bool),
+  capabilities: t.optional(t.strings),
+  stop: t.optional(t.strings),
+});

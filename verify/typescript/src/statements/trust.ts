@@ -1,0 +1,60 @@
+// The statements that say whose keys count: root, certificate and head.
+import { hex } from "../encodings/bytes.js";
+import * as t from "../encodings/schema.js";
+import { maxJournalEntries, maxRootKeys } from "../limits.js";
+import { key } from "../signatures/key.js";
+import { checkpoint } from "../unsigned/checkpoint.js";
+import { distinct, predicate, signed, timed, window } from "./predicate.js";
+
+export const root = t.ruled(
+  predicate({
+    keys: t.list(key),
+    threshold: t.positive,
+    maxLife: t.map(t.int),
+    origin: t.string,
+    version: t.positive,
+    previous: t.optional(t.id),
+    journal: t.maybe(t.tip),
+  }),
+  {
+    [`have at most ${maxRootKeys} keys`]: (r) => r.keys.length <= maxRootKeys,
+    "have distinct keys": (r) => distinct(r.keys.map((k) => hex(k.public))),
+    "have enough keys for its threshold": (r) => r.threshold <= r.keys.length,
+    "name a predecessor and a journal exactly if it is not the first version": (r) =>
+      r.version === 1 ? !r.previous && !r.journal : r.previous !== "" && (r.journal?.length ?? 0) >= 1,
+  },
+);
+
+const role = t.oneOf([
+  "actor",
+  "approval_authority",
+  "grant_issuer",
+  "server_attestor",
+  "outcome_probe",
+  "gateway_runtime",
+  "revocation_authority",
+]);
+export type Role = t.Value<typeof role>;
+
+export const certificate = timed(
+  predicate({
+    root: t.id,
+    key,
+    role,
+    principal: t.nonEmpty,
+    ...window,
+    operator: t.optional(t.string),
+    human: t.optional(t.bool),
+    owners: t.optional(t.strings),
+    groups: t.optional(t.strings),
+    profile: t.optional(t.string),
+    actsFor: t.optional(t.strings),
+    qualifications: t.optional(t.strings),
+  }),
+);
+
+export const head = t.ruled(signed({ journal: t.tip, checkpoint, time: t.time, notAfter: t.time }), {
+  [`have a journal of 1 to ${maxJournalEntries} entries`]: (h) =>
+    h.journal.length >= 1 && h.journal.length <= maxJournalEntries,
+  "begin before it ends": (h) => h.time < h.notAfter,
+});
