@@ -1,24 +1,18 @@
 package service_test
 
 import (
+	"bufio"
+	"io"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/clitest"
 	"github.com/countersign/countersign/internal/servicetest"
+	"github.com/countersign/countersign/internal/target/targettest"
 )
-
-func TestMain(m *testing.M) { clitest.Main(m) }
-
-func contains(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is not in:\n%s", part, text)
-		}
-	}
-}
 
 func TestWholeStoryOverThreeServices(t *testing.T) {
 	t.Parallel()
@@ -50,5 +44,157 @@ func TestWholeStoryOverThreeServices(t *testing.T) {
 		if exit := s.Stop(); exit != 0 {
 			t.Errorf("serve %s exited with %d", s.Args[0], exit)
 		}
+	}
+}
+
+func TestOnlyTheProbeConfirms(t *testing.T) {
+	t.Parallel()
+	team, payments := refunds(t)
+	for order, c := range map[string]struct {
+		fault  targettest.Fault
+		exit   int
+		report string
+	}{
+		"ord_honest":     {targettest.NoFault, 0, "ACKNOWLEDGED  confirmed"},
+		"ord_200_no_op":  {targettest.Lie, 4, "ACKNOWLEDGED  unresolved"},
+		"ord_500_landed": {targettest.FailAfter, 0, "DISPATCH_UNKNOWN  confirmed"},
+		"ord_refused":    {targettest.Refuse, 4, "REJECTED  failed"},
+	} {
+		payments.SetFault(c.fault)
+		packet := team.Agent.Path(order)
+		ran := team.Agent.Run("run", approved(team, order), "-o", packet)
+		contains(t, ran.Stdout, c.report)
+		if verified := team.Agent.Run("verify", packet, "--root", team.Admin.Root); ran.Exit != c.exit || verified.Exit != c.exit {
+			t.Errorf("%s: run exited with %d and verify with %d, want %d", order, ran.Exit, verified.Exit, c.exit)
+		}
+	}
+	if writes := slices.Collect(maps.Values(payments.Writes())); !slices.Equal(writes, []int{1, 1, 1, 1}) {
+		t.Errorf("writes: %v", writes)
+	}
+	team.Agent.Fails(1, attest.OutsideMatch, servicetest.Refund("CANARY-order")...)
+	contains(t, get(t, team.Gateway.URL+"/metrics"), `countersign_runs_total{dispatch="ACKNOWLEDGED",outcome="confirmed"} 1`,
+		`countersign_requests_total{route="run",status="200"} 4`, "countersign_ready 1", `countersign_certified_until_seconds{role="gateway_runtime"}`)
+	for _, s := range []*servicetest.Service{team.Authority, team.Gateway, team.Probe} {
+		contains(t, s.Log(), "msg=request")
+		if said := s.Log() + get(t, s.URL+"/metrics"); strings.Contains(said, "CANARY") {
+			t.Errorf("serve %s shows a secret or an argument:\n%s", s.Args[0], said)
+		}
+	}
+}
+
+func TestWhatIsDownGivesSixAndSpendsNothing(t *testing.T) {
+	t.Parallel()
+	team, payments := refunds(t)
+	id := approved(team, "ord_1")
+
+	team.Gateway.Kill()
+	team.Agent.Fails(6, attest.Unavailable, "run", id)
+	if r := team.Agent.Run("doctor"); r.Exit != 6 {
+		t.Errorf("doctor exited with %d:\n%s", r.Exit, r.Stdout)
+	}
+	team.Authority.Kill()
+	for _, args := range [][]string{{"run", id}, {"pending"}, {"key", "list"}, servicetest.Refund("ord_2")} {
+		team.Agent.Fails(6, attest.Unavailable, args...)
+	}
+	team.Gateway.Start()
+	team.Admin.Fails(6, attest.Unavailable, "run", id) // it reads the ledger itself, and the gateway cannot
+	contains(t, get(t, team.Gateway.URL+"/healthz"), "200")
+	contains(t, get(t, team.Gateway.URL+"/readyz"), "503", "unavailable")
+	if len(payments.Writes()) > 0 {
+		t.Fatal("something was written")
+	}
+
+	team.Authority.Start()
+	eventually(t, "the gateway is ready", func() bool { return strings.HasPrefix(get(t, team.Gateway.URL+"/readyz"), "200") })
+	team.Probe.Kill()
+	if r := team.Agent.Run("run", id); r.Exit != 4 {
+		t.Fatalf("with no probe: %+v", r)
+	}
+	team.Probe.Start()
+	eventually(t, "the gateway has recovered by itself", func() bool { return stateOf(team, id) == "confirmed" })
+	if writes := slices.Collect(maps.Values(payments.Writes())); !slices.Equal(writes, []int{1}) {
+		t.Errorf("writes: %v", writes)
+	}
+}
+
+func TestRunWaitsThroughARestart(t *testing.T) {
+	t.Parallel()
+	team, _ := refunds(t)
+	id := team.Agent.Must(servicetest.Refund("ord_1")...)
+	team.Agent.Fails(3, attest.ApprovalMissing, "run", id, "--wait", "--timeout", "1ms")
+	run := team.Agent.Command("run", id, "--wait")
+	talk := bufio.NewReader(must(run.StderrPipe()))
+	check(t, run.Start())
+	contains(t, must(talk.ReadString('\n')), "Waiting")
+	team.Authority.Stop()
+	contains(t, must(talk.ReadString('\n')), "cannot be reached")
+	team.Authority.Start()
+	team.Admin.Must("approve", id, "--as", "alice", "--yes")
+	if said := must(io.ReadAll(talk)); run.Wait() != nil || stateOf(team, id) != "confirmed" {
+		t.Errorf("it did not run: %s", said)
+	}
+}
+
+func TestAWriteOutlivesItsCallerAndAStop(t *testing.T) {
+	t.Parallel()
+	team, payments := refunds(t)
+	id := approved(team, "ord_1")
+	arrived, proceed := make(chan bool), make(chan bool)
+	payments.OnWrite(func(string) targettest.Fault {
+		close(arrived)
+		<-proceed
+		return targettest.NoFault
+	})
+	run := team.Agent.Command("run", id)
+	check(t, run.Start())
+	<-arrived
+	check(t, run.Process.Kill())
+	_ = run.Wait()
+	stopped := make(chan int)
+	go func() { stopped <- team.Gateway.Stop() }()
+	eventually(t, "the gateway is stopping", func() bool { return strings.Contains(team.Gateway.Log(), "stopping") })
+	close(proceed)
+	if exit := <-stopped; exit != 0 {
+		t.Errorf("the gateway exited with %d", exit)
+	}
+	contains(t, team.Admin.Must("--json", "show", id), `"dispatch":"ACKNOWLEDGED"`, `"state":"confirmed"`)
+}
+
+func TestNewKeysAreTakenUpWithoutARestart(t *testing.T) {
+	t.Parallel()
+	team, _ := refunds(t)
+	for _, s := range []*servicetest.Service{team.Gateway, team.Probe} {
+		name := s.Args[0]
+		s.Home.Must("key", "new", "next")
+		team.Admin.Must("key", "certify", name, "--key", s.Home.Path("home/keys/next.pub"), "--replace")
+	}
+	for _, name := range []string{"issuer", "attestor", "journal"} {
+		team.Admin.Must("key", "new", name+"-2", "--principal", name, "--replace")
+	}
+	for _, s := range []*servicetest.Service{team.Gateway, team.Probe} {
+		eventually(t, "the new key signs", func() bool { return strings.Count(s.Log(), "msg=signing") == 2 })
+	}
+	eventually(t, "the authority has its keys", func() bool { return team.Agent.Run(servicetest.Refund("ord_0")...).Exit == 0 })
+	id := approved(team, "ord_1")
+	eventually(t, "it runs", func() bool { return team.Agent.Run("run", id).Exit != 6 })
+	eventually(t, "it is confirmed", func() bool { return stateOf(team, id) == "confirmed" })
+	if n := strings.Count(team.Admin.Must("key", "list"), "revoked"); n != 5 {
+		t.Errorf("%d keys were replaced, want 5", n)
+	}
+}
+
+func TestAFrozenLedgerAnswersOnlyWhatThawsIt(t *testing.T) {
+	t.Parallel()
+	team, payments := refunds(t)
+	id := approved(team, "ord_1")
+	keeper := rootKeeper(t, team)
+	check(t, team.Admin.Open().Freeze(t.Context()))
+	team.Agent.Fails(1, attest.LedgerFrozen, "run", id)
+	eventually(t, "the authority says why", func() bool { return strings.Contains(get(t, team.Authority.URL+"/readyz"), "ledger_frozen") })
+	keeper.Must("ledger", "resume")
+	team.Agent.Fails(1, attest.VoidedByRestore, "run", id)
+	team.Agent.Must("run", approved(team, "ord_1"))
+	if len(payments.Writes()) != 1 {
+		t.Errorf("writes: %v", payments.Writes())
 	}
 }
