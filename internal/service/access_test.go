@@ -54,7 +54,7 @@ func TestTheGatewayReadsOnlyWhatThePolicyOffers(t *testing.T) {
 	admin := clitest.Init(t, "--repo", open.Dir, "--repo", closed.Dir) // the gateway lists both
 	admin.Publish(`
 tools: [{id: git.merge, target: git.merge}, {id: their.merge, target: git.merge, gateway: theirs}]
-gatedPermission: {id: merge, version: 1, capabilities: [git.merge, their.merge], subject: {repo: ["` + open.Dir + `"]}}`)
+gatedPermission: {id: merge, version: 2, capabilities: [git.merge, their.merge], subject: {repo: ["` + open.Dir + `"]}}`)
 	h := servicetest.Start(t, admin).Agent.Open()
 	binding := must(must(h.Client(t.Context(), nil)).Directory.Sync(t.Context())).InForce()[0].ID()
 	plan := func(tool string, repo *clitest.Repo) error {
@@ -96,5 +96,5 @@ func TestTheProbeAnswersOnlyARequestMeantForIt(t *testing.T) {
 	wantReason(t, "signed by the gateway", observe(g, team.Probe, "probe", remade(g.Named("gateway"), 0)), attest.SignatureInvalid)
 	wantReason(t, "expired", observe(g, team.Probe, "probe", remade(attestor, time.Hour)), attest.ProbeWindow)
 	wantReason(t, "from another gateway", observe(otherGateway, team.Probe, "probe", genuine), attest.Forbidden)
-	wantReason(t, "to another probe", observe(g, otherProbe, "probe2", genuine), attest.LinkMismatch)
+	wantReason(t, "to another probe", observe(g, otherProbe, "probe2", genuine), attest.ProbeNotSeparate)
 }

@@ -121,7 +121,9 @@ func TestARequestIsBoundToAllThatItSays(t *testing.T) {
 	t.Parallel()
 	team := servicetest.Start(t, clitest.Init(t))
 	key, other := team.Agent.Open().Named("agent"), keytest.New(format.SchemeEd25519, "other")
-	session := func(key attest.Signer) *wire.Session { return &wire.Session{Signer: key, File: t.TempDir() + "/session"} }
+	session := func(key attest.Signer) *wire.Session {
+		return &wire.Session{Signer: key, File: t.TempDir() + "/session"}
+	}
 	openedAt := func(r *request, d time.Duration) {
 		r.key = session(key)
 		then := r.claims

@@ -230,7 +230,7 @@ tools:
   - {id: git.merge, target: git.merge}
   - {id: notes.read, class: read, fields: {name: {from: /name}}}
 gatedPermissions:
-  - {id: merge, version: 1, capabilities: [git.merge], gate: {decisions: standing}}
+  - {id: merge, version: 2, capabilities: [git.merge], gate: {decisions: standing}}
   - {id: read, version: 1, capabilities: [notes.read], gate: {mode: doctrine, doctrine: [{id: all, verdict: admit, when: "true"}]}}
 `
 

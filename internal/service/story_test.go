@@ -178,8 +178,8 @@ func TestNewKeysAreTakenUpWithoutARestart(t *testing.T) {
 	id := approved(team, "ord_1")
 	eventually(t, "it runs", func() bool { return team.Agent.Run("run", id).Exit != 6 })
 	eventually(t, "it is confirmed", func() bool { return stateOf(team, id) == "confirmed" })
-	if n := strings.Count(team.Admin.Must("key", "list"), "revoked"); n != 5 {
-		t.Errorf("%d keys were replaced, want 5", n)
+	if n := strings.Count(team.Admin.Must("key", "list"), "revoked"); n != 7 { // with the two that init made for the gateway and the probe
+		t.Errorf("%d keys were replaced, want 7", n)
 	}
 }
 

@@ -1,0 +1,1308 @@
+# Written by: go test ./internal/service -run OpenAPIFile -update
+openapi: 3.0.3
+info:
+  title: Countersign
+  version: "1"
+  description: api.md says how to sign a request. A reply may gain members; a request must have no others.
+security:
+  - signature: []
+paths:
+  /v1/authority/roots:
+    post:
+      operationId: roots
+      tags:
+        - authority
+      summary: Every version of the root, to check against a pin
+      description: For anyone. Takes at most 1 KiB and 30s.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/Empty"
+      responses:
+        "200":
+          description: Done
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Set"
+        default:
+          $ref: "#/components/responses/Refusal"
+      security: []
+  /v1/authority/caller:
+    post:
+      operationId: caller
+      tags:
+        - authority
+      summary: Whom the authority takes the caller for
+      description: For any current key. Takes at most 1024 KiB and 30s.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/Empty"
+      responses:
+        "200":
+          description: Done
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Holder"
+        default:
+          $ref: "#/components/responses/Refusal"
+  /v1/authority/announce:
+    post:
+      operationId: announce
+      tags:
+        - authority
+      summary: Say where the calling gateway or probe answers
+      description: For gateway_runtime, outcome_probe. Takes at most 1024 KiB and 30s.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/Address"
+      responses:
+        "200":
+          description: Done
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Empty"
+        default:
+          $ref: "#/components/responses/Refusal"
+  /v1/authority/locate:
+    post:
+      operationId: locate
+      tags:
+        - authority
+      summary: Where a gateway or a probe answers
+      description: For any current key. Takes at most 1024 KiB and 30s.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/Peer"
+      responses:
+        "200":
+          description: Done
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Location"
+        default:
+          $ref: "#/components/responses/Refusal"
+  /v1/authority/journal:
+    post:
+      operationId: journal
+      tags:
+        - authority
+      summary: A head, the journal's entries after so many, and what they publish
+      description: For any current key. Takes at most 1024 KiB and 30s.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/After"
+      responses:
+        "200":
+          description: Done
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Set"
+        default:
+          $ref: "#/components/responses/Refusal"
+  /v1/authority/roster:
+    post:
+      operationId: roster
+      tags:
+        - authority
+      summary: Every root, certificate and binding; answered even by a frozen ledger
+      description: For any current key. Takes at most 1024 KiB and 30s.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/Empty"
+      responses:
+        "200":
+          description: Done
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Roster"
+        default:
+          $ref: "#/components/responses/Refusal"
+  /v1/authority/vouch:
+    post:
+      operationId: vouch
+      tags:
+        - authority
+      summary: The whole journal under a new head, with proofs of these leaves
+      description: For any current key. Takes at most 1024 KiB and 30s.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/Leaves"
+      responses:
+        "200":
+          description: Done
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Set"
+        default:
+          $ref: "#/components/responses/Refusal"
+  /v1/authority/packet:
+    post:
+      operationId: packet
+      tags:
+        - authority
+      summary: An action's packet
+      description: For any current key. Takes at most 1024 KiB and 30s.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/Action"
+      responses:
+        "200":
+          description: Done
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Set"
+        default:
+          $ref: "#/components/responses/Refusal"
+  /v1/authority/log:
+    post:
+      operationId: log
+      tags:
+        - authority
+      summary: A page of the log
+      description: For any current key. Takes at most 1024 KiB and 30s.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/From"
+      responses:
+        "200":
+          description: Done
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/LogPage"
+        default:
+          $ref: "#/components/responses/Refusal"
+  /v1/authority/original:
+    post:
+      operationId: original
+      tags:
+        - authority
+      summary: An attestation or a trusted root that was taken in
+      description: For any current key. Takes at most 1024 KiB and 5m0s.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/Digest"
+      responses:
+        "200":
+          description: Done
+          content:
+            application/json:
+              schema:
+                type: string
+                format: byte
+        default:
+          $ref: "#/components/responses/Refusal"
+  /v1/authority/lookup:
+    post:
+      operationId: lookup
+      tags:
+        - authority
+      summary: A few of the statements whose ids begin with these hex digits
+      description: For any current key. Takes at most 1024 KiB and 30s.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/Name"
+      responses:
+        "200":
+          description: Done
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Set"
+        default:
+          $ref: "#/components/responses/Refusal"
+  /v1/authority/status:
+    post:
+      operationId: status
+      tags:
+        - authority
+      summary: Where an action stands, with its arguments for its actor, approvers and gateway
+      description: For any current key. Takes at most 1024 KiB and 30s.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/Action"
+      responses:
+        "200":
+          description: Done
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Status"
+        default:
+          $ref: "#/components/responses/Refusal"
+  /v1/authority/pending:
+    post:
+      operationId: pending
+      tags:
+        - authority
+      summary: The actions that wait or are ready and that the caller may read
+      description: For any current key. Takes at most 1024 KiB and 30s.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/Empty"
+      responses:
+        "200":
+          description: Done
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: "#/components/schemas/Status"
+        default:
+          $ref: "#/components/responses/Refusal"
+  /v1/authority/work:
+    post:
+      operationId: work
+      tags:
+        - authority
+      summary: A work item
+      description: For any current key. Takes at most 1024 KiB and 30s.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/Name"
+      responses:
+        "200":
+          description: Done
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Work"
+        default:
+          $ref: "#/components/responses/Refusal"
+  /v1/authority/impact:
+    post:
+      operationId: impact
+      tags:
+        - authority
+      summary: What a revocation would do
+      description: For any current key. Takes at most 1024 KiB and 5m0s.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/Revocation"
+      responses:
+        "200":
+          description: Done
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Impact"
+        default:
+          $ref: "#/components/responses/Refusal"
+  /v1/authority/attest:
+    post:
+      operationId: attest
+      tags:
+        - authority
+      summary: Hand in an attestation as evidence
+      description: For any current key. Takes at most 262144 KiB and 5m0s.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/Attestation"
+      responses:
+        "200":
+          description: Done
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Intake"
+        default:
+          $ref: "#/components/responses/Refusal"
+  /v1/authority/submit:
+    post:
+      operationId: submit
+      tags:
+        - authority
+      summary: Hand in roots, certificates, bindings, changes and decisions, all or none; safe to repeat
+      description: For any current key. Takes at most 32768 KiB and 30s.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/Set"
+      responses:
+        "200":
+          description: Done
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Empty"
+        default:
+          $ref: "#/components/responses/Refusal"
+  /v1/authority/propose:
+    post:
+      operationId: propose
+      tags:
+        - authority
+      summary: Hand in the caller's action and its arguments
+      description: For actor. Takes at most 32768 KiB and 30s.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/Proposal"
+      responses:
+        "200":
+          description: Done
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Status"
+        default:
+          $ref: "#/components/responses/Refusal"
+  /v1/authority/count:
+    post:
+      operationId: count
+      tags:
+        - authority
+      summary: Spend an action that the actor's own host runs
+      description: For actor. Takes at most 1024 KiB and 30s.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/Action"
+      responses:
+        "200":
+          description: Done
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Status"
+        default:
+          $ref: "#/components/responses/Refusal"
+  /v1/authority/note:
+    post:
+      operationId: note
+      tags:
+        - authority
+      summary: Log the actor's word that a call ran or was refused
+      description: For actor. Takes at most 1024 KiB and 30s.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/Note"
+      responses:
+        "200":
+          description: Done
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Empty"
+        default:
+          $ref: "#/components/responses/Refusal"
+  /v1/authority/grant:
+    post:
+      operationId: grant
+      tags:
+        - authority
+      summary: Mint a grant, which spends nothing
+      description: For gateway_runtime. Takes at most 1024 KiB and 30s.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/Action"
+      responses:
+        "200":
+          description: Done
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Granted"
+        default:
+          $ref: "#/components/responses/Refusal"
+  /v1/authority/claim:
+    post:
+      operationId: claim
+      tags:
+        - authority
+      summary: Spend an action; if the reply is lost, do not write
+      description: For gateway_runtime. Takes at most 32768 KiB and 30s.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/ClaimRequest"
+      responses:
+        "200":
+          description: Done
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Claimed"
+        default:
+          $ref: "#/components/responses/Refusal"
+  /v1/authority/inquire:
+    post:
+      operationId: inquire
+      tags:
+        - authority
+      summary: A claim, its last manifest, and a new probe request
+      description: For gateway_runtime. Takes at most 1024 KiB and 30s.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/Action"
+      responses:
+        "200":
+          description: Done
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Inquiry"
+        default:
+          $ref: "#/components/responses/Refusal"
+  /v1/authority/seal:
+    post:
+      operationId: seal
+      tags:
+        - authority
+      summary: Enter a manifest in the log
+      description: For gateway_runtime. Takes at most 32768 KiB and 30s.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/Set"
+      responses:
+        "200":
+          description: Done
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Empty"
+        default:
+          $ref: "#/components/responses/Refusal"
+  /v1/authority/unsettled:
+    post:
+      operationId: unsettled
+      tags:
+        - authority
+      summary: The caller's claims that have no final outcome
+      description: For gateway_runtime. Takes at most 1024 KiB and 30s.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/Empty"
+      responses:
+        "200":
+          description: Done
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: "#/components/schemas/Unsettled"
+        default:
+          $ref: "#/components/responses/Refusal"
+  /v1/gateway/plan:
+    post:
+      operationId: plan
+      tags:
+        - gateway
+      summary: Complete an action's arguments by reading the target
+      description: For actor. Takes at most 32768 KiB and 10m0s.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/PlanRequest"
+      responses:
+        "200":
+          description: Done
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Arguments"
+        default:
+          $ref: "#/components/responses/Refusal"
+  /v1/gateway/offers:
+    post:
+      operationId: offers
+      tags:
+        - gateway
+      summary: The MCP tools that the caller can reach
+      description: For actor. Takes at most 1024 KiB and 2m0s.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/OffersRequest"
+      responses:
+        "200":
+          description: Done
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: "#/components/schemas/Offer"
+        default:
+          $ref: "#/components/responses/Refusal"
+  /v1/gateway/run:
+    post:
+      operationId: run
+      tags:
+        - gateway
+      summary: Run an action, as its actor or one of its approvers; only the actor gets the target's reply
+      description: For actor, approval_authority. Takes at most 1024 KiB and 15m0s.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/Action"
+      responses:
+        "200":
+          description: Done
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Report"
+        default:
+          $ref: "#/components/responses/Refusal"
+  /v1/gateway/recover:
+    post:
+      operationId: recover
+      tags:
+        - gateway
+      summary: Settle every open claim now, by reading only
+      description: For actor, approval_authority, gateway_runtime. Takes at most 1024 KiB and 10m0s.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/Empty"
+      responses:
+        "200":
+          description: Done
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Recovered"
+        default:
+          $ref: "#/components/responses/Refusal"
+  /v1/probe/observe:
+    post:
+      operationId: observe
+      tags:
+        - probe
+      summary: Answer a probe request, for the gateway that it is about
+      description: For gateway_runtime. Takes at most 32768 KiB and 1m30s.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/Set"
+      responses:
+        "200":
+          description: Done
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Set"
+        default:
+          $ref: "#/components/responses/Refusal"
+components:
+  securitySchemes:
+    signature:
+      type: http
+      scheme: Countersign
+  responses:
+    Refusal:
+      description: Why not; api.md lists the statuses
+      content:
+        application/json:
+          schema:
+            $ref: "#/components/schemas/Error"
+  schemas:
+    Action:
+      type: object
+      properties:
+        action:
+          $ref: "#/components/schemas/ID"
+      required:
+        - action
+    Address:
+      type: object
+      properties:
+        url:
+          type: string
+      required:
+        - url
+    Advice:
+      type: object
+      properties:
+        owner:
+          type: string
+        verdict:
+          type: string
+        source:
+          type: string
+      required:
+        - owner
+        - verdict
+        - source
+    After:
+      type: object
+      properties:
+        after:
+          type: integer
+          format: int64
+      required:
+        - after
+    Arguments:
+      type: object
+      properties:
+        arguments:
+          type: string
+          format: byte
+      required:
+        - arguments
+    Attestation:
+      type: object
+      properties:
+        original:
+          type: string
+          format: byte
+        trustedRoot:
+          type: string
+          format: byte
+      required:
+        - original
+    ClaimRequest:
+      type: object
+      properties:
+        grant:
+          $ref: "#/components/schemas/Set"
+        nonce:
+          type: string
+        checkpoint:
+          type: string
+      required:
+        - grant
+        - nonce
+    Claimed:
+      type: object
+      properties:
+        claim:
+          $ref: "#/components/schemas/Set"
+        checkpoint:
+          type: string
+        consistency:
+          type: array
+          items:
+            type: string
+            format: byte
+    Decision:
+      type: object
+      properties:
+        id:
+          $ref: "#/components/schemas/ID"
+        binding:
+          $ref: "#/components/schemas/ID"
+        approver:
+          type: string
+        verdict:
+          type: string
+        reason:
+          type: string
+        notAfter:
+          type: string
+          format: date-time
+        standing:
+          $ref: "#/components/schemas/Standing"
+        effects:
+          type: integer
+          format: int64
+        lapsed:
+          $ref: "#/components/schemas/Error"
+      required:
+        - id
+        - binding
+        - approver
+        - verdict
+        - notAfter
+    Digest:
+      type: object
+      properties:
+        digest:
+          $ref: "#/components/schemas/ID"
+      required:
+        - digest
+    Effect:
+      type: object
+      properties:
+        action:
+          $ref: "#/components/schemas/ID"
+        tool:
+          type: string
+        time:
+          type: string
+          format: date-time
+      required:
+        - action
+        - tool
+        - time
+    Empty:
+      type: object
+      properties: {}
+    Error:
+      type: object
+      properties:
+        reason:
+          type: string
+        message:
+          type: string
+        waiting:
+          type: boolean
+      required:
+        - reason
+        - message
+    Evidence:
+      type: object
+      properties:
+        certificate:
+          $ref: "#/components/schemas/ID"
+        digest:
+          $ref: "#/components/schemas/ID"
+        predicateType:
+          type: string
+        signer:
+          type: string
+        subject:
+          type: string
+      required:
+        - digest
+        - predicateType
+        - signer
+        - subject
+    From:
+      type: object
+      properties:
+        from:
+          type: integer
+          format: int64
+      required:
+        - from
+    Granted:
+      type: object
+      properties:
+        statements:
+          $ref: "#/components/schemas/Set"
+        arguments:
+          type: string
+          format: byte
+        salt:
+          type: string
+          format: byte
+      required:
+        - statements
+        - arguments
+        - salt
+    Holder:
+      type: object
+      properties:
+        principal:
+          type: string
+        role:
+          type: string
+        time:
+          type: string
+          format: date-time
+      required:
+        - principal
+        - role
+        - time
+    ID:
+      type: string
+      pattern: ^sha256:[0-9a-f]{64}$
+    Impact:
+      type: object
+      properties:
+        cutoff:
+          type: integer
+          format: int64
+        voided:
+          type: array
+          items:
+            $ref: "#/components/schemas/Effect"
+        unreachable:
+          type: array
+          items:
+            type: string
+        vacant:
+          type: array
+          items:
+            type: string
+      required:
+        - cutoff
+        - voided
+        - unreachable
+        - vacant
+    Inquiry:
+      type: object
+      properties:
+        statements:
+          $ref: "#/components/schemas/Set"
+        claim:
+          $ref: "#/components/schemas/ID"
+        manifest:
+          $ref: "#/components/schemas/ID"
+        request:
+          $ref: "#/components/schemas/ID"
+      required:
+        - statements
+        - claim
+    Intake:
+      type: object
+      properties:
+        evidence:
+          type: array
+          items:
+            $ref: "#/components/schemas/Evidence"
+        proof:
+          $ref: "#/components/schemas/Set"
+      required:
+        - evidence
+    Leaf:
+      type: object
+      properties:
+        id:
+          $ref: "#/components/schemas/ID"
+        kind:
+          type: string
+        time:
+          type: string
+          format: date-time
+      required:
+        - id
+        - kind
+        - time
+    Leaves:
+      type: object
+      properties:
+        indexes:
+          type: array
+          items:
+            type: integer
+            format: int64
+      required:
+        - indexes
+    Location:
+      type: object
+      properties:
+        principal:
+          type: string
+        url:
+          type: string
+      required:
+        - principal
+        - url
+    LogPage:
+      type: object
+      properties:
+        leaves:
+          type: array
+          items:
+            $ref: "#/components/schemas/Leaf"
+        statements:
+          $ref: "#/components/schemas/Set"
+      required:
+        - leaves
+        - statements
+    Name:
+      type: object
+      properties:
+        id:
+          type: string
+      required:
+        - id
+    Narrowing:
+      type: object
+      properties:
+        match:
+          type: object
+          additionalProperties:
+            $ref: "#/components/schemas/Rule"
+        tools:
+          type: array
+          items:
+            type: string
+    Note:
+      type: object
+      properties:
+        event:
+          type: string
+        tool:
+          type: string
+        action:
+          $ref: "#/components/schemas/ID"
+        reason:
+          type: string
+      required:
+        - event
+        - tool
+    Offer:
+      type: object
+      properties:
+        tool:
+          type: string
+        definitions:
+          type: array
+          items:
+            type: object
+        withdrawn:
+          $ref: "#/components/schemas/Error"
+      required:
+        - tool
+        - definitions
+    OffersRequest:
+      type: object
+      properties:
+        work:
+          type: string
+      required:
+        - work
+    Opening:
+      type: object
+      properties:
+        data:
+          type: string
+          format: byte
+        salt:
+          type: string
+          format: byte
+      required:
+        - data
+        - salt
+    Peer:
+      type: object
+      properties:
+        role:
+          type: string
+        principal:
+          type: string
+      required:
+        - role
+    PlanRequest:
+      type: object
+      properties:
+        binding:
+          $ref: "#/components/schemas/ID"
+        tool:
+          type: string
+        arguments:
+          type: string
+          format: byte
+        nonce:
+          type: string
+      required:
+        - binding
+        - tool
+        - arguments
+        - nonce
+    Proposal:
+      type: object
+      properties:
+        action:
+          $ref: "#/components/schemas/Set"
+        arguments:
+          $ref: "#/components/schemas/Opening"
+      required:
+        - action
+        - arguments
+    Recovered:
+      type: object
+      properties:
+        reports:
+          type: array
+          items:
+            $ref: "#/components/schemas/Report"
+        error:
+          $ref: "#/components/schemas/Error"
+      required:
+        - reports
+    Report:
+      type: object
+      properties:
+        action:
+          $ref: "#/components/schemas/ID"
+        dispatch:
+          type: string
+        outcome:
+          type: string
+        enforced:
+          type: boolean
+        manifest:
+          $ref: "#/components/schemas/ID"
+        reason:
+          type: string
+        message:
+          type: string
+        reply:
+          type: string
+          format: byte
+      required:
+        - action
+        - dispatch
+        - outcome
+        - enforced
+    Revocation:
+      type: object
+      properties:
+        target:
+          $ref: "#/components/schemas/ID"
+        since:
+          type: string
+          format: date-time
+        all:
+          type: boolean
+      required:
+        - target
+    Roster:
+      type: object
+      properties:
+        statements:
+          $ref: "#/components/schemas/Set"
+        fallen:
+          type: object
+          additionalProperties:
+            $ref: "#/components/schemas/Error"
+        tip:
+          $ref: "#/components/schemas/Tip"
+        epoch:
+          $ref: "#/components/schemas/ID"
+        frozen:
+          type: string
+        time:
+          type: string
+          format: date-time
+      required:
+        - statements
+        - fallen
+        - tip
+        - time
+    Rule:
+      type: object
+      properties:
+        equals:
+          type: array
+          items:
+            type: string
+        max:
+          type: string
+        min:
+          type: string
+        pattern:
+          type: string
+    Set:
+      type: array
+      description: The lines of a packet, as format.md defines them.
+      items:
+        type: object
+    Standing:
+      type: object
+      properties:
+        actor:
+          type: string
+        match:
+          type: object
+          additionalProperties:
+            $ref: "#/components/schemas/Rule"
+        maxEffects:
+          type: integer
+          format: int64
+        profile:
+          type: string
+        tool:
+          type: string
+      required:
+        - actor
+        - profile
+    Status:
+      type: object
+      properties:
+        action:
+          $ref: "#/components/schemas/ID"
+        state:
+          type: string
+        obstacle:
+          $ref: "#/components/schemas/Error"
+        bindings:
+          type: array
+          items:
+            $ref: "#/components/schemas/ID"
+        decisions:
+          type: array
+          items:
+            $ref: "#/components/schemas/Decision"
+        evidence:
+          type: array
+          items:
+            $ref: "#/components/schemas/Evidence"
+        advice:
+          type: array
+          items:
+            $ref: "#/components/schemas/Advice"
+        approvers:
+          type: array
+          items:
+            type: string
+        visit:
+          $ref: "#/components/schemas/ID"
+        dispatch:
+          type: string
+        statements:
+          $ref: "#/components/schemas/Set"
+        arguments:
+          $ref: "#/components/schemas/Opening"
+      required:
+        - action
+        - state
+        - bindings
+        - decisions
+        - approvers
+        - statements
+    Tip:
+      type: object
+      properties:
+        hash:
+          $ref: "#/components/schemas/ID"
+        length:
+          type: integer
+          format: int64
+      required:
+        - hash
+        - length
+    Unsettled:
+      type: object
+      properties:
+        action:
+          $ref: "#/components/schemas/ID"
+        claimedAt:
+          type: string
+          format: date-time
+        sealed:
+          type: boolean
+      required:
+        - action
+        - claimedAt
+        - sealed
+    Work:
+      type: object
+      properties:
+        id:
+          type: string
+        shape:
+          type: string
+        stage:
+          type: string
+        visit:
+          $ref: "#/components/schemas/ID"
+        stopped:
+          type: string
+        narrowings:
+          type: array
+          items:
+            $ref: "#/components/schemas/Narrowing"
+        bindings:
+          type: array
+          items:
+            $ref: "#/components/schemas/WorkBinding"
+      required:
+        - id
+        - shape
+        - stage
+        - bindings
+    WorkBinding:
+      type: object
+      properties:
+        id:
+          $ref: "#/components/schemas/ID"
+        name:
+          type: string
+        effects:
+          type: integer
+          format: int64
+        decisions:
+          type: array
+          items:
+            $ref: "#/components/schemas/Decision"
+      required:
+        - id
+        - name
+        - effects
+        - decisions
