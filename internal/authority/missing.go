@@ -53,7 +53,7 @@ func (h *hearing) missing(err error) error {
 			return waiting(err)
 		}
 	case h.lapsed != nil:
-		err = fmt.Errorf("%w; %v", h.lapsed, err) //nolint:errorlint // the lapse gives the reason code
+		err = fmt.Errorf("%w; %v", h.lapsed, err) // the lapse gives the reason code
 	}
 	if gate.Quorum(b, h.action.Body.Tool, h.panel()) == nil {
 		return h.awaiting(err, h.undecided())

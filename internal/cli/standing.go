@@ -84,6 +84,9 @@ func (a *app) approveStanding(example []string, class client.Class, o decideOpti
 			return err
 		}
 	}
+	if isFIDO(key.Certificate) {
+		a.say("Touch your security key.")
+	}
 	id, err := s.Submit(a.ctx, decision, key)
 	if err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/clitest"
 )
 
 const staged = tools + `
@@ -117,4 +118,16 @@ func TestStopAndNarrow(t *testing.T) {
 	mentions(t, m.do("work open w --as alice"), "stage plan")
 	a.call("search", "topic=a").refused(attest.WorkNarrowed)
 	m.fails(2, attest.BadInput, "work open --as alice", "two words")
+}
+
+func TestAdvanceCanWait(t *testing.T) {
+	m := newTeam(t, staged)
+	m.do("work open w --as alice")
+	m.fails(3, attest.ApprovalMissing, "work advance w --wait --timeout 1ms")
+	id := m.stuck(attest.ApprovalMissing, "w")
+	m.do("approve --yes --as alice", id)
+	done := make(chan clitest.Result, 1)
+	go func() { done <- m.Run("work", "advance", "w", "--wait") }()
+	m.do("approve --yes --as bob", id)
+	mentions(t, (<-done).Stdout, "stage build")
 }
