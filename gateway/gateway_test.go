@@ -221,6 +221,33 @@ func TestOurOwnClaimThatFailsIsSealedAsNotSent(t *testing.T) {
 	f.settles(id, gateway.NotSent, format.Failed)
 }
 
+func TestARevocationJustBeforeTheClaimSpendsNothing(t *testing.T) {
+	f := newFixture(t)
+	id, _ := f.approved()
+	f.on("Claim", func(c *call) error {
+		f.Must("revoke", "alice", "--reason", "compromised")
+		return c.deliver()
+	})
+	f.refuses(id, attest.Revoked)
+	if _, err := f.authority.Inquire(t.Context(), id); attest.ReasonOf(err) != attest.NotFound {
+		t.Errorf("it was claimed: %v", err)
+	}
+}
+
+func TestAClaimThatARestoreOvertakesIsNotSent(t *testing.T) {
+	f := newFixture(t)
+	id, order := f.approved()
+	alter(f, "Claim", func(*gateway.Claimed) {
+		f.mend()
+		f.Must("ledger", "resume", "--yes")
+		next, _ := f.approved()
+		must(f.gateway().Run(t.Context(), next))
+	})
+	if _, err := f.gateway().Run(t.Context(), id); attest.ReasonOf(err) != attest.LedgerRolledBack || f.writes[order] > 0 {
+		t.Errorf("%v, and %d writes", err, f.writes[order])
+	}
+}
+
 func TestAMemoryThatCannotBeReadSpendsNothing(t *testing.T) {
 	f := newFixture(t)
 	id, _ := f.approved()
@@ -244,6 +271,7 @@ func TestAFalseAccountConfirmsNothing(t *testing.T) {
 	f.on("Observe", func(c *call) error {
 		_ = c.deliver()
 		earlier = *c.reply.(*attest.Set)
+		earlier.Add(slices.Collect(c.request.(*attest.Set).All())...)
 		return errLost
 	})
 	must(f.gateway().Run(t.Context(), id))

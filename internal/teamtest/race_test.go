@@ -226,6 +226,11 @@ func TestReplicasRace(t *testing.T) {
 			claim, what = *signed.Body, fmt.Sprint("writes by gateway ", o.replica)
 			arrived, _ := arrivals.Load(claim.EffectKey.Hex())
 			history[i].Return = arrived.(int64) // the claim came before that
+		} else if reason != attest.ActionSpent {
+			// A refusal spends nothing, so a packet can only be the other gateway's write.
+			if _, account, err := replicas[i%2].agent.packet(actions[o.batch*batchSize+o.action]); attest.ReasonOf(err) != attest.NotFound && (err != nil || account.Outcome != format.Confirmed) {
+				t.Errorf("%+v was refused, and has %+v, %v", o, account, err)
+			}
 		}
 		mu.Lock()
 		defer mu.Unlock()
