@@ -277,7 +277,7 @@ func (r *rig) refundByHand(key string, fields map[string]string) error {
 	r.refunds.SetFault(targettest.NoFault)
 	request := must(http.NewRequestWithContext(r.t.Context(), http.MethodPost, r.refunds.URL+"/v1/refunds", strings.NewReader(string(must(json.Marshal(fields))))))
 	request.Header = http.Header{"Authorization": {"Bearer " + writeToken}, "Idempotency-Key": {key}}
-	check(must(http.DefaultClient.Do(request)).Body.Close())
+	check(must(http.DefaultClient.Do(request)).Body.Close()) //nolint:bodyclose // it is
 	_, err := r.gateway.Recover(r.t.Context())
 	return err
 }
