@@ -5,6 +5,7 @@ package agent
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/countersign/countersign/attest"
@@ -24,12 +25,39 @@ type Agent struct {
 	*client.Client
 	Key  *signed.Key
 	Work string
-	// Gateway returns the gateway with a principal.
-	Gateway func(ctx context.Context, principal string) (api.Gateway, error)
+	// Connect returns the gateway with a principal.
+	Connect func(ctx context.Context, principal string) (api.Gateway, error)
 	// Dir is the folder in which calls are remembered.
 	Dir string
 	// Window is how long after its answer a repeated call gets that answer again.
 	Window time.Duration
+
+	mu       sync.Mutex
+	gateways map[string]connected
+}
+
+type connected struct {
+	api.Gateway
+	since time.Time
+}
+
+// Gateway is [Agent.Connect], which is costly, at most once a minute: a
+// gateway's key or address may change.
+func (a *Agent) Gateway(ctx context.Context, principal string) (api.Gateway, error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if g, ok := a.gateways[principal]; ok && a.Now().Sub(g.since) < time.Minute {
+		return g.Gateway, nil
+	}
+	g, err := a.Connect(ctx, principal)
+	if err != nil {
+		return nil, err
+	}
+	if a.gateways == nil {
+		a.gateways = map[string]connected{}
+	}
+	a.gateways[principal] = connected{g, a.Now()}
+	return g, nil
 }
 
 // A Call is one use of a tool that a gateway runs.
@@ -46,8 +74,9 @@ type Answer struct {
 	*api.Status
 	// Report is nil unless the call has run, and this home saw it end.
 	Report *gateway.Report
-	// Repeated says that it had run before this request came.
-	Repeated bool
+	// Repeated says that it had run before this request came, and Heard that an
+	// earlier request was answered with that.
+	Repeated, Heard bool
 }
 
 // Reach returns the tools that the actor can ask for now.
@@ -94,7 +123,7 @@ func (a *Agent) Call(ctx context.Context, tool format.Tool, c Call) (*Answer, er
 	if err != nil {
 		return nil, err
 	}
-	answer := &Answer{Status: status, Report: n.Report, Repeated: spent(status)}
+	answer := &Answer{Status: status, Report: n.Report, Repeated: spent(status), Heard: n.Until != 0}
 	if status.State == api.Ready {
 		if err := a.run(ctx, n, tool.Gateway, answer); err != nil {
 			return nil, err
@@ -171,7 +200,7 @@ func (a *Agent) settle(ctx context.Context, n *note, answer *Answer) error {
 	n.Report = r
 	// While nobody knows whether it took effect, or its caller has not heard, it stands for good.
 	known := answer.State == api.Refused || answer.State == format.Confirmed || answer.Dispatch == format.Acknowledged || r != nil && len(r.Reply) > 0
-	if known && ctx.Err() == nil && n.Until == 0 {
+	if known && ctx.Err() == nil && !answer.Heard {
 		n.Until = format.At(a.Now().Add(a.Window))
 	}
 	return n.save()

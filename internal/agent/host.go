@@ -40,7 +40,7 @@ func (a *Agent) Admit(ctx context.Context, u Use) error {
 	if err != nil {
 		return err
 	}
-	answer := &Answer{Status: status}
+	answer := &Answer{Status: status, Heard: n.Until != 0}
 	if status.State == api.Ready {
 		if answer.Status, err = a.Authority.Count(ctx, status.Action); err != nil {
 			return err

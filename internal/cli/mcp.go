@@ -48,7 +48,7 @@ func (a *app) agent(o *agentOptions) (*agent.Agent, error) {
 	}
 	return &agent.Agent{
 		Client: s.Client, Key: s.key, Work: o.work, Dir: s.home.Path(callsDir), Window: o.window,
-		Gateway: func(ctx context.Context, principal string) (api.Gateway, error) {
+		Connect: func(ctx context.Context, principal string) (api.Gateway, error) {
 			return s.home.Gateway(ctx, s.key, principal)
 		},
 	}, nil
@@ -147,11 +147,18 @@ func (a *app) mcpCommand() *cobra.Command {
 }
 
 // embed makes this process the gateway of the server on the command line.
-func (a *app) embed(s *mcp.Server, l *launch) (err error) {
-	if s.Connector == "" {
-		if s.Connector, err = a.onlyConnector(s.Agent); err != nil {
-			return err
-		}
+func (a *app) embed(s *mcp.Server, l *launch) error {
+	gateways, err := s.Gateways(a.ctx)
+	if err != nil {
+		return err
+	}
+	switch names := slices.Sorted(maps.Keys(gateways)); {
+	case len(names) == 0:
+		return errors.New("no published binding admits a tool of an MCP server: start with `countersign mcp draft`")
+	case len(names) == 1 && s.Connector == "":
+		s.Connector = names[0]
+	case gateways[s.Connector] == "":
+		return fmt.Errorf("say which connector this server is with --connector: one of %q", names)
 	}
 	server, err := l.server(s.Connector)
 	if err != nil {
@@ -159,37 +166,11 @@ func (a *app) embed(s *mcp.Server, l *launch) (err error) {
 	}
 	h := a.opened
 	h.Config.Targets.MCP = append(slices.DeleteFunc(h.Config.Targets.MCP, func(s upstream.Server) bool { return s.Name == server.Name }), server)
-	if _, err := h.Certified(a.ctx, home.Who{Role: format.RoleGateway}); err != nil {
-		return err
+	if _, err := h.LocalGateway(a.ctx, gateways[s.Connector]); err != nil {
+		return fmt.Errorf("a server after -- needs the gateway's key in this home, so list it in the gateway's config.yaml instead: %w", err)
 	}
-	s.Agent.Gateway = func(ctx context.Context, principal string) (api.Gateway, error) {
-		return h.LocalGateway(ctx, principal)
-	}
-	a.say("Separation: logical. This process holds the keys of the actor, the gateway and the probe, and launches %s itself.", s.Connector)
+	a.say("Separation: logical. This process is both the actor and the gateway of %s, which it launches itself.", s.Connector)
 	return nil
-}
-
-func (a *app) onlyConnector(actor *agent.Agent) (string, error) {
-	view, err := actor.Directory.Sync(a.ctx)
-	if err != nil {
-		return "", err
-	}
-	connectors := map[string]bool{}
-	for _, b := range view.InForce() {
-		for _, tool := range b.Body.Tools {
-			if spec := upstream.SpecOf(tool); spec != nil {
-				connectors[spec.Connector] = true
-			}
-		}
-	}
-	switch names := slices.Sorted(maps.Keys(connectors)); len(names) {
-	case 0:
-		return "", errors.New("no published binding admits a tool of an MCP server: start with `countersign mcp draft`")
-	case 1:
-		return names[0], nil
-	default:
-		return "", fmt.Errorf("say which connector this server is with --connector: one of %q", names)
-	}
 }
 
 // keepRenewing lets a session outlast its certificates, if the home holds the root.

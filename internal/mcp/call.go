@@ -61,6 +61,10 @@ func (s *Server) callTool(ctx context.Context, p *sdk.CallToolParamsRaw) *sdk.Ca
 		return &sdk.CallToolResult{IsError: true, Content: say("%s", explain(err)), Meta: sdk.Meta{metaKey: standing{Reason: attest.ReasonOf(err)}}}
 	}
 	result := resultOf(tool, answer)
+	if answer.Heard {
+		// The model may mean to do it again, and must not take the old success for a new one.
+		result.IsError, result.StructuredContent = true, nil
+	}
 	if answer.Repeated {
 		result.Content = append(result.Content, say("this same call already ran as action %s, and was not run again. To do it once more on purpose, add the argument %q: %[1]q.",
 			answer.Action.Short(), againArgument)...)

@@ -34,7 +34,7 @@ const (
 )
 
 func TestMain(m *testing.M) {
-	if slices.Contains(os.Args, asServer) {
+	if len(os.Args) == 2 && os.Args[1] == asServer {
 		_ = newNotes().Run(context.Background(), &sdk.StdioTransport{})
 		return
 	}

@@ -94,6 +94,15 @@ func TestAnApprovedHostCallRunsOnce(t *testing.T) {
 	if r := h.Run("export", action, "-o", h.Path("none.intoto.jsonl")); r.Exit == 0 {
 		t.Error("a call that no gateway made has a packet")
 	}
+	h.Must("export", "--dir", h.Path("export"))
+	h.Must("audit", h.Path("export"), "--root", h.Root)
+}
+
+func TestAHostCallCannotMeetADemandForPackets(t *testing.T) {
+	h := hookedHome(t)
+	h.Publish(strings.ReplaceAll(strings.Replace(h.Read("home/policy.yaml"), "    validity:", "    packets: true\n    validity:", 1), "version: 1", "version: 2"))
+	stand(t, h, "files")
+	wantHook(t, h, event("PreToolUse", "u", "Read", fmt.Sprintf(`{"file_path":%q}`, h.Path("app/a.go"))), "takes a grant")
 }
 
 func TestTheHookDoesNotSpendAGatewaysTool(t *testing.T) {

@@ -46,6 +46,23 @@ func (s *Server) way(tool format.Tool) way {
 	return asTool
 }
 
+// Gateways returns, for each connector of the bindings in force, the gateway that reaches it.
+func (s *Server) Gateways(ctx context.Context) (map[string]string, error) {
+	view, err := s.Agent.Directory.Sync(ctx)
+	if err != nil {
+		return nil, err
+	}
+	gateways := map[string]string{}
+	for _, b := range view.InForce() {
+		for _, tool := range b.Body.Tools {
+			if spec := upstream.SpecOf(tool); spec != nil {
+				gateways[spec.Connector] = tool.Gateway
+			}
+		}
+	}
+	return gateways, nil
+}
+
 // menu is empty, with no error, for an actor who is refused everything.
 func (s *Server) menu(ctx context.Context) (*menu, error) {
 	m := &menu{[]*sdk.Tool{}, []*sdk.Prompt{}, []*sdk.Resource{}, map[string]bool{}}

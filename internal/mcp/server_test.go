@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"os/exec"
 	"strings"
 	"sync"
 	"testing"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/clitest"
+	"github.com/countersign/countersign/internal/servicetest"
 	"github.com/countersign/countersign/internal/target/upstream"
 )
 
@@ -38,7 +40,7 @@ func TestAWriteWaitsAndRunsOnceInEitherEra(t *testing.T) {
 			d.wantPuts(0)
 			m.call("put", `{"key":"b","text":"another"}`).want(t, "waiting", attest.ApprovalMissing, "")
 			m.call("put", putB).want(t, "confirmed", "", "stored b")
-			if repeat := m.call("put", putB).want(t, "confirmed", "", "stored b"); !repeat.Repeated || repeat.IsError {
+			if repeat := m.call("put", putB).want(t, "confirmed", "", "stored b"); !repeat.Repeated || !repeat.IsError {
 				t.Errorf("the repeat is %+v", repeat)
 			}
 			if sent := d.notes.sent("put"); len(sent) != 1 || sent[0] != "put "+putB {
@@ -75,6 +77,36 @@ func TestADeliberateRepeatIsANewAction(t *testing.T) {
 	d.wantPuts(3)
 }
 
+func TestOnAJoinedHome(t *testing.T) {
+	d := newDesk(t, stateless)
+	d.listTargets(fmt.Sprintf("{mcp: [{name: notes, url: %q, token: {file: %q}}]}", d.backend.URL, d.Path("home/notes.token")))
+	team := servicetest.Start(t, d.Home)
+	agent := &desk{Home: team.Agent, t: t}
+	if r := agent.Run("mcp", "--", "server"); r.Exit != 2 || !strings.Contains(r.Stderr, "gateway's key") {
+		t.Errorf("the shortcut, with only the actor's key: %+v", r)
+	}
+	m := agent.serve(stateless)
+	m.wantTools("get", "put")
+	m.call("wipe", `{}`).want(t, "", attest.ToolNotBound, "")
+	standing := stand(t, d.Home, "notes-read")
+	m.call("get", `{"key":"a"}`).want(t, "counted", "", "first")
+	action := m.call("put", putB).want(t, "waiting", attest.ApprovalMissing, "alice").Action
+	d.approve(action)
+	m.call("put", putB).want(t, "confirmed", "", "stored b")
+	m.call("put", putB).want(t, "confirmed", "", "was not run again")
+	d.wantPuts(1)
+	d.Must("export", action, "-o", d.Path("put.intoto.jsonl"))
+	if report := d.Must("--json", "verify", d.Path("put.intoto.jsonl"), "--root", d.Root); !strings.Contains(report, `"process"`) {
+		t.Errorf("the report is %s", report)
+	}
+	d.Must("revoke", standing, "--reason", "retired", "--yes")
+	m.call("get", `{"key":"a"}`).want(t, "waiting", attest.Revoked, "")
+
+	team.Authority.Kill()
+	m.call("put", `{"key":"c","text":"x"}`).want(t, "", attest.Unavailable, "")
+	d.wantPuts(1)
+}
+
 // slowPuts admits every put, and holds each at the server until it is released.
 func slowPuts(t *testing.T) (d *desk, arrived <-chan bool, release func()) {
 	d = newDesk(t, stateless)
@@ -99,10 +131,16 @@ func TestAReissuedRequestMakesNoSecondEffect(t *testing.T) {
 		go func() { outcomes <- m.call("put", putB) }()
 	}
 	release()
+	var successes int
 	for range 4 {
-		await(t, "a repeat", outcomes).want(t, "confirmed", "", "stored b")
+		if !await(t, "a repeat", outcomes).want(t, "confirmed", "", "stored b").IsError {
+			successes++
+		}
 	}
-	d.wantPuts(1)
+	// None, if the answer was on its way before the cancellation came.
+	if d.wantPuts(1); successes > 1 {
+		t.Errorf("%d requests look as if they wrote", successes)
+	}
 }
 
 func TestAKilledProxyNeverWritesAgain(t *testing.T) {
@@ -350,17 +388,17 @@ func BenchmarkCall(b *testing.B) {
 	d.Publish(strings.Replace(observed(draft, "put", "get", "text", `key: "${key}"`), "decisions: exact", "decisions: standing", 1))
 	stand(b, d.Home, "notes-read")
 	stand(b, d.Home, "notes-write")
-	direct := connect(b, &sdk.CommandTransport{Command: d.Command(asServer)}, stateless)
+	direct := connect(b, &sdk.CommandTransport{Command: exec.Command(server[1], asServer)}, stateless)
 	proxied := connect(b, &sdk.CommandTransport{Command: d.Command(append([]string{"mcp"}, server...)...)}, stateless)
 	var n int
 	for _, c := range []struct {
-		name, tool string
-		m          *model
-	}{{"direct", "get", direct}, {"read", "get", proxied}, {"write", "put", proxied}} {
+		name, tool, state string
+		m                 *model
+	}{{"direct", "get", "", direct}, {"read", "get", "counted", proxied}, {"write", "put", "confirmed", proxied}} {
 		b.Run(c.name, func(b *testing.B) {
 			for b.Loop() {
 				n++
-				if o := c.m.call(c.tool, fmt.Sprintf(`{"key":"a","text":"%d"}`, n)); o.IsError {
+				if o := c.m.call(c.tool, fmt.Sprintf(`{"key":"a","text":"%d"}`, n)); o.IsError || o.State != c.state || o.Repeated {
 					b.Fatal(o)
 				}
 			}

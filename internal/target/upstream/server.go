@@ -40,7 +40,14 @@ const (
 	// startTimeout allows for a server that installs itself when it first starts.
 	startTimeout = 2 * time.Minute
 	listTimeout  = 30 * time.Second
+
+	// lastHandshake is the newest version of the protocol that begins with initialize.
+	lastHandshake = "2025-11-25"
 )
+
+// discoverTimeout is how long a server may ignore server/discover before it is
+// taken for an older one.
+var discoverTimeout = 10 * time.Second
 
 func (s *Server) check() error {
 	if s.Name == "" || (len(s.Command) > 0) == (s.URL != "") {
@@ -77,21 +84,31 @@ func (l *link) open(ctx context.Context) (_ *session, fresh bool, _ error) {
 	if l.current != nil {
 		return l.current, false, nil
 	}
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	s, err := l.connect(ctx, "")
+	if attest.ReasonOf(err) == attest.Unavailable && ctx.Err() == nil {
+		// Some older servers exit on any first request but initialize.
+		s, err = l.connect(ctx, lastHandshake)
+	}
+	l.current = s
+	return s, true, err
+}
+
+// connect speaks a version of the protocol, or by default the newest that the server does.
+func (l *link) connect(ctx context.Context, version string) (*session, error) {
 	s, dial := &session{link: l}, l.launch
 	if l.URL != "" {
 		dial = l.address
 	}
 	transport, err := dial(s)
 	if err != nil {
-		return nil, false, err
+		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, startTimeout)
-	defer cancel()
-	if s.ClientSession, err = newClient().Connect(ctx, transport, nil); err != nil {
-		return nil, false, s.unreachable(err)
+	if s.ClientSession, err = newClient().Connect(ctx, transport, &mcp.ClientSessionOptions{ProtocolVersion: version}); err != nil {
+		return nil, s.unreachable(err)
 	}
-	l.current = s
-	return s, true, nil
+	return s, nil
 }
 
 // newClient offers a server nothing: no roots, no sampling and no way to ask
@@ -101,10 +118,15 @@ func newClient() *mcp.Client {
 		Capabilities:   &mcp.ClientCapabilities{},
 		MultiRoundTrip: &mcp.MultiRoundTripOptions{Disabled: true}, // or one call would be sent several times
 	})
-	// A pin is checked against what the server says now, however long it would have us remember.
 	c.AddSendingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
 		return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
+			if method == "server/discover" {
+				var cancel context.CancelFunc
+				ctx, cancel = context.WithTimeout(ctx, discoverTimeout)
+				defer cancel()
+			}
 			result, err := next(ctx, method, req)
+			// A pin is checked against what the server says now, however long it would have us remember.
 			switch r := result.(type) {
 			case *mcp.ListToolsResult:
 				r.TTLMs = 0
