@@ -121,7 +121,7 @@ func (a *app) mcpCommand() *cobra.Command {
 	var o *agentOptions
 	var l *launch
 	server := &mcp.Server{Refresh: mcp.DefaultRefresh, Warn: func(message string) { a.say("countersign: %s", message) }}
-	const example = "countersign mcp\ncountersign mcp -- npx -y @modelcontextprotocol/server-filesystem /srv/notes"
+	const example = "countersign mcp\ncountersign mcp -- mcp-server-filesystem /srv/notes"
 	c = command("mcp [-- SERVER...]", "Serve an agent the tools that it can reach, over MCP", example, 0, -1, func(args []string) (err error) {
 		a.answered = true // standard output is the protocol's
 		if len(l.split(c, args)) > 0 {
@@ -197,7 +197,7 @@ func (a *app) mcpDraftCommand() *cobra.Command {
 	var paths []string
 	var output string
 	const example = `countersign mcp draft notes --read read_text_file --write write_file --path 'path=/srv/notes/**' -o policy/notes.yaml \
-  -- npx -y @modelcontextprotocol/server-filesystem /srv/notes`
+  -- mcp-server-filesystem /srv/notes`
 	c = command("draft CONNECTOR [-- SERVER...]", "Draft a policy from a live server's tools", example, 1, -1, func(args []string) error {
 		if args = l.split(c, args); len(args) != 1 {
 			return errors.New("name one connector, and put -- before the server's command")
