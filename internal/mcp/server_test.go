@@ -107,13 +107,18 @@ func TestOnAJoinedHome(t *testing.T) {
 	d.wantPuts(1)
 }
 
-// slowPuts admits every put, and holds each at the server until it is released.
+// slowPuts admits every put, and holds the first at the server until it is released.
 func slowPuts(t *testing.T) (d *desk, arrived <-chan bool, release func()) {
 	d = newDesk(t, stateless)
 	d.republish("decisions: exact", "decisions: standing")
 	stand(t, d.Home, "notes-write")
-	arrivals, gate := make(chan bool, 100), make(chan bool)
-	d.notes.whenPut(func() *sdk.CallToolResult { arrivals <- true; <-gate; return nil })
+	arrivals, gate := make(chan bool, 1), make(chan bool)
+	d.notes.whenPut(func() *sdk.CallToolResult {
+		d.notes.whenPut(nil)
+		arrivals <- true
+		<-gate
+		return nil
+	})
 	release = sync.OnceFunc(func() { close(gate) })
 	t.Cleanup(release)
 	return d, arrivals, release
@@ -126,9 +131,12 @@ func TestAReissuedRequestMakesNoSecondEffect(t *testing.T) {
 	go m.try(ctx, "put", putB) //nolint:errcheck // it is cancelled
 	await(t, "the write", arrived)
 	cancel()
-	outcomes := make(chan outcome)
+	outcomes := make(chan outcome, 4)
 	for _, m := range []*model{m, other, m, other} {
-		go func() { outcomes <- m.call("put", putB) }()
+		go func() {
+			o, _ := m.try(t.Context(), "put", putB) // an error leaves it empty
+			outcomes <- o
+		}()
 	}
 	release()
 	var successes int
