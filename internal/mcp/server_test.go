@@ -334,8 +334,11 @@ func TestALaunchedServer(t *testing.T) {
 	d.serve(stateless).call("get", `{"key":"a"}`).want(t, "", attest.TargetNotListed, "targets.mcp")
 
 	m := d.serve(stateless, server...)
-	if env := m.call("env", `{}`).want(t, "counted", "", "NOTES_TOKEN=[credential]").Text; !strings.Contains(env, "NOTES_MODE=plain") || strings.Contains(env, "OTHER_TOKEN") {
-		t.Errorf("the server's environment is %s", env)
+	env := m.call("env", `{}`).Text // which a failure must not print
+	for variable, want := range map[string]bool{"NOTES_TOKEN=[credential]": true, "NOTES_MODE=plain": true, "OTHER_TOKEN": false} {
+		if strings.Contains(env, variable) != want {
+			t.Errorf("%s in the server's environment: got %v", variable, !want)
+		}
 	}
 	m.call("quit", `{}`).want(t, "counted", "", "DISPATCH_UNKNOWN")
 	m.call("get", `{"key":"a"}`).want(t, "counted", "", "first")
