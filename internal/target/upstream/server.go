@@ -230,7 +230,7 @@ func (l *link) drop(s *session) {
 	defer l.mu.Unlock()
 	if l.current == s {
 		l.current = nil
-		go s.Close() //nolint:errcheck // it has already failed
+		go s.Close()
 	}
 }
 
