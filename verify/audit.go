@@ -14,7 +14,6 @@ import (
 	"github.com/countersign/countersign/internal/export"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/replay"
-	"github.com/countersign/countersign/internal/rules"
 	"github.com/countersign/countersign/revocation"
 )
 
@@ -89,6 +88,7 @@ type auditor struct {
 	tree     tree
 	earlier  []tlog.Tree // that the memory holds
 	diverged int64       // the size of one that this log does not extend
+	gaps     bool        // a leaf could not be opened
 	before   int64       // leaves before the period
 
 	originals sync.Map                     // the digests that Recheck asked for
@@ -107,7 +107,7 @@ func (a *auditor) openJournal() (err error) {
 	if a.entries, err = export.Entries(a.lines, a.head.Journal); err != nil {
 		return err
 	}
-	state := rules.Map{}
+	state := replay.State{}
 	for key, value := range a.folder.Opening {
 		state.Set(key, value)
 	}

@@ -34,6 +34,9 @@ var auditChecks = []string{
 	checkAuthorization, checkRetroactive, checkReconciliation, checkContents, checkEnforcement, checkOutcomes,
 }
 
+// needEveryLeaf lists the checks that cannot pass if a leaf could not be opened.
+var needEveryLeaf = []string{checkOnce, checkLimits, checkObjections, checkAuthorization, checkRetroactive, checkReconciliation, checkEnforcement, checkOutcomes}
+
 // An AuditReport is the verdict on a period, and how it was reached.
 type AuditReport struct {
 	Verdict Verdict `json:"verdict"`
@@ -178,6 +181,9 @@ func (a *auditor) conclude(whole bool) *AuditReport {
 	for _, name := range auditChecks {
 		applies := !whole || r.worst[name] != nil || (name != checkState || a.Memory != nil) && (name != checkReconciliation || a.tally.reconciled)
 		unblocked := whole || name == checkJournal || name == checkLog && a.replay != nil
+		if a.gaps && r.worst[name] == nil && slices.Contains(needEveryLeaf, name) {
+			unblocked = false
+		}
 		if sum.checkIf(applies, name, unblocked, func() error { return r.worst[name] }); !unblocked {
 			r.Exceptions = slices.DeleteFunc(r.Exceptions, func(e Exception) bool { return e.Check == name })
 		}

@@ -15,13 +15,20 @@ import (
 
 // apply replays one leaf, and files what came of it.
 func (a *auditor) apply(s *replay.Step, unproved error) {
+	if a.folder.Over(s.Time) {
+		a.tally.end(a.replay)
+	}
 	err := cmp.Or(a.replay.Apply(s), unproved)
+	if err != nil && s.Err == nil && s.Chain != nil && s.Chain.Manifest == nil {
+		err = ranDespite(err)
+	}
 	a.except(checkOf(s, err), s, err)
 	if !a.folder.Over(s.Time) && a.entries[s.Index] != nil {
-		a.tally.inForce(a.replay, a.folder.Holds(s.Time))
+		a.tally.inForce(a.replay.InForce(), a.folder.Holds(s.Time))
 	}
 	switch {
 	case s.Err != nil:
+		a.gaps = true
 	case s.Leaf.Kind == format.KindManifest:
 		a.sealed(s, err)
 	case !a.folder.Holds(s.Time):
@@ -35,6 +42,20 @@ func (a *auditor) apply(s *replay.Step, unproved error) {
 		a.tally.recorded(s.Record)
 	default:
 		a.changed(s)
+	}
+}
+
+// ranDespite words a refusal that was never made. Its advice was for an actor,
+// and is of no use to an assessor.
+func ranDespite(err error) error {
+	switch reason := attest.ReasonOf(err); reason {
+	case attest.ActionSpent:
+		return reason.Errorf("the action was spent a second time")
+	case attest.EffectKeyTaken:
+		holder, _, _ := strings.Cut(err.Error(), " already")
+		return reason.Errorf("it ran although %s had already claimed the same effect", holder)
+	default:
+		return reason.Errorf("it ran although %v", err)
 	}
 }
 
@@ -107,6 +128,7 @@ func (a *auditor) sealed(s *replay.Step, err error) {
 
 // closeActions settles the claims that the log leaves open.
 func (a *auditor) closeActions() {
+	a.tally.end(a.replay)
 	for _, action := range slices.SortedFunc(maps.Values(a.open), func(x, y *AuditedAction) int { return cmp.Compare(x.Entry, y.Entry) }) {
 		a.settle(action)
 	}
@@ -123,7 +145,9 @@ func (a *auditor) settle(action *AuditedAction) {
 	case action.Counted:
 	case action.Outcome == "":
 		a.blame(action, checkPackets, attest.PacketMissing.Errorf("the action was claimed and has no packet: one was withheld, or its gateway is still at work or needs `countersign recover`"))
-	case action.Outcome == format.Unresolved || action.Outcome == format.Unobserved && action.Dispatch != format.Acknowledged:
+	case action.Outcome == format.Unresolved:
+		a.blame(action, checkOutcomes, attest.OutcomeUnresolved.Errorf("the probe has not seen the effect, so the write may or may not have landed (%s)", action.Dispatch))
+	case action.Outcome == format.Unobserved && action.Dispatch != format.Acknowledged:
 		a.blame(action, checkOutcomes, chain.Confirmed(action.Outcome, action.Dispatch))
 	}
 	if a.tally.settled(action); a.Each != nil {

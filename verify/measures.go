@@ -46,7 +46,7 @@ type tally struct {
 
 	admitted, claims, effects, humanDecisions int64
 	shadowed, voided, bypasses                int64
-	reconciled                                bool
+	reconciled, ended                         bool
 
 	resolutions, refusals, waived, outcomes counts
 	bypassed                                map[string]bool // by tool
@@ -70,14 +70,21 @@ func newTally() *tally {
 }
 
 // inForce takes in a change to the journal, before the period or within it.
-func (t *tally) inForce(r *replay.Replay, within bool) {
-	if t.bindings, t.actors = r.InForce(), r.Actors(); !within {
+func (t *tally) inForce(bindings []*signed.Binding, within bool) {
+	if t.bindings = bindings; !within {
 		t.unenforced = ""
 	}
 	for _, b := range t.bindings {
 		if b.Body.Enforcement != format.Enforced {
 			t.unenforced = b.Body.Name
 		}
+	}
+}
+
+// end notes who could act when the period ended.
+func (t *tally) end(r *replay.Replay) {
+	if !t.ended {
+		t.actors, t.ended = r.Actors(), true
 	}
 }
 
@@ -197,10 +204,10 @@ func (t *tally) measures() []Measure {
 		t.reach(),
 		{"M-2", ratio("Human decisions per consequential effect", t.humanDecisions, t.effects), nil,
 			"Decisions made before the period, and advice. A failed write is no effect; one whose outcome is unknown counts as one."},
-		{"M-3", ratio("Resolutions made by doctrine", t.resolutions["doctrine"], t.resolutions.sum()), t.resolutions.parts(),
+		{"M-3", ratio("Resolutions made by doctrine, and not by people", t.resolutions["doctrine"], t.resolutions.sum()), t.resolutions.parts(),
 			"Actions that still wait, or were approved and never run. An action that was held and then admitted counts under both."},
-		{"M-4", ratio("Reaches refused before any effect", refused, refused+t.admitted), t.refusals.parts(),
-			"Reaches that never came to the authority, and what a gateway or target turned away. An action counts once, by its first reason."},
+		{"M-4", ratio("Attempts refused before any effect", refused, refused+t.admitted), t.refusals.parts(),
+			"Attempts that never came to the authority, and what a gateway or target turned away. An action counts once, by its first reason."},
 		t.unauthorized(),
 		{"M-6", ratio("Shadow calls that enforcement would have refused", t.waived.sum(), t.shadowed), t.waived.parts(),
 			"Calls under a binding in shadow that the agent's host did not report."},

@@ -150,7 +150,8 @@ func TestARealAuthorityThatForgets(t *testing.T) {
 		m.forget("action")
 		m.forget("effect")
 		m.Must("run", id)
-		expect(t, m.audit(1), verify.Invalid, "once action_spent")
+		// The second run also took the place of the first one's receipt.
+		expect(t, m.audit(1), verify.Invalid, "packets statement_missing", "once action_spent", "packets packet_missing")
 	})
 	t.Run("a refusal", func(t *testing.T) {
 		m := newTeam(t)

@@ -333,3 +333,14 @@ func TestAFloodOfExceptionsHidesNoGraverOne(t *testing.T) {
 func each(visit func(attest.ID)) func(*verify.AuditOptions) {
 	return func(o *verify.AuditOptions) { o.Each = func(a *verify.AuditedAction) { visit(a.ID) } }
 }
+
+func TestAWithheldClaimLeavesTheRulesUnproved(t *testing.T) {
+	f := New(t)
+	f.Merge(1)
+	f.Append(format.KindClaim, format.Sum(nil))
+	for _, c := range audit(t, f, f.Export(export.Period{})).Checks {
+		if (c.Name == "once" || c.Name == "limits") && c.Status != verify.Blocked {
+			t.Errorf("%+v", c)
+		}
+	}
+}

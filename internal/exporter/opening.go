@@ -4,7 +4,6 @@ import (
 	"github.com/countersign/countersign/internal/export"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/replay"
-	"github.com/countersign/countersign/internal/rules"
 	"github.com/countersign/countersign/keys"
 )
 
@@ -16,30 +15,31 @@ type opening struct {
 	period export.Period
 	replay *replay.Replay
 
-	begun         bool
-	before, since rules.Map // since holds "" for what was removed
-	read          map[string]string
+	begun  bool
+	before replay.State
+	since  map[string]string // "" for what was removed
+	read   map[string]string
 }
 
 func newOpening(roots *keys.Roots, entries map[int64]*format.Entry, period export.Period) *opening {
-	o := &opening{roots: roots, period: period, before: rules.Map{}, since: rules.Map{}, read: map[string]string{}}
+	o := &opening{roots: roots, period: period, before: replay.State{}, since: map[string]string{}, read: map[string]string{}}
 	o.replay = replay.New(o, entries)
 	return o
 }
 
-// Get implements [rules.State].
+// Get implements rules.State.
 func (o *opening) Get(key string) string {
 	if value, written := o.since[key]; written {
 		return value
 	}
-	value := o.before[key]
+	value := o.before.Get(key)
 	if o.begun && value != "" {
 		o.read[key] = value
 	}
 	return value
 }
 
-// Set implements [rules.State].
+// Set implements rules.State.
 func (o *opening) Set(key, value string) {
 	if o.begun {
 		o.since[key] = value

@@ -47,13 +47,19 @@ func (r *Replay) journalize(s *Step, entry *format.Entry) error {
 		}
 		return cmp.Or(err, rules.Step(r.state, rules.Certified{Certificate: s.certificate}))
 	}
+	if s.Binding != nil || slices.ContainsFunc(r.inForce, func(b *signed.Binding) bool { return b.ID() == entry.Target }) {
+		r.listBindings()
+	}
+	return err
+}
+
+func (r *Replay) listBindings() {
 	r.inForce = nil
 	for _, name := range slices.Sorted(maps.Keys(r.bindings)) {
 		if b := r.bindings[name]; r.journal.Stands(b.Envelope, journal.Now) == nil {
 			r.inForce = append(r.inForce, b)
 		}
 	}
-	return err
 }
 
 // warrants checks that an entry says what its statement does, no more and no less.

@@ -11,6 +11,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/visible"
 )
 
@@ -20,7 +21,7 @@ var files embed.FS
 // pages is parsed on first use, so that no other command pays for it.
 var pages = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
-		"show": visible.Line, "clip": clip, "sentence": sentence, "words": func(s string) string { return strings.ReplaceAll(s, "_", " ") },
+		"show": visible.Line, "clip": clip, "brief": brief, "sentence": sentence, "words": func(s string) string { return strings.ReplaceAll(s, "_", " ") },
 		"when":  func(t time.Time) string { return t.UTC().Format("2 Jan 2006, 15:04:05") },
 		"round": func(x float64) string { return fmt.Sprintf("%.1f", x) },
 		"count": Count[int64], "number": number, "fraction": fraction, "value": value, "isRate": isRate, "share": share,
@@ -35,6 +36,14 @@ func clip(most int, text string) string {
 		return string(runes[:most-1]) + "…"
 	}
 	return string(runes)
+}
+
+// brief shortens a field for a list, and a hash as git does.
+func brief(text string) string {
+	if len(text) >= 40 && format.IsHex(text) {
+		return text[:12]
+	}
+	return clip(80, text)
 }
 
 // sentence gives a message its full stop.

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/verify"
 )
@@ -109,6 +110,14 @@ func lines(checks []verify.Check, claims map[string]string) []line {
 		}
 	}
 	return all
+}
+
+// Tone returns the class of the style sheet that colours the line.
+func (l line) Tone() string {
+	if l.Status == verify.Failed && attest.ExitCode(l.Reason.Errorf("")) > 3 {
+		return string(verify.Unconfirmed)
+	}
+	return string(l.Status)
 }
 
 // Word returns the status as people write it.
