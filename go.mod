@@ -2,6 +2,8 @@ module github.com/countersign/countersign
 
 go 1.26.8
 
+ignore node_modules
+
 require (
 	cel.dev/cel-go v0.33.4
 	github.com/chromedp/cdproto v0.160.1

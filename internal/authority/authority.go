@@ -73,8 +73,12 @@ const roleRoot format.Role = "root"
 
 const frozenKey = ledger.Frozen
 
-// Freeze stops a ledger until the root signs a restore.
-func Freeze(tx *ledger.Tx) { tx.Set(frozenKey, format.Nonce()) }
+// Freeze stops a ledger until the root signs a restore. It drops the memos, or
+// a backup would bring back sessions that have ended and invitations that were used.
+func Freeze(tx *ledger.Tx) {
+	tx.Set(frozenKey, format.Nonce())
+	tx.DropMemos()
+}
 
 // answerEvenIfFrozen is [answer] for what a revocation needs, since those that
 // a restore lost are best made again before it resumes.

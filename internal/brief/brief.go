@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -29,7 +30,7 @@ type Brief struct {
 	Action            attest.ID
 	Title, Gist       string
 	Tool, Actor, Work string
-	Proposed          format.Time
+	Proposed, Expires format.Time
 	State             string
 	Situation         string // the state, as a sentence
 	Open              bool   // it can still be decided on
@@ -52,7 +53,9 @@ type Brief struct {
 
 	Alternatives []Note
 
-	obstacle attest.Reason
+	obstacle  attest.Reason
+	binding   attest.ID
+	threshold int64
 }
 
 // A Note is a sentence with a name.
@@ -68,7 +71,7 @@ type Fact struct {
 func Of(r *client.Review, binding *signed.Binding) *Brief {
 	a, s := r.Action.Body, r.Status
 	b := &Brief{
-		Action: s.Action, Title: a.Tool, Gist: gist(a.Fields), Tool: a.Tool, Actor: r.Action.By.Principal, Work: a.Work, Proposed: a.Time,
+		Action: s.Action, Title: a.Tool, Gist: gist(a.Fields), Tool: a.Tool, Actor: r.Action.By.Principal, Work: a.Work, Proposed: a.Time, Expires: r.Action.By.NotAfter,
 		State: s.State, Situation: situation(s), Open: s.State == api.Waiting || s.State == api.Ready,
 		Decisions: s.Decisions, Withheld: r.Arguments == nil,
 	}
@@ -77,7 +80,7 @@ func Of(r *client.Review, binding *signed.Binding) *Brief {
 	}
 	var tool format.Tool
 	if binding != nil {
-		tool = binding.Body.Tools[a.Tool]
+		tool, b.binding = binding.Body.Tools[a.Tool], binding.ID()
 		b.describeTool(tool, a.Fields)
 		b.describeBinding(binding.Body)
 	}
@@ -90,7 +93,7 @@ func Of(r *client.Review, binding *signed.Binding) *Brief {
 		b.Arguments, b.Diff = arguments(r.Arguments, merges(tool))
 	}
 	if b.hasHidden() {
-		b.mark("Hidden characters", "The arguments hold characters that would be invisible or would reorder text. Each is spelled out, as in <U+202E>.")
+		b.mark("Hidden characters", "The arguments hold characters that would be invisible or would reorder text. Each is spelled out by its number.")
 	}
 	return b
 }
@@ -149,7 +152,7 @@ func declaredTarget(t format.Target) string {
 }
 
 func (b *Brief) describeBinding(p *format.Binding) {
-	b.Question, b.Needs = p.Gate.Question, needs(p.Gate)
+	b.Question, b.Needs, b.threshold = p.Gate.Question, needs(p.Gate), p.Gate.Threshold
 	if p.BreakGlass {
 		b.mark("Break-glass", "This binding is for emergencies. It goes around the ordinary gate, and the packet will say so.")
 	}
@@ -194,9 +197,6 @@ func (b *Brief) describeRequest(r *client.Review) {
 	b.term("Evidence", evidence...)
 	b.term("Advice", advice...)
 	b.term("Acts for", strings.Join(r.Action.By.ActsFor, ", "))
-	if b.Open {
-		b.term("Expires", "unless it has run by "+r.Action.By.NotAfter.String())
-	}
 }
 
 func needs(g format.Gate) string {
@@ -233,10 +233,15 @@ func situation(s *api.Status) string {
 	return situations[s.State]
 }
 
+// EscapedBidi matches a bidirectional override in a diff, whose driver has already spelled it out.
+var EscapedBidi = regexp.MustCompile(`\\u20(2[a-e]|6[6-9])`)
+
 func (b *Brief) hasHidden() bool {
 	hides := func(s string) bool { return visible.Text(s) != s }
 	return slices.ContainsFunc(b.Arguments, func(a Argument) bool { return hides(a.Name) || hides(a.Value) }) ||
-		slices.ContainsFunc(b.Diff, func(f File) bool { return slices.ContainsFunc(f.Lines, func(l Line) bool { return hides(l.Text) }) })
+		slices.ContainsFunc(b.Diff, func(f File) bool {
+			return slices.ContainsFunc(f.Lines, func(l Line) bool { return hides(l.Text) || EscapedBidi.MatchString(l.Text) })
+		})
 }
 
 // Count returns a number with its noun.

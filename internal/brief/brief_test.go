@@ -4,6 +4,11 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+
+	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/client"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/signed"
 )
 
 func TestArgumentsCannotPassForOthers(t *testing.T) {
@@ -80,4 +85,25 @@ func FuzzTextHoldsNoControls(f *testing.F) {
 			t.Errorf("%q", out)
 		}
 	})
+}
+
+func TestWhatIsNotOrdinaryIsMarked(t *testing.T) {
+	b := &Brief{Open: true}
+	b.describeBinding(&format.Binding{
+		BreakGlass: true, Enforcement: format.Shadow, Combination: []string{"mail", "web"}, MaxEffects: 1, MaxDuration: 5400,
+		Evidence: []format.Requirement{{Name: "tests", Field: "tree", Signer: "principal:ci"}},
+		Gate:     format.Gate{Mode: format.ModeHuman, Threshold: 2, Groups: []string{"security"}, Presence: format.PresenceVerified, Escalation: "owners"},
+	})
+	b.describeRequest(&client.Review{
+		Action: &signed.Action{By: &signed.Certificate{Certificate: &format.Certificate{ActsFor: []string{"alice"}}}},
+		Status: &api.Status{Advice: []api.Advice{{Owner: "craft", Verdict: format.Hold, Source: "hotfix"}}, Evidence: []format.Evidence{{PredicateType: "review", Subject: "abc"}}},
+	})
+	for _, want := range []string{
+		"Break-glass.", "Shadow.", "Rule of Two. Under mail, web", "at most 1 effect", "at most 90 minutes", "tests, about tree", "review about abc",
+		"craft would hold (hotfix)", "Acts for     alice", "2 approvals, with one from each of security, on a security key or passkey with a PIN", "escalate: passes it to owners",
+	} {
+		if text := b.Text(false); !strings.Contains(text, want) {
+			t.Errorf("it lacks %q:\n%s", want, text)
+		}
+	}
 }

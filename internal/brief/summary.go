@@ -30,6 +30,20 @@ func (b *Brief) Label() string {
 // [Brief.Situation] adds nothing to [Brief.Awaited].
 func (b *Brief) Routine() bool { return b.obstacle == attest.ApprovalMissing && len(b.Awaited) > 0 }
 
+// Progress counts the approvals of an action that waits for several, or is "".
+func (b *Brief) Progress() string {
+	approvers := map[string]bool{}
+	for _, d := range b.Decisions {
+		if d.Verdict == format.Admit && d.Lapsed == nil && d.Binding == b.binding {
+			approvers[d.Approver] = true
+		}
+	}
+	if b.State != api.Waiting || b.threshold < 2 {
+		return ""
+	}
+	return fmt.Sprintf("%d of %d approvals", len(approvers), b.threshold)
+}
+
 // Grave reports whether the action's class is among those that always take a grant.
 func (b *Brief) Grave() bool { return format.Consequential(b.Class) }
 

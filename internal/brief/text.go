@@ -57,6 +57,9 @@ func (b *Brief) Text(colour bool) string {
 	for _, f := range b.Terms {
 		s.row("", f.Label, f.Lines...)
 	}
+	if b.Open {
+		s.row("", "Expires", "unless it has run by "+b.Expires.String())
+	}
 	s.row("", "Needs", b.Needs)
 	for _, d := range b.Decisions {
 		s.row("", "Decision", describeDecision(d))

@@ -217,6 +217,10 @@ func TestShowSaysWhatAnApproverNeeds(t *testing.T) {
 			t.Errorf("it lacks %q", want)
 		}
 	}
+	repo.Branch("flip", "flip.txt", "\u202e\n")
+	if flip := h.Must("show", strings.TrimSpace(h.Run(repo.Merge("flip")...).Stdout)); !strings.Contains(flip, "Hidden characters") {
+		t.Errorf("an override alone brings no warning:\n%s", flip)
+	}
 	if strings.ContainsAny(out, "\x1b\u202e\u200b") || t.Failed() {
 		t.Errorf("it shows:\n%s", strings.ReplaceAll(out, "long ", ""))
 	}

@@ -36,6 +36,7 @@ func onServer(s *pgtest.Server) maker {
 
 var suite = map[string]func(*testing.T, maker){
 	"tables":     testTables,
+	"memos":      testMemos,
 	"tree":       testTree,
 	"time":       testTime,
 	"absent":     testAbsent,

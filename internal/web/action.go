@@ -39,7 +39,9 @@ type actionPage struct {
 	Binding   string
 	Others    []string // the other bindings that cover it
 	Seen      attest.ID
-	Omitted   int // lines
+	Omitted   int  // lines
+	Whole     bool // all of it was asked for
+	WholeLink string
 	MayDecide bool
 	Approved  bool // by the reader, as their last word
 	Escalates bool
@@ -54,9 +56,12 @@ func (q *request) actionPage() error {
 		return err
 	}
 	p := &actionPage{Brief: brief.Of(r, binding), Sealed: r.Status.Dispatch != ""}
-	if !q.r.URL.Query().Has("whole") {
-		p.Omitted = shorten(p.Brief, linesAtFirst)
+	query, room := q.r.URL.Query(), linesAtFirst
+	if p.Whole = query.Has("whole"); p.Whole {
+		room = linesAtMost
 	}
+	query.Set("whole", "1")
+	p.Omitted, p.WholeLink = shorten(p.Brief, room), "?"+query.Encode()
 	if q.r.Header.Get("Countersign-Live") != "" {
 		shorten(p.Brief, 0) // the arguments never change
 	}
@@ -89,9 +94,12 @@ func (q *request) offer(p *actionPage, r *client.Review, binding *signed.Binding
 	p.Lives = append(slices.DeleteFunc([]time.Duration{15 * time.Minute, time.Hour, 8 * time.Hour, client.DefaultLife}, func(d time.Duration) bool { return d >= limit }), limit)
 }
 
-// linesAtFirst keeps a huge change from stalling a phone. The page then says
+// These keep a huge change from stalling a phone. The page then says
 // how much is left out, and offers no approval until it is shown whole.
-const linesAtFirst = 4000
+const (
+	linesAtFirst = 4_000
+	linesAtMost  = 100_000
+)
 
 // shorten keeps about so many lines of a brief, and returns how many it dropped.
 func shorten(b *brief.Brief, room int) (omitted int) {

@@ -26,6 +26,9 @@ func (b tab) look(name string) {
 		name, scheme  string
 		width, height int64
 	}{{"phone-dark", "dark", 360, 740}, {"phone", "light", 360, 740}, {"desk-dark", "dark", 1200, 760}, {"desk", "light", 1200, 760}} {
+		if view.scheme == "dark" && os.Getenv("COUNTERSIGN_SCREENSHOTS") == "" {
+			continue // it changes only colours
+		}
 		b.Resize(view.width, view.height, 1)
 		b.Prefer(view.scheme)
 		if b.Eval("document.documentElement.scrollWidth > innerWidth") == "true" {
@@ -121,6 +124,9 @@ func TestEnrolAndApproveInChromium(t *testing.T) {
 	b.Wait("#state", "ready")
 	h.Must("run", string(merge), "-o", h.Path("run.intoto.jsonl"))
 	b.Wait("#state", "confirmed")
+	if terms := b.Wait("#terms", "Binding"); strings.Contains(terms, "Expires") {
+		t.Errorf("after it has run, the terms read %q", terms)
+	}
 	b.look("outcome")
 	packet := b.Eval(`fetch(document.querySelector("#packet").href).then((r) => r.text())`)
 

@@ -136,7 +136,7 @@ func (q *request) enrol() error {
 		return attest.BadInput.Errorf("that authenticator made no Ed25519 or P-256 passkey: try another, with the same link")
 	}
 	token := format.Nonce()
-	err := q.Authority.Memos(q.ctx, func(m authority.Memos) error {
+	err := q.memos(func(m authority.Memos) error {
 		var i Invitation
 		invitation := memoName(invitationToken, q.r.FormValue("token"))
 		if !m.Memo(invitation, &i) {

@@ -24,9 +24,9 @@ import (
 // most commands serve none.
 var pages = sync.OnceValue(func() map[string]*template.Template {
 	funcs := template.FuncMap{
-		"text":     func(s string) template.HTML { return highlight(visible.Text(s)) },
-		"line":     func(s string) template.HTML { return highlight(visible.Line(s)) },
-		"sentence": sentence, "initial": initial, "tone": tone, "path": actionPath, "join": strings.Join,
+		"text":  func(s string) template.HTML { return highlight(visible.Text(s)) },
+		"line":  func(s string) template.HTML { return highlight(visible.Line(s)) },
+		"prose": prose, "initial": initial, "tone": tone, "path": actionPath, "join": strings.Join,
 		"count": brief.Count, "span": brief.Span, "past": func(verdict string) string { return past[verdict] },
 		"rows": func(p *page, title string, briefs []*brief.Brief) any { return rows{p, title, briefs} },
 	}
@@ -79,11 +79,28 @@ func reveal(document string) []byte {
 	return out
 }
 
-var spelledOut = regexp.MustCompile(`&lt;(U\+|0x)[0-9A-F]+&gt;`)
+var spelledOut = regexp.MustCompile(`&lt;(U\+|0x)[0-9A-F]+&gt;|` + brief.EscapedBidi.String())
 
 // highlight escapes text, and marks what package visible spelled out in it.
 func highlight(text string) template.HTML {
 	return template.HTML(spelledOut.ReplaceAllString(html.EscapeString(text), "<mark>$0</mark>"))
+}
+
+var timestamp = regexp.MustCompile(`\b\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ`)
+
+// prose sets a message as a sentence, with its times as people write them.
+func prose(message string) template.HTML {
+	return template.HTML(timestamp.ReplaceAllStringFunc(string(highlight(visible.Line(sentence(message)))), func(text string) string {
+		var t format.Time
+		if t.UnmarshalText([]byte(text)) != nil {
+			return text
+		}
+		return string(timeElement(t, t.Std().Format("2 Jan 2006, 15:04 UTC")))
+	}))
+}
+
+func timeElement(t format.Time, text string) template.HTML {
+	return template.HTML(`<time datetime="` + t.String() + `" title="` + t.String() + `">` + html.EscapeString(text) + `</time>`)
 }
 
 // sentence turns a message into one. A first word that may be someone's name stays as it is.
@@ -135,5 +152,5 @@ func (p *page) When(t format.Time) template.HTML {
 	default:
 		text = brief.Span(span) + " ago"
 	}
-	return template.HTML(`<time datetime="` + t.String() + `" title="` + t.String() + `">` + text + `</time>`)
+	return timeElement(t, text)
 }

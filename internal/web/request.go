@@ -151,10 +151,18 @@ func memoName(kind, token string) string {
 	return memoFolder + kind + "/" + format.Sum([]byte(token)).Hex()
 }
 
+// memos runs one call at a time. Anyone can cause one, and so a flood of them
+// holds only one place in the ledger's queue.
+func (q *request) memos(fn func(authority.Memos) error) error {
+	q.turn.Lock()
+	defer q.turn.Unlock()
+	return q.Authority.Memos(q.ctx, fn)
+}
+
 // recall reads the memo of a token, and reports whether there is one.
 func (q *request) recall(kind, token string, v any) (found bool, err error) {
 	if token != "" {
-		err = q.Authority.Memos(q.ctx, func(m authority.Memos) error {
+		err = q.memos(func(m authority.Memos) error {
 			found = m.Memo(memoName(kind, token), v)
 			return nil
 		})

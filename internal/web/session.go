@@ -87,7 +87,7 @@ func signInMessage(m authority.Memos, expires format.Time, nonce string) []byte 
 
 func (q *request) signInOptions() error {
 	var message []byte
-	err := q.Authority.Memos(q.ctx, func(m authority.Memos) error {
+	err := q.memos(func(m authority.Memos) error {
 		message = signInMessage(m, m.Now().Add(challengeLife), format.Nonce())
 		return nil
 	})
@@ -116,7 +116,7 @@ func (q *request) signIn() error {
 	if err != nil {
 		return err
 	}
-	err = q.Authority.Memos(q.ctx, func(m authority.Memos) error {
+	err = q.memos(func(m authority.Memos) error {
 		if err := spend(m, message); err != nil {
 			return err
 		}
@@ -152,7 +152,7 @@ func (q *request) signer(message []byte) (*signed.Certificate, error) {
 }
 
 func (q *request) signOut() error {
-	err := q.Authority.Memos(q.ctx, func(m authority.Memos) error {
+	err := q.memos(func(m authority.Memos) error {
 		m.DropMemo(memoName(sessionToken, q.token(sessionToken)))
 		return nil
 	})

@@ -14,6 +14,7 @@ import (
 	"net/netip"
 	"net/url"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/countersign/countersign/attest"
@@ -74,12 +75,13 @@ type inbox struct {
 	Config
 	directory *directory.Directory
 	mux       *http.ServeMux
+	turn      sync.Mutex
 }
 
 // New returns the handler for [Prefix] and for "/", which leads there.
 func New(c Config) http.Handler {
 	c.Log = cmp.Or(c.Log, slog.New(slog.DiscardHandler))
-	in := &inbox{c, directory.New(c.Root, c.Authority.Local(), c.Now), http.NewServeMux()}
+	in := &inbox{Config: c, directory: directory.New(c.Root, c.Authority.Local(), c.Now), mux: http.NewServeMux()}
 	in.mux.Handle("GET /{$}", http.RedirectHandler(Prefix, http.StatusSeeOther))
 	for route, handle := range map[string]func(*request) error{
 		"GET static/{name}":         (*request).static,

@@ -328,10 +328,49 @@ func TestAStalePageDecidesNothing(t *testing.T) {
 func TestNothingIsCutShortInSilence(t *testing.T) {
 	s := newSite(t)
 	dana, action := s.person("dana").join(), s.mail(strings.Repeat("line\n", 5000)+"the end")
-	if page := dana.do(action, nil, 200, "5001 lines are left out"); strings.Contains(page, `id="approve"`) {
+	if page := dana.do(action, nil, 200, "leaves out 5001 lines"); strings.Contains(page, `id="approve"`) {
 		t.Error("it can be approved unread")
 	}
-	if page := dana.do(action+"?whole", nil, 200, "the end"); !strings.Contains(page, `id="approve"`) || strings.Contains(page, "left out") {
+	if page := dana.do(action+"?whole", nil, 200, "the end"); !strings.Contains(page, `id="approve"`) || strings.Contains(page, "leaves out") {
 		t.Error("the whole page is not whole")
 	}
+}
+
+func TestBreakGlassMustBeAskedFor(t *testing.T) {
+	s := newSite(t)
+	s.Publish(strings.NewReplacer("    version: 1", "    version: 2", "threshold: 1", "threshold: 2").Replace(mailPolicy) +
+		`  - {id: urgent, version: 1, breakGlass: true, capabilities: [mail.send], subject: {to: ops@example.com}, gate: {threshold: 1}}` + "\n")
+	dana, action := s.person("dana").join(), s.mail("hello")
+	if page := dana.do(action, nil, 200, `href="?binding=urgent"`); strings.Contains(page, "Break-glass") {
+		t.Error("break-glass is the default")
+	}
+	dana.do("", nil, 200, "0 of 2 approvals")
+	dana.do(action+"?binding=urgent", nil, 200, "Break-glass")
+	form := dana.form(action+"?binding=urgent", format.Admit)
+	dana.do(action+"/options", form, 403, "has changed")
+	form.Set("binding", "urgent")
+	dana.do(action, dana.answer(action, form), 200, "")
+	dana.do(action, nil, 200, ">ready<")
+}
+
+func TestTheWorkViewShowsStandingDecisions(t *testing.T) {
+	s := newSite(t)
+	s.Publish(strings.NewReplacer("    version: 1", "    version: 2", "threshold: 1", "threshold: 1, decisions: standing").Replace(mailPolicy))
+	dana := s.person("dana").join()
+	before := dana.do("pulse", nil, 200, "")
+	s.Must("approve", "--standing", "--as", "alice", "--count", "3", "--yes")
+	dana.do("work?id=default", nil, 200, "used 0 of 3")
+	if dana.do("pulse", nil, 200, "") == before {
+		t.Error("an open page would not learn of it")
+	}
+	dana.do("work?id=other", nil, 404, "never opened")
+}
+
+func TestABackupBringsBackNoSessionOrInvitation(t *testing.T) {
+	s := newSite(t)
+	dana, link := s.person("dana").join(), s.Must("inbox", "invite", "erin")
+	s.Must("ledger", "resume", "--yes")
+	dana.do("", nil, 401, "")
+	dana.do("invitation", dana.offer(link), 404, "")
+	dana.do("sign-in", dana.answer("sign-in", url.Values{}), 200, "")
 }

@@ -133,6 +133,7 @@ async function refresh() {
   const known = document.body.dataset["pulse"];
   if (known && (await (await fetch("/inbox/pulse")).text()) === known) return;
   const { status, responseXML: page } = await fetchPage();
+  if (document.querySelector("[aria-busy]")) return; // a passkey is at work, and a new page will follow
   if (status >= 500 || !page) throw new Error("no answer");
   if (status !== 200) {
     location.reload(); // to say why: signed out, revoked, or gone
@@ -151,7 +152,6 @@ async function refresh() {
 
 while (parts.size > 0) {
   await new Promise((resolve) => setTimeout(resolve, document.hidden ? 15_000 : 2_000));
-  if (document.querySelector("[aria-busy]")) continue;
   const answered = await refresh().then(() => true, () => false);
   document.getElementById("stale")?.toggleAttribute("hidden", answered);
 }
