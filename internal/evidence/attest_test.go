@@ -67,6 +67,7 @@ func TestAnAttestationStandsAlone(t *testing.T) {
 	if r := p.verdict(0, "", append(check, "--artifact", p.app, "--signer", "builder", "--type", "cyclonedx")...); r.Attestation.Signer != "builder" {
 		t.Errorf("it reports %+v", r.Attestation)
 	}
+	contains(t, p.Must(append(check, "--root", p.Root)...), "does not say that anyone approved it", "Any actor")
 	p.verdict(1, attest.ArtifactMismatch, append(check, "--artifact", sbom)...)
 	p.verdict(1, attest.SignerMismatch, append(check, "--signer", "stranger")...)
 	p.verdict(1, attest.TypeMismatch, append(check, "--type", "slsa")...)

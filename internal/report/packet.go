@@ -20,7 +20,13 @@ type Packet struct {
 func (p Packet) Headline() string { return packetHeadlines[p.Verdict] }
 
 // Lines returns the checks in words.
-func (p Packet) Lines() []line { return lines(p.Checks, packetChecks) }
+func (p Packet) Lines() []line {
+	// A forged attestation has no content to tell it by, but it has these checks.
+	if slices.ContainsFunc(p.Checks, func(c verify.Check) bool { return c.Name == "expectation" }) {
+		return lines(p.Checks, attestationChecks)
+	}
+	return lines(p.Checks, packetChecks)
+}
 
 // Chain returns the picture of who signed what.
 func (p Packet) Chain() chain {

@@ -37,6 +37,19 @@ var packetChecks = map[string]string{
 	"outcome":      "The effect was observed.",
 }
 
+// What each check of an attestation shows if it passes.
+var attestationChecks = map[string]string{
+	"root":        packetChecks["root"],
+	"signature":   "A certified actor signed it. That does not say that anyone approved it.",
+	"expectation": "It has the signer, type and subject that were asked for.",
+	"journal":     packetChecks["journal"],
+	"state":       packetChecks["state"],
+	"inclusion":   packetChecks["inclusion"],
+	"certificate": "The signer's certificate was current when it was logged.",
+	"revocation":  "No revocation of the signer reaches back to it.",
+	"outcome":     "It records no failed step or test run.",
+}
+
 // What each check of an audit shows if it passes.
 var auditChecks = map[string]string{
 	"journal":        "The export leads back to the pinned fingerprint, under a head that is fresh enough.",
@@ -60,6 +73,7 @@ var notRun = map[string]string{
 	"state":          "No earlier run was compared: that takes --state.",
 	"reconciliation": "No branch was reconciled, so changes made around the gateway are unknown.",
 	"artifact":       "No file was compared: that takes --artifact.",
+	"expectation":    "Any actor, type and subject would do: narrow that with --signer, --type and --artifact.",
 	"probe":          "No probe looked at the target.",
 }
 
