@@ -563,6 +563,52 @@ paths:
                   $ref: "#/components/schemas/Unsettled"
         default:
           $ref: "#/components/responses/Refusal"
+  /v1/authority/branches:
+    post:
+      operationId: branches
+      tags:
+        - authority
+      summary: Where the next history of each branch begins
+      description: For outcome_probe. Takes at most 1024 KiB and 30s.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/Empty"
+      responses:
+        "200":
+          description: Done
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: "#/components/schemas/Branch"
+        default:
+          $ref: "#/components/responses/Refusal"
+  /v1/authority/history:
+    post:
+      operationId: history
+      tags:
+        - authority
+      summary: Log a probe's history of a branch, and say what has no packet
+      description: For outcome_probe. Takes at most 32768 KiB and 2m0s.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/Set"
+      responses:
+        "200":
+          description: Done
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Reconciled"
+        default:
+          $ref: "#/components/responses/Refusal"
   /v1/gateway/plan:
     post:
       operationId: plan
@@ -675,6 +721,30 @@ paths:
                 $ref: "#/components/schemas/Set"
         default:
           $ref: "#/components/responses/Refusal"
+  /v1/probe/reconcile:
+    post:
+      operationId: reconcile
+      tags:
+        - probe
+      summary: List the branches that a tool merges into, and log their histories
+      description: For any current key. Takes at most 1024 KiB and 15m0s.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/ReconcileRequest"
+      responses:
+        "200":
+          description: Done
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: "#/components/schemas/Reconciled"
+        default:
+          $ref: "#/components/responses/Refusal"
 components:
   securitySchemes:
     signature:
@@ -742,6 +812,29 @@ components:
           format: byte
       required:
         - original
+    Branch:
+      type: object
+      properties:
+        repo:
+          type: string
+        base:
+          type: string
+        since:
+          type: string
+        confirmed:
+          type: string
+      required:
+        - repo
+        - base
+    Bypass:
+      type: object
+      properties:
+        commit:
+          type: string
+        removed:
+          type: boolean
+      required:
+        - commit
     ClaimRequest:
       type: object
       properties:
@@ -1084,6 +1177,48 @@ components:
       required:
         - action
         - arguments
+    ReconcileRequest:
+      type: object
+      properties:
+        tool:
+          type: string
+        repo:
+          type: string
+        base:
+          type: string
+      required:
+        - tool
+    Reconciled:
+      type: object
+      properties:
+        repo:
+          type: string
+        base:
+          type: string
+        since:
+          type: string
+        tip:
+          type: string
+        commits:
+          type: integer
+          format: int64
+        bypasses:
+          type: array
+          items:
+            $ref: "#/components/schemas/Bypass"
+        earlier:
+          type: integer
+          format: int64
+        history:
+          $ref: "#/components/schemas/ID"
+        error:
+          $ref: "#/components/schemas/Error"
+      required:
+        - repo
+        - base
+        - commits
+        - bypasses
+        - earlier
     Recovered:
       type: object
       properties:

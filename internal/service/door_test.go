@@ -89,7 +89,7 @@ func TestEveryRouteChecksItsCaller(t *testing.T) {
 			ask(keys.Named("old-"+string(role))).want(t, "expired", http.StatusUnauthorized, "")
 		}
 	})
-	for _, role := range []format.Role{format.RoleActor, format.RoleGateway} {
+	for _, role := range []format.Role{format.RoleActor, format.RoleGateway, format.RoleProbe} {
 		admin.Must("revoke", "new-"+string(role), "--reason", "compromised", "--as", "journal")
 	}
 	each(func(route *wire.Route, role format.Role, ask func(attest.Signer) *request) {
@@ -165,7 +165,10 @@ func TestARequestIsBoundToAllThatItSays(t *testing.T) {
 func TestBodiesThatFitNothingCrashNothing(t *testing.T) {
 	t.Parallel()
 	team := servicetest.Start(t, clitest.Init(t))
-	keys := map[format.Role]attest.Signer{format.RoleActor: team.Agent.Open().Named("agent"), format.RoleGateway: team.Gateway.Home.Open().Named("gateway")}
+	keys := map[format.Role]attest.Signer{
+		format.RoleActor: team.Agent.Open().Named("agent"), format.RoleGateway: team.Gateway.Home.Open().Named("gateway"),
+		format.RoleProbe: team.Probe.Home.Open().Named("probe"),
+	}
 	for _, route := range wire.Routes {
 		key := keys[append(slices.Clip(route.Roles), format.RoleActor)[0]]
 		for _, body := range []string{"null", "{}", "[]", "[null]", `{"after":-1}`, `{"indexes":[-1]}`, `{"grant":null,"nonce":"n"}`, `{"action":null}`} {

@@ -72,6 +72,9 @@ var operations = map[*wire.Route]operation{
 	wire.Inquire:   op[wire.Action, gateway.Inquiry]("A claim, its last manifest, and a new probe request"),
 	wire.Seal:      op[attest.Set, wire.Empty]("Enter a manifest in the log"),
 	wire.Unsettled: op[wire.Empty, []gateway.Unsettled]("The caller's claims that have no final outcome"),
+	wire.Branches:  op[wire.Empty, []api.Branch]("Where the next history of each branch begins"),
+	wire.History:   op[attest.Set, api.Reconciled]("Log a probe's history of a branch, and say what has no packet"),
+	wire.Reconcile: op[api.ReconcileRequest, []api.Reconciled]("List the branches that a tool merges into, and log their histories"),
 	wire.Plan:      op[api.PlanRequest, wire.Arguments]("Complete an action's arguments by reading the target"),
 	wire.Offers:    op[api.OffersRequest, []api.Offer]("The MCP tools that the caller can reach"),
 	wire.Run:       op[wire.Action, gateway.Report]("Run an action, as its actor or one of its approvers; only the actor gets the target's reply"),
@@ -258,7 +261,8 @@ func TestTrafficFitsTheOpenAPIFile(t *testing.T) {
 	defer proxy.Close()
 	for _, h := range []*clitest.Home{agent, alice, team.Gateway.Home, team.Probe.Home} {
 		servicetest.Configure(t, h, func(c *home.Config) {
-			c.Authority, c.Targets, c.Serve.URL = proxy.URL, admin.Open().Config.Targets, proxy.URL
+			c.Authority, c.Targets = proxy.URL, admin.Open().Config.Targets
+			c.Addresses = map[string]string{"gateway": proxy.URL, "probe": proxy.URL}
 		})
 	}
 	for _, s := range []*servicetest.Service{team.Probe, team.Gateway} {
@@ -273,6 +277,7 @@ func TestTrafficFitsTheOpenAPIFile(t *testing.T) {
 	alice.Must("show", id)
 	agent.Must("run", id, "-o", agent.Path("packet.jsonl"))
 	agent.Must("recover")
+	agent.Must("reconcile", "git.merge")
 	agent.Must("journal", "export", agent.Path("packet.jsonl"))
 	agent.Must("attest", agent.Write("app", "built"), "--type", "slsa", "--predicate", agent.Write("p.json", "{}"), "-o", agent.Path("app.jsonl"))
 	agent.Must("export", "--dir", agent.Path("export"))
