@@ -26,7 +26,7 @@ func handle[In, Out any](s *Server, route *wire.Route, answer func(ctx context.C
 		_ = http.NewResponseController(w).SetWriteDeadline(start.Add(route.Timeout + time.Minute)) // net/http's writers all have one
 		var reply []byte
 		in := new(In)
-		caller, err := s.receive(ctx, r, route, in)
+		caller, err := s.receive(ctx, w, r, route, in)
 		if err == nil {
 			var out Out
 			if out, err = answer(ctx, caller, in); err == nil {
@@ -42,7 +42,7 @@ func handle[In, Out any](s *Server, route *wire.Route, answer func(ctx context.C
 }
 
 // receive authenticates a request, and reads its body into in.
-func (s *Server) receive(ctx context.Context, r *http.Request, route *wire.Route, in any) (caller *format.Certificate, err error) {
+func (s *Server) receive(ctx context.Context, w http.ResponseWriter, r *http.Request, route *wire.Route, in any) (caller *format.Certificate, err error) {
 	var digest attest.ID
 	if route.Public {
 		err = s.door.admitStranger(r)
@@ -52,6 +52,7 @@ func (s *Server) receive(ctx context.Context, r *http.Request, route *wire.Route
 	if err != nil {
 		return nil, err
 	}
+	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(route.Timeout)) // a large body may take that long
 	body, err := io.ReadAll(io.LimitReader(r.Body, int64(route.Limit)+1))
 	switch {
 	case err != nil:

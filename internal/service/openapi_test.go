@@ -289,6 +289,8 @@ func TestTrafficFitsTheOpenAPIFile(t *testing.T) {
 	read := attest.ID(agent.Must("propose", "notes.read", "--arg", "name=todo"))
 	must(a.Count(t.Context(), read))
 	check(t, a.Note(t.Context(), &api.Note{Event: format.EventResult, Tool: "notes.read", Action: read}))
+	leaves := must(a.Log(t.Context(), 0)).Leaves
+	must(a.Original(t.Context(), leaves[len(leaves)-1].ID)) // the note's record
 	must(must(h.Gateway(t.Context(), nil, "")).Offers(t.Context(), &api.OffersRequest{Work: format.Default}))
 
 	for _, r := range wire.Routes {

@@ -150,10 +150,12 @@ func (p *post[T]) fill(ctx context.Context, last *holder[T]) (*holder[T], error)
 		if h.worker, err = p.equip(ctx, key); err != nil {
 			return nil, err
 		}
-		p.Log.Info("signing", "principal", key.Principal, "key", key.KeyID())
 	}
 	if _, err := h.Directory.Sync(ctx); err != nil {
 		return nil, err
+	}
+	if h != last {
+		p.Log.Info("signing", "principal", key.Principal, "key", key.KeyID())
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()

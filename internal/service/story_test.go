@@ -191,6 +191,7 @@ func TestAFrozenLedgerAnswersOnlyWhatThawsIt(t *testing.T) {
 	check(t, team.Admin.Open().Freeze(t.Context()))
 	team.Agent.Fails(1, attest.LedgerFrozen, "run", id)
 	eventually(t, "the authority says why", func() bool { return strings.Contains(get(t, team.Authority.URL+"/readyz"), "ledger_frozen") })
+	keeper.Must("revoke", "doctrine", "--reason", "retired") // as after a restore that lost it
 	keeper.Must("ledger", "resume")
 	team.Agent.Fails(1, attest.VoidedByRestore, "run", id)
 	team.Agent.Must("run", approved(team, "ord_1"))
