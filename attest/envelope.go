@@ -118,15 +118,25 @@ func (e *Envelope) with(more []signature) (*Envelope, error) {
 
 // MarshalJSON writes the envelope on one line.
 func (e *Envelope) MarshalJSON() ([]byte, error) {
-	return json.Marshal(struct {
-		Payload     []byte      `json:"payload"`
-		PayloadType string      `json:"payloadType"`
-		Signatures  []signature `json:"signatures"`
-	}{format.Bytes(e), e.payloadType, e.signatures})
+	return json.Marshal(written{format.Bytes(e), e.payloadType, e.signatures})
+}
+
+// written is an envelope as we write one.
+type written struct {
+	Payload     []byte      `json:"payload"`
+	PayloadType string      `json:"payloadType"`
+	Signatures  []signature `json:"signatures"`
 }
 
 // ParseEnvelope reads one DSSE envelope, of any payload type.
 func ParseEnvelope(data []byte) (*Envelope, error) {
+	// The usual spelling decodes straight into place, at half the cost.
+	var w written
+	if json.Unmarshal(data, &w) == nil && len(w.Payload) > 0 && w.PayloadType != "" && len(w.Signatures) == 1 && len(w.Signatures[0].Sig) > 0 {
+		e := wrap(w.PayloadType, w.Payload)
+		e.signatures = w.Signatures
+		return e, nil
+	}
 	var l line
 	if err := json.Unmarshal(data, &l); err != nil {
 		return nil, err

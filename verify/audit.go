@@ -83,6 +83,8 @@ type auditor struct {
 	journal *revocation.Journal
 	head    *format.Head
 	entries map[int64]*format.Entry
+	// retroactive is set if any revocation reaches back before its own entry.
+	retroactive bool
 
 	replay   *replay.Replay
 	tree     tree
@@ -106,6 +108,9 @@ func (a *auditor) openJournal() (err error) {
 	a.head = format.PredicateOf(a.lines.Find(a.journal.Head().ID())).(*format.Head)
 	if a.entries, err = export.Entries(a.lines, a.head.Journal); err != nil {
 		return err
+	}
+	for _, e := range a.entries {
+		a.retroactive = a.retroactive || e.Op == format.OpRevoke && e.Cutoff < e.Index
 	}
 	state := replay.State{}
 	for key, value := range a.folder.Opening {

@@ -88,7 +88,7 @@ func (a *auditor) spent(s *replay.Step, err error) {
 	action := &AuditedAction{Action: *summarize(c), Entry: s.Index, Verdict: Valid, Counted: c.Claim == nil}
 	action.ClaimedAt, action.consequential = s.Time.Std(), format.Consequential(c.Tool.Class)
 	if action.fail(err); err == nil {
-		a.void(action, "it kept to the rules when it ran", c.Authorization().Stand(a.journal, s.Index))
+		a.void(action, "it kept to the rules when it ran", a.fallen(c.Authorization, s))
 	}
 	a.blame(action, checkEnforcement, c.Enforced())
 	a.report.Actions++
@@ -98,6 +98,14 @@ func (a *auditor) spent(s *replay.Step, err error) {
 	} else {
 		a.open[c.Claim.ID()] = action
 	}
+}
+
+// fallen returns why what stood at a step does not by the whole journal.
+func (a *auditor) fallen(support func() *chain.Support, s *replay.Step) error {
+	if !a.retroactive {
+		return nil
+	}
+	return support().Stand(a.journal, s.Index)
 }
 
 // void takes in a later revocation, if there is one, whose cutoff reaches an action.
@@ -119,7 +127,7 @@ func (a *auditor) sealed(s *replay.Step, err error) {
 		action.fail(err)
 	default:
 		action.Action = *summarize(c)
-		if action.unsound = c.Account().Stand(a.journal, s.Index); action.Outcome != format.Unresolved {
+		if action.unsound = a.fallen(c.Account, s); action.Outcome != format.Unresolved {
 			delete(a.open, c.Claim.ID())
 			a.settle(action)
 		}

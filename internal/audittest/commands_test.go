@@ -305,3 +305,33 @@ func TestTheListOfActionsHoldsNoFormula(t *testing.T) {
 		}
 	}
 }
+
+func TestAttestationsAreCheckedAgain(t *testing.T) {
+	const review = "https://example.com/review/v1"
+	m := &team{Home: clitest.Init(t, "--approver", "alice"), t: t}
+	m.Must("key", "new", "ci", "--role", "actor")
+	m.Publish(`
+tools: [{id: note, class: write-internal, fields: {topic: {}}}]
+evidence: [{id: reviewed, field: topic, predicate_type: "` + review + `", signer: ci}]
+gatedPermission: {id: notes, version: 1, capabilities: [note], preconditions: {evidence: [reviewed]}}
+`)
+	m.Must("attest", "--as", "ci", "--type", review, "--predicate", m.Write("predicate", "{}"), "-o", m.Path("attestation"), m.Write("plan", "a plan"))
+	id := m.Must("propose", "note", "--as", "agent", "--arg", "topic="+string(format.Sum([]byte("a plan"))))
+	m.Must("approve", id, "--as", "alice", "--yes")
+	h := m.Open()
+	key, err := h.Identity(t.Context(), home.Who{Role: format.RoleActor, Principal: "agent"})
+	must(t, err)
+	agent, err := h.Authority(t.Context(), key)
+	must(t, err)
+	_, err = agent.Count(t.Context(), attest.ID(id))
+	must(t, err)
+
+	m.Must("export", "--dir", m.Path("export"))
+	m.Must("audit", m.Path("export"), "--root", m.Root)
+	originals, _ := filepath.Glob(m.Path("export/evidence/*"))
+	if len(originals) != 1 {
+		t.Fatalf("the export holds the originals %q", originals)
+	}
+	must(t, os.WriteFile(originals[0], []byte("{}"), 0o600))
+	m.Fails(1, attest.StatementMissing, "audit", m.Path("export"), "--root", m.Root)
+}

@@ -8,15 +8,14 @@ import (
 // Gather collects statements and all that they rest on but the root. It
 // verifies nothing, and leaves out what find returns nil for.
 func Gather(find func(attest.ID) *attest.Envelope, ids ...attest.ID) *attest.Set {
-	set, seen := new(attest.Set), map[attest.ID]bool{"": true}
-	for i := 0; i < len(ids); i++ {
-		if seen[ids[i]] {
+	set, queue := new(attest.Set), append(make([]attest.ID, 0, 32), ids...)
+	for i := 0; i < len(queue); i++ {
+		if queue[i] == "" || set.Find(queue[i]) != nil {
 			continue
 		}
-		seen[ids[i]] = true
-		if e := find(ids[i]); e != nil {
+		if e := find(queue[i]); e != nil && set.Find(e.ID()) == nil {
 			set.Add(e)
-			ids = append(append(ids[:len(ids):len(ids)], format.HeaderOf(e).Signer), restsOn(e)...)
+			queue = append(append(queue, format.HeaderOf(e).Signer), restsOn(e)...)
 		}
 	}
 	return set

@@ -87,7 +87,11 @@ func (s *Step) openChange(roots *keys.Roots, set *attest.Set) (err error) {
 	if s.Change, err = signed.Open[format.Change](roots, set, s.Leaf.ID); err != nil {
 		return err
 	}
-	if target := set.Find(s.Change.Body.Target); target != nil && format.HeaderOf(target).Signer != "" {
+	target := set.Find(s.Change.Body.Target)
+	if target == nil || format.HeaderOf(target).Signer == "" {
+		return nil
+	}
+	if _, err = roots.Signer(set, target); err == nil {
 		s.certificate, err = signed.OpenCertificate(roots, set, format.HeaderOf(target).Signer)
 	}
 	return err
