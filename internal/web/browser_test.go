@@ -76,6 +76,10 @@ func TestEnrolAndApproveInChromium(t *testing.T) {
 
 	link := h.Must("inbox", "invite", "dana")
 	inbox, _, _ := strings.Cut(link, "invitation")
+	b.Open(server.URL) // an address, to which no passkey can be bound
+	if at := b.Eval("location.href"); at != inbox {
+		t.Errorf("the service's URL leads to %s, and not %s", at, inbox)
+	}
 	b.Open(link)
 	b.look("invitation")
 	b.Press("#enrol", browsertest.Enter)

@@ -82,7 +82,7 @@ type inbox struct {
 func New(c Config) http.Handler {
 	c.Log = cmp.Or(c.Log, slog.New(slog.DiscardHandler))
 	in := &inbox{Config: c, directory: directory.New(c.Root, c.Authority.Local(), c.Now), mux: http.NewServeMux()}
-	in.mux.Handle("GET /{$}", http.RedirectHandler(Prefix, http.StatusSeeOther))
+	in.mux.Handle("GET /{$}", http.RedirectHandler(c.Origin.Link(""), http.StatusSeeOther))
 	for route, handle := range map[string]func(*request) error{
 		"GET static/{name}":         (*request).static,
 		"GET invitation":            (*request).invitationPage,
