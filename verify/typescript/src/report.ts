@@ -81,7 +81,17 @@ export interface Decision {
   notAfter: string;
 }
 
-export function describe({ action, binding, decisions, grant, claim, claimant, probe, manifest, receipt }: Chain): Action {
+export function describe({
+  action,
+  binding,
+  decisions,
+  grant,
+  claim,
+  claimant,
+  probe,
+  manifest,
+  receipt,
+}: Chain): Action {
   const { id, name, version, owner, gate, enforcement, breakGlass } = binding;
   const observation = probe?.observation;
   return {
@@ -94,7 +104,12 @@ export function describe({ action, binding, decisions, grant, claim, claimant, p
     proposedAt: formatTime(action.time),
     binding: { id, name, version, owner, mode: gate.mode, threshold: gate.threshold, enforcement, breakGlass },
     decisions: decisions.map(describeDecision),
-    evidence: grant.evidence.map(({ digest, predicateType, signer, subject }) => ({ digest, predicateType, signer, subject })),
+    evidence: grant.evidence.map(({ digest, predicateType, signer, subject }) => ({
+      digest,
+      predicateType,
+      signer,
+      subject,
+    })),
     gateway: claimant.principal,
     claimedAt: formatTime(claim.time),
     dispatch: manifest.dispatch,

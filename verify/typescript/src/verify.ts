@@ -48,7 +48,10 @@ async function artifactId(artifact: Uint8Array | string): Promise<string> {
 
 /** Reads an id as a person may paste it. */
 function readDigest(text: string, what: string): string {
-  const id = text.trim().toLowerCase().replace(/^(sha256:)?/, "sha256:");
+  const id = text
+    .trim()
+    .toLowerCase()
+    .replace(/^(sha256:)?/, "sha256:");
   if (!isId(id)) throw new InputError("bad_input", `${what} must be 64 hex digits, with or without "sha256:"`);
   return id;
 }

@@ -10,7 +10,11 @@ export function checkProbe({ probe, tool, claim, receipt }: Chain): void {
   if (!probe) return;
   const { request, observation } = probe;
   const { principal } = observation.by;
-  demand(request.probe === tool.probe && principal === tool.probe, "probe_not_separate", `${principal} is not the probe that was named`);
+  demand(
+    request.probe === tool.probe && principal === tool.probe,
+    "probe_not_separate",
+    `${principal} is not the probe that was named`,
+  );
   demand(principal !== tool.gateway, "probe_not_separate", `${principal} observed its own write`);
   demand(request.notBefore >= claim.time, "probe_window", "the probe request begins before the claim");
   demand(duration(request) <= maxWindow, "probe_window", `the probe request lasts more than ${maxWindow} seconds`);
@@ -21,14 +25,22 @@ export function checkProbe({ probe, tool, claim, receipt }: Chain): void {
 export function checkManifest(chain: Chain): void {
   const { manifest, tool, claimant } = chain;
   const { principal, key } = manifest.by;
-  demand(principal === tool.gateway, "grant_audience", `the manifest is by ${principal}, who is not the tool's gateway`);
+  demand(
+    principal === tool.gateway,
+    "grant_audience",
+    `the manifest is by ${principal}, who is not the tool's gateway`,
+  );
   demand(
     !wasNotWritten(chain) || equal(key.public, claimant.key.public),
     "not_claimant",
     "only the key that claimed the grant can say that nothing was written",
   );
   const outcome = outcomeOf(chain);
-  demand(manifest.outcome === outcome, "outcome_mismatch", `the manifest says ${manifest.outcome}, but the evidence shows ${outcome}`);
+  demand(
+    manifest.outcome === outcome,
+    "outcome_mismatch",
+    `the manifest says ${manifest.outcome}, but the evidence shows ${outcome}`,
+  );
   const independence = independenceOf(chain);
   demand(
     manifest.independence === independence,

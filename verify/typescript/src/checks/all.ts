@@ -4,7 +4,14 @@ import { Contents } from "../files/contents.js";
 import { attempt, Fault, gravest, verdictOf } from "../reasons.js";
 import { type Check, type CheckName, describe, type Report } from "../report.js";
 import { checkArtifact, checkManifest, checkOutcome, checkProbe } from "./account.js";
-import { checkAction, checkCertificates, checkClaim, checkEnforcement, checkEvidence, checkGrant } from "./authorization.js";
+import {
+  checkAction,
+  checkCertificates,
+  checkClaim,
+  checkEnforcement,
+  checkEvidence,
+  checkGrant,
+} from "./authorization.js";
 import type { Chain } from "./chain.js";
 import { checkDecisions } from "./decisions.js";
 import { checkJournalFile, findHeads, isCurrent } from "./heads.js";

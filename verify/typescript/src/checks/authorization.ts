@@ -49,7 +49,11 @@ export function checkEvidence({ action, binding, grant }: Chain): void {
       (item) => item.subject === subject && item.predicateType === predicateType && item.signer === signer,
     );
     demand(cited, "evidence_missing", `the required evidence ${name} is missing`);
-    demand(signer !== `principal:${action.by.principal}`, "evidence_missing", `the evidence ${name} is the actor's own`);
+    demand(
+      signer !== `principal:${action.by.principal}`,
+      "evidence_missing",
+      `the evidence ${name} is the actor's own`,
+    );
   }
 }
 
@@ -68,7 +72,11 @@ export async function checkClaim(chain: Chain): Promise<void> {
     `the grant was claimed by ${claimant.principal}, who is not the tool's gateway`,
   );
   checkBudgets(chain);
-  demand(chain.claim.effectKey === (await effectKeyOf(chain)), "effect_key_mismatch", "the claim has the wrong effect key");
+  demand(
+    chain.claim.effectKey === (await effectKeyOf(chain)),
+    "effect_key_mismatch",
+    "the claim has the wrong effect key",
+  );
 }
 
 function checkBudgets({ binding, decisions, claim }: Chain): void {

@@ -13,7 +13,8 @@ export interface Chain {
   readonly grant: Signed<"grant">;
   readonly claim: Signed<"claim">;
   readonly claimant: Certificate;
-  readonly probe: { readonly request: Signed<"probe-request">; readonly observation: Signed<"observation"> } | undefined;
+  readonly probe:
+    { readonly request: Signed<"probe-request">; readonly observation: Signed<"observation"> } | undefined;
   readonly manifest: Signed<"manifest">;
   readonly receipt: Signed<"receipt">;
 }

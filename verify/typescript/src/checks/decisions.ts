@@ -27,13 +27,21 @@ export function checkDecisions(chain: Chain): void {
 function checkApprover({ principal, owners, groups, human }: Certificate, { action, binding }: Chain): void {
   const { gate, owner } = binding;
   const actor = action.by;
-  demand(owners.includes(owner) || owners.includes("*"), "approver_not_eligible", `${principal} does not decide for ${owner}`);
+  demand(
+    owners.includes(owner) || owners.includes("*"),
+    "approver_not_eligible",
+    `${principal} does not decide for ${owner}`,
+  );
   demand(
     principal !== actor.principal && !actor.actsFor.includes(principal),
     "self_approval",
     `${principal} approved an action of their own`,
   );
-  demand(human || gate.mode !== "accountable-human", "human_required", `a person must decide, and ${principal} is not one`);
+  demand(
+    human || gate.mode !== "accountable-human",
+    "human_required",
+    `a person must decide, and ${principal} is not one`,
+  );
 
   const resolves = gate.escalation !== "" && groups.includes(gate.escalation);
   if (!human || resolves) return;
@@ -47,7 +55,11 @@ function checkApprover({ principal, owners, groups, human }: Certificate, { acti
 
 function checkAdmission(decision: Decision, { binding }: Chain, what: string): void {
   const { standing, presence } = binding.gate;
-  demand(!decision.standing || standing, "decision_mismatch", `${what} is a standing one, which the binding does not allow`);
+  demand(
+    !decision.standing || standing,
+    "decision_mismatch",
+    `${what} is a standing one, which the binding does not allow`,
+  );
   demand(
     duration(decision) <= (binding.maxDuration || Infinity),
     "decision_too_long",

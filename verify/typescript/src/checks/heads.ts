@@ -47,7 +47,11 @@ export async function findHeads(open: Opener): Promise<Heads> {
     const head = await attempt(() => open.signed(id, "head"));
     if (head instanceof Fault) {
       if (head.reason === "unsupported") throw head;
-    } else if (head.checkpoint.origin === open.roots[0]?.origin && within(head.time, head.by) && head.notAfter <= head.by.notAfter) {
+    } else if (
+      head.checkpoint.origin === open.roots[0]?.origin &&
+      within(head.time, head.by) &&
+      head.notAfter <= head.by.notAfter
+    ) {
       all.push(head);
     }
   }

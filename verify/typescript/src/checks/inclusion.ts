@@ -42,5 +42,7 @@ async function faultOf(
     return new Fault("head_stale", `the proof ${what} is good only from ${from} to ${to}: get a fresh journal`);
   }
   if (proving[0]) return new Fault("head_revoked", `the proof ${what} rests on a key that is no longer trusted`);
-  return paired ? new Fault("proof_invalid", `the proof ${what} is wrong`) : new Fault("proof_missing", `there is no proof ${what}`);
+  return paired
+    ? new Fault("proof_invalid", `the proof ${what} is wrong`)
+    : new Fault("proof_missing", `there is no proof ${what}`);
 }

@@ -23,7 +23,11 @@ export async function readHistory({ contents, roots }: Opener, heads: Heads): Pr
     if (head.by.rootVersion !== roots.length) continue;
     if (!((await attempt(() => checkStands(journal, head.by, Infinity))) instanceof Fault)) trusted.add(head);
   }
-  demand(trusted.has(heads.newest), "head_revoked", "the key that signed the journal is no longer trusted: get a fresh journal");
+  demand(
+    trusted.has(heads.newest),
+    "head_revoked",
+    "the key that signed the journal is no longer trusted: get a fresh journal",
+  );
   return { ...heads, journal, trusted };
 }
 
@@ -39,7 +43,11 @@ function checkRotations(journal: Journal, roots: readonly Root[]): void {
       `${what} continues another journal`,
     );
   }
-  demand(journal.roots.length <= roots.length, "journal_incomplete", "the journal names a version of the root that is missing");
+  demand(
+    journal.roots.length <= roots.length,
+    "journal_incomplete",
+    "the journal names a version of the root that is missing",
+  );
 }
 
 function checkAgreement(journal: Journal, { all, newest }: Heads): void {
@@ -54,6 +62,14 @@ function checkAgreement(journal: Journal, { all, newest }: Heads): void {
 }
 
 export function checkClaimsJournal({ claim }: Chain, { journal }: History): void {
-  demand(claim.journal.length <= journal.entries.length, "journal_rolled_back", "the journal is older than the claim: get a fresh journal");
-  demand(journal.isTipBefore(claim.journal, claim.index), "journal_forked", "the claim was made against another journal");
+  demand(
+    claim.journal.length <= journal.entries.length,
+    "journal_rolled_back",
+    "the journal is older than the claim: get a fresh journal",
+  );
+  demand(
+    journal.isTipBefore(claim.journal, claim.index),
+    "journal_forked",
+    "the claim was made against another journal",
+  );
 }

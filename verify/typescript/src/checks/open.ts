@@ -54,7 +54,11 @@ export class Opener {
     const by = await this.certificate(envelope.payload.header.signer);
     const shown = await signaturesBy(by.key, envelope);
     demand(shown.length > 0, "signature_invalid", `${what} has no good signature by ${by.principal}`);
-    demand(by.role === roles[kind], "role_mismatch", `${by.principal} signed ${what} as ${by.role}, not ${roles[kind]}`);
+    demand(
+      by.role === roles[kind],
+      "role_mismatch",
+      `${by.principal} signed ${what} as ${by.role}, not ${roles[kind]}`,
+    );
     return Object.assign({ by, shown }, await wellFormed(envelope, kind));
   }
 

@@ -7,14 +7,23 @@ import type { Certificate } from "./open.js";
 export function checkQuorum({ binding, tool, decisions }: Chain): void {
   const { mode, threshold, groups } = binding.gate;
   const approvers = decisions.map(({ by }) => by);
-  const humanNeeded = mode === "accountable-human" || tool.protected || binding.breakGlass || binding.combination.length > 0;
+  const humanNeeded =
+    mode === "accountable-human" || tool.protected || binding.breakGlass || binding.combination.length > 0;
   const automated = approvers.some(({ human }) => !human);
   if (automated && !humanNeeded) return;
 
   const people = peopleAmong(approvers);
   demand(people.length > 0 || !automated, "human_required", "a person had to approve, and none did");
-  demand(people.length >= threshold, "approval_missing", `it has ${people.length} of the ${threshold} approvals that it needs`);
-  demand(canSeat(groups, people), "approval_missing", `it needs a different approver from each of ${groups.join(", ")}`);
+  demand(
+    people.length >= threshold,
+    "approval_missing",
+    `it has ${people.length} of the ${threshold} approvals that it needs`,
+  );
+  demand(
+    canSeat(groups, people),
+    "approval_missing",
+    `it needs a different approver from each of ${groups.join(", ")}`,
+  );
 }
 
 function peopleAmong(approvers: readonly Certificate[]): Certificate[] {

@@ -15,7 +15,9 @@ export async function checkRevocation(chain: Chain, journal: Journal): Promise<v
 /** Checks that a statement stands at an index of the log. */
 export async function checkStands(journal: Journal, link: Link, index: number): Promise<void> {
   for (const id of await revocableIds(link)) {
-    const entry = journal.about(id).find(({ op, target, cutoff }) => op === "revoke" && target === id && cutoff <= index);
+    const entry = journal
+      .about(id)
+      .find(({ op, target, cutoff }) => op === "revoke" && target === id && cutoff <= index);
     if (!entry) continue;
     const why = entry.reason && ` as ${entry.reason}`;
     throw new Fault("revoked", `${nameOf(link)} was revoked${why} on ${formatTime(entry.time)}`);

@@ -19,7 +19,7 @@ export async function checkRoot(contents: Contents, pin: string): Promise<Root[]
 
   const roots: Root[] = [];
   const candidates = contents.ofKind("root");
-  for (let next = lineage.pop(); next; ) {
+  for (let next = lineage.pop(); next;) {
     const root = await accept(next, roots.at(-1));
     roots.push(root);
     next = lineage.pop() ?? (await successorOf(root, candidates));
@@ -31,11 +31,19 @@ async function accept(envelope: Envelope, predecessor: Root | undefined): Promis
   const root = await wellFormed(envelope, "root");
   const what = `root ${short(root.id)}`;
   if (predecessor) {
-    demand(await signedByThreshold(predecessor, envelope), "signature_invalid", `${what} lacks its predecessor's signatures`);
+    demand(
+      await signedByThreshold(predecessor, envelope),
+      "signature_invalid",
+      `${what} lacks its predecessor's signatures`,
+    );
   }
   demand(await signedByThreshold(root, envelope), "signature_invalid", `${what} lacks its own signatures`);
   demand(root.version === (predecessor?.version ?? 0) + 1, "link_mismatch", `${what} has the wrong version number`);
-  demand(root.origin === (predecessor ?? root).origin, "link_mismatch", `${what} names another log than its predecessor`);
+  demand(
+    root.origin === (predecessor ?? root).origin,
+    "link_mismatch",
+    `${what} names another log than its predecessor`,
+  );
   return root;
 }
 

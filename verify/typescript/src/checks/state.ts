@@ -10,7 +10,9 @@ import type { History } from "./journal.js";
 
 const file = t.struct({
   version: t.ruled(t.int, { "be 1": (version) => version === 1 }),
-  heads: t.list(t.struct({ checkpoint, journal: t.tip, rootVersion: t.int })),
+  heads: t.list(
+    t.struct({ checkpoint, journal: t.struct({ hash: t.id, length: t.positive }), rootVersion: t.positive }),
+  ),
 });
 
 /** The newest heads seen so far. With them, a verifier catches an older or a different journal. */
@@ -20,7 +22,8 @@ export class State {
 
   /** Reads a state's file. With none, or an empty one, it starts afresh. */
   constructor(bytes: Uint8Array = new Uint8Array()) {
-    this.#loaded = this.#marks = bytes.length === 0 ? [] : readMarks(bytes);
+    const text = asUtf8(bytes);
+    this.#loaded = this.#marks = text.length === 0 ? [] : readMarks(text);
   }
 
   /** Whether there is anything new to save. */
@@ -54,8 +57,8 @@ export class State {
   }
 }
 
-function readMarks(bytes: Uint8Array): readonly Mark[] {
-  const state = t.decode(file, parseObject(asUtf8(bytes)) ?? null, "the state cannot be read");
+function readMarks(text: Uint8Array): readonly Mark[] {
+  const state = t.decode(file, parseObject(text) ?? null, "the state cannot be read");
   if (state instanceof Fault) throw new InputError("bad_input", `${state.message}: name a state's file, or a new one`);
   return state.heads;
 }

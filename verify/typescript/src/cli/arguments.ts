@@ -35,7 +35,9 @@ const options = {
 
 /** Rewrites --json=true and --json=false, which the Go command takes, as parseArgs takes them. */
 function respell(args: readonly string[]): string[] {
-  return args.map((arg) => arg.replace(/^--(allow-stale|json)=true$/, "--$1").replace(/^--(allow-stale|json)=false$/, "--no-$1"));
+  return args.map((arg) =>
+    arg.replace(/^--(allow-stale|json)=true$/, "--$1").replace(/^--(allow-stale|json)=false$/, "--no-$1"),
+  );
 }
 
 /** Says whether an error should be printed as JSON, even if it is in the arguments themselves. */
@@ -44,13 +46,19 @@ export function wantsJson(args: readonly string[]): boolean {
 }
 
 export function readArguments(args: readonly string[]) {
-  const { values, positionals: packets } = parseArgs({ args: respell(args), options, allowNegative: true, allowPositionals: true });
+  const { values, positionals: packets } = parseArgs({
+    args: respell(args),
+    options,
+    allowNegative: true,
+    allowPositionals: true,
+  });
   if (values.help) return "help";
   // An unset variable in a script must not switch a check off.
   const empty = Object.entries(values).find(([, value]) => value === "");
   if (empty) throw new InputError("bad_input", `--${empty[0]} is empty`);
   if (packets.length === 0) throw new InputError("bad_input", "name a packet to verify: see --help");
-  if (values.root === undefined) throw new InputError("bad_input", "give --root, the fingerprint that the root's owner gave you");
+  if (values.root === undefined)
+    throw new InputError("bad_input", "give --root, the fingerprint that the root's owner gave you");
   if ([...packets, values.journal, values.artifact].filter((path) => path === "-").length > 1) {
     throw new InputError("bad_input", "standard input can stand for only one file");
   }
@@ -63,7 +71,10 @@ function readTime(text: string): Date {
   const [, date = "", clock = "00:00:00", zone = "Z"] = form.exec(text) ?? [];
   const time = new Date(`${date}T${clock}${zone}`);
   if (parseTime(`${date}T${clock}Z`) === undefined || Number.isNaN(time.getTime())) {
-    throw new InputError("bad_input", `--at ${text}: give a date such as 2027-01-04, or a time such as 2027-01-04T10:00:00Z`);
+    throw new InputError(
+      "bad_input",
+      `--at ${text}: give a date such as 2027-01-04, or a time such as 2027-01-04T10:00:00Z`,
+    );
   }
   return time;
 }

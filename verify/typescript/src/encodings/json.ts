@@ -1,5 +1,6 @@
 // JSON.parse checks the grammar. This file adds what it lacks: sequences of values, valid UTF-8, no lone
 // surrogate, no name twice, and the depth of nesting.
+import { maxLooseNesting } from "../limits.js";
 
 export type Json = null | boolean | number | string | Json[] | JsonObject;
 export interface JsonObject {
@@ -24,8 +25,8 @@ export function isObject(value: Json | undefined): value is JsonObject {
 
 /** Parses exactly one value. */
 export function parse(bytes: Uint8Array): Parsed | undefined {
-  const values = parseSequence(bytes);
-  return values?.length === 1 ? values[0] : undefined;
+  const values = parseSequence(bytes, maxLooseNesting);
+  return Array.isArray(values) && values.length === 1 ? values[0] : undefined;
 }
 
 export function parseObject(bytes: Uint8Array): JsonObject | undefined {
@@ -33,14 +34,26 @@ export function parseObject(bytes: Uint8Array): JsonObject | undefined {
   return isObject(value) ? value : undefined;
 }
 
-/** Parses any number of values, with or without white space between them. */
-export function parseSequence(bytes: Uint8Array): Parsed[] | undefined {
+/** Parses any number of values, with or without white space between them. The first fault decides the result. */
+export function parseSequence(bytes: Uint8Array, maxDepth: number): Parsed[] | "too deep" | undefined {
   const values: Parsed[] = [];
   try {
-    for (let at = 0; at < bytes.length; ) {
-      if (isSpace(bytes[at])) at++;
-      else if (isOpener(bytes[at]) || bytes[at] === quote) at = readDelimited(bytes, at, values);
-      else at = readBare(bytes, at, values);
+    for (let at = 0; at < bytes.length;) {
+      if (isSpace(bytes[at])) {
+        at++;
+      } else if (isOpener(bytes[at]) || bytes[at] === quote) {
+        const { end, depth, members, unclosed } = scan(bytes, at, maxDepth);
+        const text = decoder.decode(bytes.subarray(at, end));
+        if (depth > maxDepth) {
+          // Closing what is open shows whether there was a fault before this.
+          parseStrictly(text + unclosed, members);
+          return "too deep";
+        }
+        values.push({ value: parseStrictly(text, members), depth });
+        at = end;
+      } else {
+        at = readBare(bytes, at, values);
+      }
     }
   } catch (error) {
     // TextDecoder reports bad UTF-8 as a TypeError.
@@ -50,18 +63,21 @@ export function parseSequence(bytes: Uint8Array): Parsed[] | undefined {
   return values;
 }
 
-/** Reads the string, array or object at start into values, and returns where it ends. */
-function readDelimited(bytes: Uint8Array, start: number, values: Parsed[]): number {
-  let [at, open, depth, colons] = [start, 0, 0, 0];
+/** Finds where the string, array or object at start ends or grows too deep. It counts members by their colons. */
+function scan(bytes: Uint8Array, start: number, maxDepth: number) {
+  const closers: string[] = [];
+  let [end, depth, members] = [start, 0, 0];
   do {
-    const byte = bytes[at++];
-    if (byte === quote) at = endOfString(bytes, at);
-    else if (byte === colon) colons++;
-    else if (isOpener(byte)) depth = Math.max(depth, ++open);
-    else if (isCloser(byte)) open--;
-  } while (open > 0 && at < bytes.length);
+    const byte = bytes[end++];
+    if (byte === quote) end = endOfString(bytes, end);
+    else if (byte === colon) members++;
+    else if (isOpener(byte)) depth = Math.max(depth, closers.push(byte === 0x5b ? "]" : "}"));
+    else if (isCloser(byte)) closers.pop();
+  } while (closers.length > 0 && depth <= maxDepth && end < bytes.length);
+  return { end, depth, members, unclosed: closers.reverse().join("") };
+}
 
-  const text = decoder.decode(bytes.subarray(start, at));
+function parseStrictly(text: string, membersWritten: number): Json {
   const value = JSON.parse(text) as Json;
   const escapesSurrogate = /\\ud/i.test(text);
   let members = 0;
@@ -70,10 +86,9 @@ function readDelimited(bytes: Uint8Array, start: number, values: Parsed[]): numb
     members += names.length;
     if (escapesSurrogate && [part, ...names].some(hasLoneSurrogate)) throw new SyntaxError("a lone surrogate");
   }
-  // JSON.parse keeps one member for each name, and each member was written with one colon.
-  if (members !== colons) throw new SyntaxError("a name twice");
-  values.push({ value, depth });
-  return at;
+  // JSON.parse keeps one member for each name.
+  if (members !== membersWritten) throw new SyntaxError("a name twice");
+  return value;
 }
 
 function endOfString(bytes: Uint8Array, from: number): number {

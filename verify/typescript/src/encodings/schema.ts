@@ -81,7 +81,7 @@ export function map<T>(element: Type<T>): Type<ReadonlyMap<string, T>> {
     read(value, path, findings) {
       const result = new Map<string, T>();
       for (const [name, item] of Object.entries(object.read(value, path, findings))) {
-        if (!/^[!-~]{1,128}$/.test(name)) findings.type ??= `${path} has a member whose name is not allowed`;
+        if (!/^[!-~]{1,128}$/.test(name)) findings.rule ??= `${path} has a member whose name is not allowed`;
         result.set(name, element.read(item, `${path}.${name}`, findings));
       }
       return result;

@@ -25,7 +25,10 @@ export class Contents {
       await Promise.all(lines.slice(at, at + batch).map((line) => contents.#addLine(line)));
     }
     if (contents.#envelopes.size + contents.#hashed.size + contents.#proofs.length === 0) {
-      throw new InputError("bad_input", `${what} holds no Countersign evidence: expected a file from countersign export`);
+      throw new InputError(
+        "bad_input",
+        `${what} holds no Countersign evidence: expected a file from countersign export`,
+      );
     }
     return contents;
   }

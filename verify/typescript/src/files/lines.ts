@@ -11,19 +11,22 @@ export function checkFileSize(size: number, what: string): void {
 export function linesOf(file: Uint8Array, what: string): JsonObject[] {
   checkFileSize(file.length, what);
   const text = asUtf8(file);
-  const values = parseSequence(text) ?? parsePieces(text);
-  if (values.some(({ depth }) => depth > maxNesting)) {
-    throw new InputError("too_large", `${what} is nested more than ${maxNesting} levels deep`);
-  }
+  const values = valuesOf(text, what) ?? valuesOfPieces(text, what);
   return values.flatMap(({ value }) => value).filter(isObject);
 }
 
+function valuesOf(text: Uint8Array, what: string): Parsed[] | undefined {
+  const values = parseSequence(withoutByteOrderMark(text), maxNesting);
+  if (values !== "too deep") return values;
+  throw new InputError("too_large", `${what} is nested more than ${maxNesting} levels deep`);
+}
+
 /** Parses each line of text apart, so that damage to one loses no other. */
-function parsePieces(text: Uint8Array): Parsed[] {
+function valuesOfPieces(text: Uint8Array, what: string): Parsed[] {
   const values: Parsed[] = [];
   for (let start = 0, end; start < text.length; start = end) {
     end = text.indexOf(0x0a, start) + 1 || text.length;
-    for (const value of parseSequence(withoutByteOrderMark(text.subarray(start, end))) ?? []) values.push(value);
+    for (const value of valuesOf(text.subarray(start, end), what) ?? []) values.push(value);
   }
   return values;
 }

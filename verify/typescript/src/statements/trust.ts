@@ -11,7 +11,7 @@ export const root = t.ruled(
     keys: t.list(key),
     threshold: t.positive,
     maxLife: t.map(t.int),
-    origin: t.string,
+    origin: t.nonEmpty,
     version: t.positive,
     previous: t.optional(t.id),
     journal: t.maybe(t.tip),

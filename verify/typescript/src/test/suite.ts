@@ -18,6 +18,8 @@ export interface Case {
   allowStale?: boolean;
 }
 
+/** The public test files, which are not part of the project. */
+export const vectors = process.env.COUNTERSIGN_VECTORS ?? "";
 export const folder = fileURLToPath(new URL("../../../../testdata/conformance/", import.meta.url));
 export const read = (name: string): Buffer => readFileSync(folder + name);
 export const { cases } = JSON.parse(read("cases.json").toString()) as { cases: Case[] };

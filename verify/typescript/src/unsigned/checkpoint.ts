@@ -13,7 +13,7 @@ export interface Checkpoint {
 
 function parse(text: Json): Checkpoint | undefined {
   if (typeof text !== "string") return undefined;
-  const [, origin = "", digits, encoded] = /^([^\n]+)\n(0|[1-9]\d*)\n([^\n]+)\n$/.exec(text) ?? [];
+  const [, origin = "", digits, encoded] = /^([^\n]*)\n(0|[1-9]\d*)\n([^\n]+)\n$/.exec(text) ?? [];
   const [size, hash] = [Number(digits), fromBase64(encoded)];
   return isInt(size) && hash?.length === 32 ? { text, origin, size, hash } : undefined;
 }

@@ -22,9 +22,13 @@ export class Journal {
 
   static read(contents: Contents, tip: Tip): Journal {
     const entries: Entry[] = [];
-    for (let hash = tip.hash; entries.length < tip.length; ) {
+    for (let hash = tip.hash; entries.length < tip.length;) {
       const line = contents.hashedLine(hash);
-      demand(line, "journal_incomplete", `entry ${tip.length - entries.length} of the journal is missing or was altered`);
+      demand(
+        line,
+        "journal_incomplete",
+        `entry ${tip.length - entries.length} of the journal is missing or was altered`,
+      );
       const entry = readEntry(hash, line);
       entries.push(entry);
       hash = entry.previous;

@@ -1,0 +1,92 @@
+// What the page says, for a reader who does not know the format.
+import type { Action, CheckName, Decision, Verdict } from "../index.js";
+
+export const verdicts: Record<Verdict | "unreadable", { mark: string; title: string; meaning: string }> = {
+  valid: {
+    mark: "✓",
+    title: "Valid",
+    meaning: "The action was approved as the rules require, and a separate observer saw its result.",
+  },
+  unconfirmed: {
+    mark: "!",
+    title: "Unconfirmed",
+    meaning: "The evidence is genuine, but it does not show a confirmed result under enforced rules.",
+  },
+  incomplete: {
+    mark: "?",
+    title: "Incomplete",
+    meaning: "Something that the checks need is missing or out of date, so there is no answer yet.",
+  },
+  invalid: {
+    mark: "✕",
+    title: "Invalid",
+    meaning: "Do not rely on this packet. It was altered, is from someone else, or shows a rule being broken.",
+  },
+  unreadable: { mark: "!", title: "Nothing was checked", meaning: "What you gave could not be read." },
+};
+
+export const checks: Record<CheckName, string> = {
+  root: "It comes from the fingerprint’s owner",
+  signatures: "Every record is signed and unaltered",
+  certificates: "Every key was in date when used",
+  action: "The rules cover this action",
+  evidence: "Any required evidence was there",
+  decisions: "The right approvers agreed",
+  grant: "The permission was used in time",
+  claim: "It stayed within its limits",
+  probe: "The observer was a separate party",
+  manifest: "The account fits what was observed",
+  artifact: "The file is the one published",
+  journal: "The list of withdrawals is whole",
+  state: "It agrees with earlier evidence",
+  inclusion: "It is in an up-to-date signed log",
+  revocation: "Nothing it rests on was withdrawn",
+  enforcement: "The rules were enforced",
+  outcome: "The result was confirmed",
+};
+
+export const schemes: Record<Decision["scheme"], string> = {
+  ed25519: "a signing key",
+  "ecdsa-p256": "a signing key",
+  sshsig: "an SSH key",
+  webauthn: "a passkey",
+};
+
+export const dispatches: Record<Action["dispatch"], string> = {
+  ACKNOWLEDGED: " sent it, and the target accepted it.",
+  REJECTED: " sent it, and the target rejected it.",
+  NOT_SENT: " did not send it.",
+  DISPATCH_UNKNOWN: " does not know whether it arrived.",
+};
+
+export const outcomes: Record<Action["outcome"], string> = {
+  confirmed: "The expected result was seen",
+  failed: "The action did not take effect",
+  unobserved: "Nobody was set to observe the result",
+  unresolved: "The expected result was not seen, though it may yet appear",
+};
+
+export const independences = new Map([
+  ["logical", "The observer has its own key, but may run in the same program as the sender."],
+  ["process", "The observer says that it runs as a separate program."],
+  ["container", "The observer says that it runs in a separate container."],
+  ["network", "The observer says that it runs elsewhere on the network."],
+  ["organizational", "Another organization runs the observer."],
+]);
+
+export const limits = [
+  "That nothing else happened. One packet covers one action, and shows no change made by another route.",
+  "That the result still stands. It may have been undone since it was seen.",
+  "That an approver read or understood the request. A signature shows only whose key was used.",
+  "That names and times are true. They are the organization’s own word.",
+];
+
+/** Writes a time from a report as "4 January 2027, 10:00:05 UTC". */
+export function when(time: string): string {
+  const day = new Date(time).toLocaleDateString("en-GB", { dateStyle: "long", timeZone: "UTC" });
+  return `${day}, ${time.slice(11, 19)} UTC`;
+}
+
+export function sentence(message: string): string {
+  return `${message.charAt(0).toUpperCase()}${message.slice(1)}.`;
+}
