@@ -3,9 +3,11 @@ import type { Action, Decision, Verdict } from "../index.js";
 import { card, type Child, definitions, element, quoted, type Row } from "./dom.js";
 import * as words from "./words.js";
 
+const isProven = (verdict: Verdict): boolean => verdict === "valid" || verdict === "unconfirmed";
+
 export function story(action: Action, verdict: Verdict): HTMLElement {
   const { binding, probe } = action;
-  const proven = verdict === "valid" || verdict === "unconfirmed";
+  const proven = isProven(verdict);
   const steps = [
     step(
       "Requested",
@@ -57,7 +59,7 @@ function decision({ approver, human, scheme, standing, notBefore }: Decision, pr
   return line(`${words.when(notBefore)}, with ${words.schemes[scheme]}`, quoted(approver), `${who} ${did} ${what}.`);
 }
 
-export function particulars({ fields, observed = {}, evidence }: Action): HTMLElement | undefined {
+export function particulars({ fields, observed = {}, evidence }: Action, verdict: Verdict): HTMLElement | undefined {
   const tables = [
     ...table("What was asked for", Object.entries(fields)),
     ...table("What the observer saw", Object.entries(observed)),
@@ -66,7 +68,7 @@ export function particulars({ fields, observed = {}, evidence }: Action): HTMLEl
       evidence.map((item) => [item.signer, `${item.predicateType} about ${item.subject}`]),
     ),
   ];
-  return tables.length > 0 ? card("", "The particulars", ...tables) : undefined;
+  return tables.length > 0 ? card("", isProven(verdict) ? "The particulars" : "The particulars that it claims", ...tables) : undefined;
 }
 
 function table(title: string, rows: Row[]): HTMLElement[] {

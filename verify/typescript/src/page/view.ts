@@ -29,7 +29,7 @@ export function details({ verdict, reason, action, checks }: Report, checked: Ro
   if (reason) record.push(["Reason code", reason]);
   return [
     action && story(action, verdict),
-    action && particulars(action),
+    action && particulars(action, verdict),
     card("", "The checks", element("ul", "checks", ...shown.map(checkItem))),
     card(
       "",
@@ -56,7 +56,7 @@ function checkItem(check: Check): HTMLElement {
       );
     case "failed": {
       const verdict = verdictOf(check.reason);
-      return item(`problem ${verdict}`, icon(words.verdicts[verdict].mark, "Failed"), `Not shown: ${check.message}.`);
+      return item(`problem ${verdict}`, icon(words.verdicts[verdict].mark, "Failed"), words.sentence(check.message));
     }
   }
 }

@@ -20,29 +20,30 @@ export const verdicts: Record<Verdict | "unreadable", { mark: string; title: str
   invalid: {
     mark: "✕",
     title: "Invalid",
-    meaning: "Do not rely on this packet. It was altered, is from someone else, or shows a rule being broken.",
+    meaning: "Do not rely on this packet. It was altered, is from someone else, breaks a rule, or rests on something withdrawn.",
   },
   unreadable: { mark: "!", title: "Nothing was checked", meaning: "What you gave could not be read." },
 };
 
+/** Questions, since a failed check written as a statement would read as its opposite. */
 export const checks: Record<CheckName, string> = {
-  root: "It comes from the fingerprint’s owner",
-  signatures: "Every record is signed and unaltered",
-  certificates: "Every key was in date when used",
-  action: "The rules cover this action",
-  evidence: "Any required evidence was there",
-  decisions: "The right approvers agreed",
-  grant: "The permission was used in time",
-  claim: "It stayed within its limits",
-  probe: "The observer was a separate party",
-  manifest: "The account fits what was observed",
-  artifact: "The file is the one published",
-  journal: "The list of withdrawals is whole",
-  state: "It agrees with earlier evidence",
-  inclusion: "It is in an up-to-date signed log",
-  revocation: "Nothing it rests on was withdrawn",
-  enforcement: "The rules were enforced",
-  outcome: "The result was confirmed",
+  root: "Is it from the fingerprint’s owner?",
+  signatures: "Is every record signed and unaltered?",
+  certificates: "Was every key fit for use at the time?",
+  action: "Do the rules cover this action?",
+  evidence: "Was any required evidence there?",
+  decisions: "Did the right approvers agree?",
+  grant: "Was the permission good when used?",
+  claim: "Did it stay within its limits?",
+  probe: "Did the named observer look, in time?",
+  manifest: "Does the account fit what was seen?",
+  artifact: "Is the file the one published?",
+  journal: "Is the list of withdrawals whole?",
+  state: "Does it agree with earlier evidence?",
+  inclusion: "Is it in the signed log?",
+  revocation: "Do its keys and approvals stand?",
+  enforcement: "Were the rules enforced?",
+  outcome: "Was the result confirmed?",
 };
 
 export const schemes: Record<Decision["scheme"], string> = {
@@ -88,5 +89,6 @@ export function when(time: string): string {
 }
 
 export function sentence(message: string): string {
-  return `${message.charAt(0).toUpperCase()}${message.slice(1)}.`;
+  const text = message.replace(/\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ/g, when);
+  return `${text.charAt(0).toUpperCase()}${text.slice(1)}.`;
 }
