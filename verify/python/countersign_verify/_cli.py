@@ -1,0 +1,122 @@
+"""The command."""
+
+import argparse
+import io
+import json
+import os
+import re
+import sys
+from datetime import datetime
+from typing import NoReturn
+
+from . import _disk
+from ._errors import InputError
+from ._report import EXIT_CODES, Report, gravity
+from ._text import render, visible
+from ._verifier import Verifier
+
+_RFC_3339 = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:[0-5]\d)", re.ASCII)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}; see --help")
+
+
+def _time(text: str) -> datetime:
+    full = text if "T" in text else text + "T00:00:00Z"
+    try:
+        if _RFC_3339.fullmatch(full):
+            return datetime.fromisoformat(full).replace(microsecond=0)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f'"{text}" is not a time like 2027-01-04T10:00:00Z, or a date like 2027-01-04')
+
+
+def _parse(argv: list[str]) -> argparse.Namespace:
+    parser = _Parser(
+        prog="countersign-verify",
+        description="Verifies Countersign packets offline.",
+        epilog="Exit codes: 0 valid, 1 invalid, 2 wrong usage or unreadable input, 4 unconfirmed, 5 incomplete.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("packets", nargs="*", metavar="PACKET", help="a packet file, or - for standard input")
+    parser.add_argument("--root", required=True, metavar="FINGERPRINT", help="the root that you trust")
+    parser.add_argument("--journal", metavar="FILE", help="a newer journal, to read with each packet")
+    parser.add_argument("--artifact", metavar="FILE", help="the file that each packet must be about")
+    parser.add_argument("--at", type=_time, metavar="TIME", help="replaces the clock: RFC 3339, or a date")
+    parser.add_argument("--allow-stale", action="store_true", help="accepts a head that has expired")
+    parser.add_argument("--state", metavar="FILE", help="remembers the newest head, and refuses an older journal")
+    parser.add_argument("--json", action="store_true", help="prints one line of JSON for each packet")
+    # parse_intermixed_args mishandles "--", so what follows that is added by hand.
+    end = argv.index("--") if "--" in argv else len(argv)
+    args = parser.parse_intermixed_args(argv[:end])
+    args.packets += argv[end + 1 :]
+    if not args.packets:
+        parser.error("name at least one PACKET")
+    if args.state in ("-", ""):
+        parser.error("--state must name a file")
+    if [*args.packets, args.journal, args.artifact].count("-") > 1:
+        parser.error("only one file can be standard input")
+    return args
+
+
+def _verify(args: argparse.Namespace) -> list[Report]:
+    journal = artifact = state = None
+    if args.journal is not None:
+        with _disk.about(args.journal):
+            journal = _disk.read(args.journal)
+    if args.artifact is not None:
+        with _disk.about(args.artifact):
+            artifact = _disk.digest(args.artifact)
+    if args.state is not None:
+        with _disk.about(args.state):
+            state = _disk.load_state(args.state)
+    verifier = Verifier(
+        args.root, journal=journal, artifact=artifact, at=args.at, allow_stale=args.allow_stale, state=state
+    )
+    reports = []
+    for path in args.packets:
+        with _disk.about(path):
+            reports.append(verifier.verify(_disk.read(path)))
+    if verifier.state and verifier.state != state:
+        with _disk.about(args.state):
+            _disk.save_state(args.state, verifier.state)
+    return reports
+
+
+def _json_line(value: object) -> str:
+    return json.dumps(value, separators=(",", ":"))
+
+
+def _run(argv: list[str]) -> int:
+    try:
+        args = _parse(argv)
+        reports = _verify(args)
+    except InputError as error:
+        if "--json" in argv:
+            print(_json_line({"reason": error.reason, "message": str(error)}))
+        print("countersign-verify:", visible(str(error)), file=sys.stderr)
+        return 2
+    results = zip(args.packets, reports, strict=True)
+    if args.json:
+        print("\n".join(_json_line({"packet": path, **report}) for path, report in results))
+    else:
+        print("\n\n".join(render(path, report) for path, report in results))
+    return EXIT_CODES[max((report["verdict"] for report in reports), key=gravity)]
+
+
+def main() -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
+    try:
+        return _run(sys.argv[1:])
+    except KeyboardInterrupt:
+        return 130
+    except MemoryError:
+        print("countersign-verify: the input does not fit in memory", file=sys.stderr)
+    except OSError as error:
+        # Otherwise Python would try the write again as it exits, and change the exit code.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        print(f"countersign-verify: cannot write the result: {error.strerror}", file=sys.stderr)
+    return 2

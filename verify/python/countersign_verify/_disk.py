@@ -1,0 +1,67 @@
+"""The command's files."""
+
+import hashlib
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from io import BufferedReader
+
+from . import _limits as limits
+from ._errors import InputError
+from ._state import State
+
+
+@contextmanager
+def about(path: str) -> Iterator[None]:
+    """Names the file in any error."""
+    name = "standard input" if path == "-" else path or '""'
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{name}: {error.strerror or error}") from None
+    except InputError as error:
+        raise InputError(f"{name}: {error}", error.reason) from None
+
+
+def _open(path: str) -> BufferedReader:
+    return open(0, "rb", closefd=False) if path == "-" else open(path, "rb")
+
+
+def read(path: str) -> bytes:
+    """Stops soon after the limit on a file's size, which the caller then finds broken."""
+    chunks: list[bytes] = []
+    with _open(path) as file:
+        while len(chunks) <= limits.FILE_BYTES >> 20 and (chunk := file.read(1 << 20)):
+            chunks.append(chunk)
+    return b"".join(chunks)
+
+
+def digest(path: str) -> str:
+    with _open(path) as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def load_state(path: str) -> State:
+    try:
+        return State.decode(read(path))
+    except FileNotFoundError:
+        return State()
+
+
+def save_state(path: str, state: State) -> None:
+    """Replaces the file in one step, so that a crash leaves the old state or the new."""
+    path = os.path.realpath(path)
+    descriptor, temporary = tempfile.mkstemp(dir=os.path.dirname(path), prefix=".state-")
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(state.encode())
+            file.flush()
+            os.fsync(descriptor)
+        with suppress(FileNotFoundError):
+            shutil.copymode(path, temporary)
+        os.replace(temporary, path)
+    except BaseException:
+        os.unlink(temporary)
+        raise

@@ -1,0 +1,160 @@
+"""The result of verifying a packet, in the shape that --json prints."""
+
+from typing import Literal, NotRequired, TypedDict
+
+from ._checks.chain import Chain
+from ._encodings import format_time
+
+Verdict = Literal["invalid", "incomplete", "unconfirmed", "valid"]
+
+EXIT_CODES: dict[Verdict, int] = {"invalid": 1, "incomplete": 5, "unconfirmed": 4, "valid": 0}  # gravest first
+
+_MILDER: dict[str, Verdict] = {
+    "unsupported": "incomplete",
+    "journal_missing": "incomplete",
+    "journal_incomplete": "incomplete",
+    "journal_rolled_back": "incomplete",
+    "head_stale": "incomplete",
+    "head_revoked": "incomplete",
+    "proof_missing": "incomplete",
+    "not_enforced": "unconfirmed",
+    "outcome_failed": "unconfirmed",
+    "outcome_unobserved": "unconfirmed",
+    "outcome_unresolved": "unconfirmed",
+}
+
+
+class Check(TypedDict):
+    name: str
+    status: Literal["passed", "failed", "blocked", "not_run"]
+    reason: NotRequired[str]
+    message: NotRequired[str]
+
+
+class Binding(TypedDict):
+    id: str
+    name: str
+    version: str
+    owner: str
+    mode: str
+    threshold: int
+    enforcement: str
+    breakGlass: bool
+
+
+class Decision(TypedDict):
+    id: str
+    approver: str
+    human: bool
+    scheme: str
+    standing: bool
+    notBefore: str
+    notAfter: str
+
+
+class Evidence(TypedDict):
+    digest: str
+    predicateType: str
+    signer: str
+    subject: str
+
+
+class Action(TypedDict):
+    id: str
+    tool: str
+    work: str
+    fields: dict[str, str]
+    artifact: NotRequired[str]
+    actor: str
+    proposedAt: str
+    binding: Binding
+    decisions: list[Decision]
+    evidence: list[Evidence]
+    gateway: str
+    claimedAt: str
+    sealedAt: str
+    probe: NotRequired[str]
+    observed: NotRequired[dict[str, str]]
+    dispatch: str
+    outcome: str
+    independence: str
+    review: str
+    limitations: NotRequired[list[str]]
+
+
+class Report(TypedDict):
+    """A packet's result. It has an action whenever the signatures hold, so look at the verdict first."""
+
+    verdict: Verdict
+    reason: NotRequired[str]
+    message: NotRequired[str]
+    checks: list[Check]
+    asOf: NotRequired[str]
+    stale: NotRequired[bool]
+    action: NotRequired[Action]
+
+
+def gravity(verdict: Verdict) -> int:
+    return -list(EXIT_CODES).index(verdict)
+
+
+def conclude(checks: list[Check]) -> Report:
+    failed = [(_MILDER.get(check["reason"], "invalid"), check) for check in checks if check["status"] == "failed"]
+    if not failed:
+        return Report(verdict="valid", checks=checks)
+    verdict, check = max(failed, key=lambda failure: gravity(failure[0]))
+    return Report(verdict=verdict, reason=check["reason"], message=check["message"], checks=checks)
+
+
+def describe(chain: Chain) -> Action:
+    action, binding, manifest = chain.action.says, chain.binding.says, chain.manifest.says
+    described = Action(
+        id=chain.action.id,
+        tool=action.tool,
+        work=action.work,
+        fields=dict(action.fields),
+        actor=chain.action.signer.principal,
+        proposedAt=format_time(action.time),
+        binding=Binding(
+            id=chain.binding.id,
+            name=binding.name,
+            version=binding.version,
+            owner=binding.owner,
+            mode=binding.gate.mode,
+            threshold=binding.gate.threshold,
+            enforcement=binding.enforcement,
+            breakGlass=binding.break_glass,
+        ),
+        decisions=[
+            Decision(
+                id=decision.id,
+                approver=decision.signer.principal,
+                human=decision.signer.human,
+                scheme=decision.signer.key.scheme,
+                standing=decision.says.standing is not None,
+                notBefore=format_time(decision.says.not_before),
+                notAfter=format_time(decision.says.not_after),
+            )
+            for decision in chain.decisions
+        ],
+        evidence=[
+            Evidence(digest=item.digest, predicateType=item.predicate_type, signer=item.signer, subject=item.subject)
+            for item in chain.grant.says.evidence
+        ],
+        gateway=chain.claimant.says.principal,
+        claimedAt=format_time(chain.claim.says.time),
+        sealedAt=format_time(chain.receipt.says.time),
+        dispatch=manifest.dispatch,
+        outcome=manifest.outcome,
+        independence=manifest.independence,
+        review=manifest.review,
+    )
+    if manifest.artifact:
+        described["artifact"] = manifest.artifact
+    if chain.probing:
+        described["probe"] = chain.probing.observation.signer.principal
+        if observed := chain.probing.observation.says.fields:
+            described["observed"] = dict(observed)
+    if manifest.limitations:
+        described["limitations"] = list(manifest.limitations)
+    return described

@@ -1,0 +1,56 @@
+"""A report as text for a terminal."""
+
+from collections.abc import Iterator
+
+from ._report import Action, Report
+
+
+def visible(text: str) -> str:
+    """Escapes whatever could move the cursor, start a line or reorder one."""
+    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+
+
+def render(path: str, report: Report) -> str:
+    return "\n".join(map(visible, _lines(path, report)))
+
+
+def _lines(path: str, report: Report) -> Iterator[str]:
+    verdict: str = report["verdict"]
+    if "reason" in report:
+        verdict += f" ({report['reason']}): {report['message']}"
+    elif report.get("stale"):
+        verdict += f" as of {report['asOf']}"
+    yield f"{path}: {verdict}"
+    if "action" in report:
+        yield ""
+        if report["verdict"] != "valid":
+            yield "  The packet says:"
+        yield from (f"  {label:<14}{text}" for label, text in _facts(report["action"]))
+    yield ""
+    for check in report["checks"]:
+        cause = f" ({check['reason']}): {check['message']}" if "reason" in check else ""
+        yield f"  {check['name']:<14}{check['status'].replace('_', ' ')}{cause}"
+    if "asOf" in report:
+        yield ""
+        yield f"  Revocations are known up to {report['asOf']}."
+
+
+def _facts(action: Action) -> Iterator[tuple[str, str]]:
+    binding = action["binding"]
+    yield "action", f"{action['tool']} {action['id']}"
+    yield from (("", f"{name} = {value}") for name, value in action["fields"].items())
+    yield "proposed", f"by {action['actor']} at {action['proposedAt']}, in the work {action['work']}"
+    glass = ", break-glass" if binding["breakGlass"] else ""
+    yield "binding", f"{binding['name']} {binding['version']} of {binding['owner']} ({binding['enforcement']}{glass})"
+    for decision in action["decisions"]:
+        who, scope = "a person" if decision["human"] else "automated", "standing" if decision["standing"] else "exact"
+        yield "decided", f"by {decision['approver']} ({who}, {scope}, {decision['scheme']})"
+    for evidence in action["evidence"]:
+        yield "evidence", f"{evidence['predicateType']} on {evidence['subject']}, by {evidence['signer']}"
+    yield "claimed", f"by {action['gateway']} at {action['claimedAt']}; dispatch {action['dispatch']}"
+    if "probe" in action:
+        yield "observed", f"by {action['probe']}; independence {action['independence']}"
+        yield from (("", f"{name} = {value}") for name, value in action.get("observed", {}).items())
+    yield "outcome", f"{action['outcome']}, sealed at {action['sealedAt']}"
+    if "limitations" in action:
+        yield "limitations", ", ".join(action["limitations"])
