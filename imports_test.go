@@ -21,6 +21,7 @@ var core = []string{
 	"internal/format",
 	"internal/match",
 	"attest",
+	"internal/scheme",
 	"keys",
 	"internal/signed",
 	"internal/journal",

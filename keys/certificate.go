@@ -6,6 +6,7 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/scheme"
 )
 
 // A Certificate is the root's verified word that a key has a role for a while.
@@ -49,7 +50,7 @@ func (r *Roots) Signer(set *attest.Set, e *attest.Envelope) (*Certificate, error
 	if err != nil {
 		return nil, err
 	}
-	if _, err := e.Open(c.Verifier("")); err != nil {
+	if _, err := e.Open(scheme.Verifier(c.body.Key, "")); err != nil {
 		return nil, attest.SignatureInvalid.Errorf("%s %s is not signed by the key of %s", kind, e.ID().Short(), c.Principal())
 	}
 	if want, fixed := format.SignerRole[kind]; fixed && c.body.Role != want {
@@ -69,12 +70,6 @@ func (c *Certificate) Role() string { return string(c.body.Role) }
 
 // KeyID returns the digest of the public key.
 func (c *Certificate) KeyID() attest.ID { return c.body.Key.ID() }
-
-// Verifier checks the key's signatures. With the presence "touch" or
-// "verified" it accepts only those in which an authenticator attests as much.
-func (c *Certificate) Verifier(presence string) attest.Verifier {
-	return verifierFor(c.body.Key, presence)
-}
 
 // ValidAt checks that t is within the certificate's life.
 func (c *Certificate) ValidAt(t time.Time) error {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/scheme"
 )
 
 // Roots is every version of one root, from the first to the newest that was
@@ -101,7 +102,7 @@ func (r *Roots) add(e *attest.Envelope) error {
 func (v version) signed(e *attest.Envelope) error {
 	var n int64
 	for _, k := range v.Keys {
-		if _, err := e.Open(verifierFor(k, "")); err == nil {
+		if _, err := e.Open(scheme.Verifier(k, "")); err == nil {
 			if n++; n == v.Threshold {
 				return nil
 			}
@@ -139,19 +140,4 @@ func (r *Roots) signedBy(e *attest.Envelope) (*format.Root, error) {
 		return nil, err
 	}
 	return r.versions[i].Root, malformed(e, format.Check(e))
-}
-
-// Unsigned returns the ids of those keys of a root statement that have yet to
-// sign e. It is for collecting signatures, and says nothing of whether the
-// root is to be trusted.
-func Unsigned(root, e *attest.Envelope) []attest.ID {
-	var absent []attest.ID
-	if r, ok := format.PredicateOf(root).(*format.Root); ok {
-		for _, k := range r.Keys {
-			if _, err := e.Open(verifierFor(k, "")); err != nil {
-				absent = append(absent, k.ID())
-			}
-		}
-	}
-	return absent
 }

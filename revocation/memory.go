@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/go-json-experiment/json"
-	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/format"
@@ -47,15 +46,13 @@ func (m *Memory) Check(j *Journal) error {
 	return nil
 }
 
-// Trees returns the size and hash of j's log at each head that m remembers.
-// Only whoever has the log's leaves can tell that it extends them.
-func (m *Memory) Trees(j *Journal) (trees []tlog.Tree) {
+// Checkpoints returns the log's state at each head that m remembers, as C2SP
+// text. Only whoever has the log's leaves can tell that it extends them.
+func (m *Memory) Checkpoints() (texts []string) {
 	for _, seen := range m.marks {
-		if log := seen.Checkpoint; log.Origin == j.heads[0].Body.Checkpoint.Origin {
-			trees = append(trees, tlog.Tree{N: log.Size, Hash: log.Hash})
-		}
+		texts = append(texts, seen.Checkpoint.String())
 	}
-	return trees
+	return texts
 }
 
 // Remember takes in the newest authentic head in set, unless m has a newer or

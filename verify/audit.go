@@ -28,11 +28,6 @@ type AuditOptions struct {
 	// If it does, Memory takes in the export's head.
 	Memory *revocation.Memory
 
-	// Recheck, if set, checks the attestations that an action cites against their
-	// originals, on any goroutine. The countersign command sets it. Without it
-	// they are the authority's word, as they are in a packet.
-	Recheck func(*replay.Cited) error
-
 	// Each, if set, is given every action of the period once it is settled, and
 	// the unsettled ones last. Like Progress, it is called on Audit's goroutine.
 	Each     func(*AuditedAction)
@@ -41,7 +36,9 @@ type AuditOptions struct {
 
 // Audit checks an export: that its log is whole, that each entry kept to the
 // rules when it was written, and that each claim has a packet. It reads the
-// log once, and checks signatures on every core.
+// log once, and checks signatures on every core. The attestations that a grant
+// cites stay the authority's word, and the report says so: only the countersign
+// command checks them again, since that takes Sigstore's libraries.
 //
 // An error means that there is no verdict: the folder is not an export, cannot
 // be read, or ctx was cancelled.
@@ -51,6 +48,7 @@ func Audit(ctx context.Context, files fs.FS, o AuditOptions) (*AuditReport, erro
 		return nil, err
 	}
 	a := &auditor{AuditOptions: o, folder: folder, report: newAuditReport(o.Root), open: map[attest.ID]*AuditedAction{}, tally: newTally()}
+	a.rechecker, _ = files.(replay.Rechecker)
 	if err := a.openJournal(); attest.ExitCode(err) == 2 {
 		return nil, err
 	} else if err != nil {
@@ -93,7 +91,8 @@ type auditor struct {
 	gaps     bool        // a leaf could not be opened
 	before   int64       // leaves before the period
 
-	originals sync.Map                     // the digests that Recheck asked for
+	rechecker replay.Rechecker             // or nil
+	originals sync.Map                     // the digests that it asked for
 	open      map[attest.ID]*AuditedAction // by claim, until they are settled
 	tally     *tally
 }
@@ -118,7 +117,14 @@ func (a *auditor) openJournal() (err error) {
 	}
 	a.replay = replay.New(state, a.entries)
 	if a.Memory != nil {
-		a.earlier = a.Memory.Trees(a.journal)
+		for _, text := range a.Memory.Checkpoints() {
+			var seen format.Checkpoint
+			if err := seen.UnmarshalText([]byte(text)); err != nil {
+				return err
+			} else if seen.Origin == a.head.Checkpoint.Origin {
+				a.earlier = append(a.earlier, tlog.Tree{N: seen.Size, Hash: seen.Hash})
+			}
+		}
 	}
 	a.date()
 	return nil
@@ -147,7 +153,7 @@ type part struct {
 	*export.Part
 	journaled map[int64]*attest.Set
 	steps     []*replay.Step // nil for a leaf that the export need not open
-	unproved  []error        // by Recheck, for each step
+	unproved  []error        // by the rechecker, for each step
 	padding   int
 	fault     error // of the file of statements
 }
@@ -182,8 +188,8 @@ func (a *auditor) openPart(p *part) *part {
 			continue
 		}
 		p.steps[i] = replay.Open(a.journal.Roots(), index, leaf, set)
-		if cited := p.steps[i].Cited(a.original); cited != nil && a.Recheck != nil {
-			p.unproved[i] = a.Recheck(cited)
+		if cited := p.steps[i].Cited(a.original); cited != nil && a.rechecker != nil {
+			p.unproved[i] = a.rechecker.Recheck(cited)
 		}
 	}
 	p.padding = own.Padding()
@@ -287,7 +293,7 @@ func (a *auditor) checkFiles() error {
 	a.padded(export.JournalFile, a.lines.Padding())
 	strays, err := a.folder.Strays(a.tree.size, func(digest attest.ID) bool {
 		_, wanted := a.originals.Load(digest)
-		return wanted || a.Recheck == nil
+		return wanted || a.rechecker == nil
 	})
 	for _, name := range strays {
 		if hidden := path.Base(name)[0] == '.'; !hidden && (path.Ext(name) == ".jsonl" || path.Dir(name) != ".") {

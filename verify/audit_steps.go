@@ -210,7 +210,7 @@ func (a *auditor) nameOf(target attest.ID) string {
 
 // trusted says what the audit could not check.
 func (a *auditor) trusted() (trusted []string) {
-	if a.Recheck == nil {
+	if a.rechecker == nil {
 		trusted = []string{"That each attestation which a grant cites is what the grant says."}
 	}
 	if a.folder.From == 0 {

@@ -40,7 +40,7 @@ func load(t *testing.T, dir string) fstest.MapFS {
 }
 
 func auditFiles(t *testing.T, f *Forge, files fs.FS) (*verify.AuditReport, error) {
-	return verify.Audit(t.Context(), files, verify.AuditOptions{Root: f.Root, Now: f.Now.Std(), Recheck: exporter.Recheck})
+	return verify.Audit(t.Context(), exporter.Files{FS: files}, verify.AuditOptions{Root: f.Root, Now: f.Now.Std()})
 }
 
 func small(t *testing.T) (*Forge, string) {

@@ -17,11 +17,11 @@ import (
 
 func audit(t *testing.T, f *Forge, dir string, edits ...func(*verify.AuditOptions)) *verify.AuditReport {
 	t.Helper()
-	o := verify.AuditOptions{Root: f.Root, Now: f.Now.Std(), Recheck: exporter.Recheck}
+	o := verify.AuditOptions{Root: f.Root, Now: f.Now.Std()}
 	for _, edit := range edits {
 		edit(&o)
 	}
-	r, err := verify.Audit(t.Context(), os.DirFS(dir), o)
+	r, err := verify.Audit(t.Context(), exporter.Files{FS: os.DirFS(dir)}, o)
 	if err != nil {
 		t.Fatal(err)
 	}

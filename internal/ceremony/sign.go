@@ -5,7 +5,7 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/keys"
+	"github.com/countersign/countersign/internal/scheme"
 )
 
 // A Need is a statement that lacks signatures of one version of the root.
@@ -34,9 +34,11 @@ func Needs(set *attest.Set) ([]Need, error) {
 				return nil, attest.BadInput.Errorf("%s %s is not a draft for a root that is in this file", format.KindOf(e), e.ID().Short())
 			}
 			root := format.PredicateOf(by).(*format.Root)
-			absent := keys.Unsigned(by, e)
-			if missing := root.Threshold - int64(len(root.Keys)-len(absent)); missing > 0 {
-				lacking := slices.DeleteFunc(slices.Clone(root.Keys), func(k format.Key) bool { return !slices.Contains(absent, k.ID()) })
+			lacking := slices.DeleteFunc(slices.Clone(root.Keys), func(k format.Key) bool {
+				_, err := e.Open(scheme.Verifier(k, ""))
+				return err == nil
+			})
+			if missing := root.Threshold - int64(len(root.Keys)-len(lacking)); missing > 0 {
 				needs = append(needs, Need{e, missing, lacking})
 			}
 		}

@@ -48,7 +48,7 @@ func (a *app) audit(dir string, o auditOptions) (err error) {
 		o.Now = a.Now()
 	}
 	page := &report.Audit{Name: dir, Now: o.Now}
-	o.Recheck, o.Progress, o.Each = exporter.Recheck, a.progress("Checked"), page.Add
+	o.Progress, o.Each = a.progress("Checked"), page.Add
 	if o.csv != "" {
 		if page.Sheet, err = report.NewSheet(); err != nil {
 			return err
@@ -57,7 +57,7 @@ func (a *app) audit(dir string, o auditOptions) (err error) {
 	}
 	saved := a.withState(o.state, func(memory *revocation.Memory) {
 		o.Memory = memory
-		page.AuditReport, err = verify.Audit(a.ctx, os.DirFS(dir), o.AuditOptions)
+		page.AuditReport, err = verify.Audit(a.ctx, exporter.Files{FS: os.DirFS(dir)}, o.AuditOptions)
 	})
 	if err != nil {
 		return fmt.Errorf("%s: %w", dir, err)

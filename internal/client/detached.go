@@ -40,7 +40,7 @@ func ParseDetached(message []byte) (*Detached, error) {
 
 // Attach returns the decision with a signature, if that is the approver's.
 func (d *Detached) Attach(approver *signed.Certificate, signature []byte) (*attest.Envelope, error) {
-	if d.Signer != approver.ID() || !approver.Proof.Verifier("").Verify(d.Message(), signature) {
+	if d.Signer != approver.ID() || !approver.Verifier("").Verify(d.Message(), signature) {
 		return nil, attest.SignatureInvalid.Errorf("the signature is not that of %s's key %s over this decision", approver.Principal, approver.Key.ID().Short())
 	}
 	return d.draft.Sign(made{approver.Key.ID(), signature})

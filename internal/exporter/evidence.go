@@ -2,6 +2,7 @@ package exporter
 
 import (
 	"cmp"
+	"io/fs"
 	"os"
 
 	"github.com/countersign/countersign/attest"
@@ -11,9 +12,12 @@ import (
 	"github.com/countersign/countersign/internal/replay"
 )
 
+// Files is an export, as a [replay.Rechecker].
+type Files struct{ fs.FS }
+
 // Recheck checks cited evidence against its originals. An export holds exactly
 // the files that this asks for.
-func Recheck(c *replay.Cited) error {
+func (Files) Recheck(c *replay.Cited) error {
 	return evidence.Recheck(c.Binding, c.Evidence, c.Witnesses, c.File)
 }
 
@@ -26,7 +30,7 @@ func (w *writer) copyEvidence(index int64, leaf format.Leaf, set *attest.Set) (f
 		return data
 	})
 	if cited != nil {
-		_ = Recheck(cited) // what is wrong with it is for the audit to report
+		_ = Files{}.Recheck(cited) // what is wrong with it is for the audit to report
 	}
 	return fault
 }

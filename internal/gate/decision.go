@@ -65,7 +65,7 @@ func Proper(b *signed.Binding, d *signed.Decision, actor *format.Certificate) er
 	case d.By.Human && !slices.Equal(d.Body.Combination, b.Body.Combination):
 		return attest.CombinationUnnamed.Errorf("the decision of %s does not name the bindings %q, which with this one break the Rule of Two", who, b.Body.Combination)
 	case d.By.Human && gate.Presence != "":
-		if _, err := d.Open(d.By.Proof.Verifier(gate.Presence)); err != nil {
+		if _, err := d.Open(d.By.Verifier(gate.Presence)); err != nil {
 			return attest.PresenceRequired.Errorf("binding %s needs a hardware key or passkey that attests %q, and the signature of %s does not", b.Body.Name, gate.Presence, who)
 		}
 	}

@@ -2,6 +2,7 @@ package replay
 
 import (
 	"errors"
+	"io/fs"
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/chain"
@@ -38,6 +39,13 @@ type Cited struct {
 	Evidence  []format.Evidence
 	Witnesses []*signed.Certificate
 	File      func(digest attest.ID) []byte // returns nil for one that is missing
+}
+
+// A Rechecker is an export's file system that can also check cited evidence
+// against its originals, on any goroutine.
+type Rechecker interface {
+	fs.FS
+	Recheck(*Cited) error
 }
 
 // Cited returns the evidence on which the step spent an action, or nil.

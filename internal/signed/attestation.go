@@ -10,7 +10,7 @@ import (
 
 // Attested checks that a certified actor signed an attestation, and returns it.
 func Attested(e *attest.Envelope, by *Certificate) (*format.Attestation, error) {
-	if _, err := e.Open(by.Proof.Verifier("")); err != nil {
+	if _, err := e.Open(by.Verifier("")); err != nil {
 		return nil, attest.SignatureInvalid.Errorf("attestation %s is not signed by the key of %s", e.ID().Short(), by.Principal)
 	}
 	if by.Role != format.RoleActor {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/scheme"
 	"github.com/countersign/countersign/keys"
 )
 
@@ -79,6 +80,11 @@ func (c *Certificate) Envelope() *attest.Envelope { return c.Proof.Envelope() }
 
 // ID returns the certificate's id.
 func (c *Certificate) ID() attest.ID { return c.Envelope().ID() }
+
+// Verifier checks the key's signatures, as [scheme.Verifier] does.
+func (c *Certificate) Verifier(presence string) attest.Verifier {
+	return scheme.Verifier(c.Key, presence)
+}
 
 // ValidAt checks that t is within the certificate's life.
 func (c *Certificate) ValidAt(t format.Time) error { return c.Proof.ValidAt(t.Std()) }

@@ -143,7 +143,7 @@ func (q *request) signer(message []byte) (*signed.Certificate, error) {
 	credential := base64.RawURLEncoding.EncodeToString(q.bytes("credential"))
 	approvers := view.Holders(view.Roots(), view, format.RoleApprover, format.At(q.Now()))
 	i := slices.IndexFunc(approvers, func(c *signed.Certificate) bool {
-		return c.Key.Origin == q.Origin.String() && c.Key.Credential == credential && c.Proof.Verifier(format.PresenceVerified).Verify(message, signature)
+		return c.Key.Origin == q.Origin.String() && c.Key.Credential == credential && c.Verifier(format.PresenceVerified).Verify(message, signature)
 	})
 	if i < 0 {
 		return nil, attest.Forbidden.Errorf("that passkey cannot sign in: the root has yet to certify it, or it has expired or been revoked, or it did not check a PIN or biometric")

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"encoding/base64"
+	"slices"
 	"strings"
 	"time"
 
@@ -9,10 +10,10 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/keys"
+	"github.com/countersign/countersign/internal/scheme"
 )
 
-const scheme = "Countersign "
+const authScheme = "Countersign "
 
 // What a key signs here starts with one of these. A statement's signature is
 // over bytes that start with "DSSEv1", so neither can pass for the other.
@@ -78,16 +79,11 @@ func unseal(context string, words []string, v any) (s sealed, ok bool) {
 // by reports whether the holder of key signed. That is all that is asked, so
 // it may be in a plain or an SSH signature, whichever the certificate names.
 func (s sealed) by(key format.Key) bool {
-	public, err := key.Parse()
-	if err != nil {
-		return false
+	forms := []format.Key{key}
+	for _, name := range []string{format.SchemeEd25519, format.SchemeP256, format.SchemeSSH} {
+		forms = append(forms, format.Key{Scheme: name, Public: key.Public})
 	}
-	for _, form := range []any{key, public, format.Key{Scheme: format.SchemeSSH, Public: key.Public}} {
-		if v, err := keys.NewVerifier(form); err == nil && v.Verify(s.message, s.signature) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(forms, func(k format.Key) bool { return scheme.Verifier(k, "").Verify(s.message, s.signature) })
 }
 
 // Authorization returns the value of that header for a request with these claims.
@@ -102,7 +98,7 @@ func Authorization(c Claims, key attest.Signer) (string, error) {
 		key, proof = delegate, "."+delegation
 	}
 	request, err := seal(requestContext, c, key)
-	return scheme + request + proof, err
+	return authScheme + request + proof, err
 }
 
 // A Credential is an Authorization header. Nothing in it is to be believed
@@ -117,7 +113,7 @@ type Credential struct {
 // ParseCredential reads an Authorization header.
 func ParseCredential(header string) (*Credential, error) {
 	c := new(Credential)
-	token, ok := strings.CutPrefix(header, scheme)
+	token, ok := strings.CutPrefix(header, authScheme)
 	words := strings.Split(token, ".")
 	if ok = ok && (len(words) == 2 || len(words) == 4); ok {
 		c.request, ok = unseal(requestContext, words, &c.Claims)

@@ -1,4 +1,4 @@
-package keys
+package scheme
 
 import (
 	"bytes"

@@ -1,4 +1,4 @@
-package keys_test
+package scheme_test
 
 import (
 	"bytes"
@@ -18,6 +18,7 @@ import (
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/keyfile"
 	"github.com/countersign/countersign/internal/keytest"
+	"github.com/countersign/countersign/internal/scheme"
 	"github.com/countersign/countersign/internal/testenv"
 	"github.com/countersign/countersign/keys"
 )
@@ -44,11 +45,11 @@ func TestASignatureCountsOnlyForItsKeySchemeAndMessage(t *testing.T) {
 	for i, s := range signers {
 		sig := must(s.Sign(message))
 		for j, other := range signers {
-			if keys.VerifierFor(other.Key, "").Verify(message, sig) != (i == j) {
+			if scheme.Verifier(other.Key, "").Verify(message, sig) != (i == j) {
 				t.Errorf("signature %d (%s) under key %d (%s): want %v", i, s.Key.Scheme, j, other.Key.Scheme, i == j)
 			}
 		}
-		v := keys.VerifierFor(s.Key, "")
+		v := scheme.Verifier(s.Key, "")
 		if v.Verify([]byte("massage"), sig) || v.Verify(message, nil) || v.Verify(message, append(sig, 0)) {
 			t.Errorf("signature %d (%s) counts though altered", i, s.Key.Scheme)
 		}
@@ -60,7 +61,7 @@ func TestACutSignatureNeverCounts(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		s := signers[rapid.IntRange(0, len(signers)-1).Draw(t, "signer")]
 		message := rapid.SliceOf(rapid.Byte()).Draw(t, "message")
-		sig, v := must(s.Sign(message)), keys.VerifierFor(s.Key, "")
+		sig, v := must(s.Sign(message)), scheme.Verifier(s.Key, "")
 		if !v.Verify(message, sig) || v.Verify(message, sig[:rapid.IntRange(0, len(sig)-1).Draw(t, "length")]) {
 			t.Fatalf("%s: %x", s.Key.Scheme, sig)
 		}
@@ -72,7 +73,7 @@ func TestPresence(t *testing.T) {
 		t.Helper()
 		sig := must(s.Sign(message))
 		for _, presence := range []string{"", "touch", "verified", "misspelt"} {
-			if want := slices.Contains(counts, presence); keys.VerifierFor(s.Key, presence).Verify(message, sig) != want {
+			if want := slices.Contains(counts, presence); scheme.Verifier(s.Key, presence).Verify(message, sig) != want {
 				t.Errorf("%s with presence %q: want %v", s.Key.Scheme, presence, want)
 			}
 		}
@@ -94,18 +95,18 @@ func TestFIDOSignsItsFlagsAndApplication(t *testing.T) {
 	sig := must(s.Sign(message))
 	elsewhere := s.Key
 	elsewhere.Application = "ssh:other"
-	if keys.VerifierFor(elsewhere, "").Verify(message, sig) {
+	if scheme.Verifier(elsewhere, "").Verify(message, sig) {
 		t.Error("it counts for another application")
 	}
 	sig[len(sig)-5] |= keytest.Verified // before the four bytes of the counter
-	if keys.VerifierFor(s.Key, "verified").Verify(message, sig) {
+	if scheme.Verifier(s.Key, "verified").Verify(message, sig) {
 		t.Error("a flag can be raised after signing")
 	}
 }
 
 func TestSSHNamespaceAndHash(t *testing.T) {
 	key := keytest.Ed25519("a")
-	v := keys.VerifierFor(keytest.SSH(key).Key, "")
+	v := scheme.Verifier(keytest.SSH(key).Key, "")
 	for namespace, want := range map[string]bool{format.SSHNamespace: true, "git": false} {
 		for _, hash := range sshsig.SupportedHashAlgorithms() {
 			sig := must(sshsig.Sign(bytes.NewReader(message), must(ssh.NewSignerFromKey(key)), hash, namespace))
@@ -131,7 +132,7 @@ func TestSSHLabelsMustBeRight(t *testing.T) {
 		} {
 			sig := must(sshsig.ParseSignature(must(s.Sign(message))))
 			edit(sig)
-			if keys.VerifierFor(s.Key, "").Verify(message, sig.Marshal()) != (name == "nothing") {
+			if scheme.Verifier(s.Key, "").Verify(message, sig.Marshal()) != (name == "nothing") {
 				t.Errorf("application %q: misjudged after a change to %s", s.Key.Application, name)
 			}
 		}
@@ -144,10 +145,10 @@ func TestSSHSIGVectors(t *testing.T) {
 	for _, name := range []string{"ed25519", "ed25519_sk", "ecdsa", "ecdsa_sk", "ecdsa_sk_webauthn"} {
 		key := must(keyfile.ParsePublic(testenv.ReadFile(t, dir, name+".pub")))
 		block, _ := pem.Decode(testenv.ReadFile(t, dir, name+".sig"))
-		if !keys.VerifySSH(key, "unittest", data, block.Bytes) {
+		if !scheme.VerifySSH(key, "unittest", data, block.Bytes) {
 			t.Errorf("%s does not verify", name)
 		}
-		if keys.VerifySSH(key, "unittest", message, block.Bytes) || keys.VerifierFor(key, "").Verify(data, block.Bytes) {
+		if scheme.VerifySSH(key, "unittest", message, block.Bytes) || scheme.Verifier(key, "").Verify(data, block.Bytes) {
 			t.Errorf("%s verifies for another message or namespace", name)
 		}
 	}
@@ -155,7 +156,7 @@ func TestSSHSIGVectors(t *testing.T) {
 
 func TestWebAuthn(t *testing.T) {
 	key := keytest.P256("a")
-	v := keys.VerifierFor(keytest.WebAuthn(key, 0).Key, "")
+	v := scheme.Verifier(keytest.WebAuthn(key, 0).Key, "")
 	auth := func(flags byte) []byte { return keytest.AuthenticatorData(keytest.RPID, keytest.Touched|flags) }
 	client := func(edit ...string) []byte {
 		return []byte(strings.NewReplacer(edit...).Replace(string(keytest.ClientData(message))))
@@ -211,7 +212,7 @@ func FuzzSignature(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, i uint, sig []byte) {
 		key := signers[i%uint(len(signers))].Key
-		if keys.VerifierFor(key, "").Verify([]byte("never signed"), sig) || keys.VerifierFor(key, "verified").Verify(message, sig) {
+		if scheme.Verifier(key, "").Verify([]byte("never signed"), sig) || scheme.Verifier(key, "verified").Verify(message, sig) {
 			t.Errorf("%x says more than was signed", sig)
 		}
 	})
