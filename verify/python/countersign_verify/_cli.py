@@ -11,6 +11,7 @@ from typing import NoReturn
 
 from . import _disk
 from ._errors import InputError
+from ._page import page
 from ._report import EXIT_CODES, Report, gravity
 from ._text import render, visible
 from ._verifier import Verifier
@@ -47,6 +48,7 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     parser.add_argument("--at", type=_time, metavar="TIME", help="replaces the clock: RFC 3339, or a date")
     parser.add_argument("--allow-stale", action="store_true", help="accepts a head that has expired")
     parser.add_argument("--state", metavar="FILE", help="remembers the newest head, and refuses an older journal")
+    parser.add_argument("--html", metavar="FILE", help="also writes the result as a printable page")
     parser.add_argument("--json", action="store_true", help="prints one line of JSON for each packet")
     # parse_intermixed_args mishandles "--", so what follows that is added by hand.
     end = argv.index("--") if "--" in argv else len(argv)
@@ -54,10 +56,13 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     args.packets += argv[end + 1 :]
     if not args.packets:
         parser.error("name at least one PACKET")
-    if args.state in ("-", ""):
-        parser.error("--state must name a file")
-    if [*args.packets, args.journal, args.artifact].count("-") > 1:
+    if {args.state, args.html} & {"-", ""}:
+        parser.error("--state and --html must each name a file")
+    inputs = [path for path in (*args.packets, args.journal, args.artifact, args.state) if path]
+    if inputs.count("-") > 1:
         parser.error("only one file can be standard input")
+    if args.html and os.path.realpath(args.html) in map(os.path.realpath, inputs):
+        parser.error(f"--html would overwrite the input {args.html}")
     return args
 
 
@@ -89,20 +94,25 @@ def _json_line(value: object) -> str:
     return json.dumps(value, separators=(",", ":"))
 
 
-def _run(argv: list[str]) -> int:
+def run(argv: list[str]) -> int:
+    """Runs the command, and returns its exit code."""
     try:
         args = _parse(argv)
         reports = _verify(args)
+        texts = list(map(render, args.packets, reports))
+        if args.html:
+            with _disk.about(args.html), open(args.html, "wb") as file:
+                file.write(page(args.root, texts))
     except InputError as error:
         if "--json" in argv:
             print(_json_line({"reason": error.reason, "message": str(error)}))
         print("countersign-verify:", visible(str(error)), file=sys.stderr)
         return 2
-    results = zip(args.packets, reports, strict=True)
     if args.json:
+        results = zip(args.packets, reports, strict=True)
         print("\n".join(_json_line({"packet": path, **report}) for path, report in results))
     else:
-        print("\n\n".join(render(path, report) for path, report in results))
+        print("\n\n".join(texts))
     return EXIT_CODES[max((report["verdict"] for report in reports), key=gravity)]
 
 
@@ -110,7 +120,7 @@ def main() -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
     try:
-        return _run(sys.argv[1:])
+        return run(sys.argv[1:])
     except KeyboardInterrupt:
         return 130
     except MemoryError:

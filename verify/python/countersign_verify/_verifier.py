@@ -111,7 +111,8 @@ class Verifier:
         if chain and not chain.probing:
             checks.skip("probe")
         else:
-            checks.run("probe", chain and chain.probing and (chain, chain.probing), lambda it: account.check_probe(*it))
+            probed = (chain, chain.probing) if chain and chain.probing else None
+            checks.run("probe", probed, lambda probed: account.check_probe(*probed))
         checks.run("manifest", chain, account.check_manifest)
         if artifact := self._artifact:
             checks.run("artifact", chain, lambda chain: account.check_artifact(chain, artifact))
