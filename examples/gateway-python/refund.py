@@ -11,7 +11,9 @@ from typing import Any
 
 def step(*args: str, stdin: str = "") -> str:
     """Runs one step, and ends with its exit code if it does not succeed."""
-    done = subprocess.run(["countersign", "grant", *args], input=stdin, stdout=subprocess.PIPE, encoding="utf-8", check=False)
+    done = subprocess.run(
+        ["countersign", "grant", *args], input=stdin, stdout=subprocess.PIPE, encoding="utf-8", check=False
+    )
     if done.returncode != 0:
         sys.exit(done.returncode)
     return done.stdout
@@ -27,7 +29,11 @@ def send(address: str, token: str, claim: dict[str, Any]) -> str:
     except OSError:
         return "NOT_SENT"
     try:
-        headers = {"Authorization": "Bearer " + token, "Content-Type": "application/json", "Idempotency-Key": claim["effectKey"]}
+        headers = {
+            "Authorization": "Bearer " + token,
+            "Content-Type": "application/json",
+            "Idempotency-Key": claim["effectKey"],
+        }
         connection.request("POST", url.path, json.dumps(claim["arguments"]), headers)
         status = connection.getresponse().status
     except (OSError, http.client.HTTPException):
