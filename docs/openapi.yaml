@@ -19,16 +19,16 @@ paths:
         content:
           application/json:
             schema:
-              $ref: "#/components/schemas/Empty"
+              $ref: '#/components/schemas/Empty'
       responses:
         "200":
           description: Done
           content:
             application/json:
               schema:
-                $ref: "#/components/schemas/Set"
+                $ref: '#/components/schemas/Set'
         default:
-          $ref: "#/components/responses/Refusal"
+          $ref: '#/components/responses/Refusal'
       security: []
   /v1/authority/caller:
     post:
@@ -42,16 +42,16 @@ paths:
         content:
           application/json:
             schema:
-              $ref: "#/components/schemas/Empty"
+              $ref: '#/components/schemas/Empty'
       responses:
         "200":
           description: Done
           content:
             application/json:
               schema:
-                $ref: "#/components/schemas/Holder"
+                $ref: '#/components/schemas/Holder'
         default:
-          $ref: "#/components/responses/Refusal"
+          $ref: '#/components/responses/Refusal'
   /v1/authority/announce:
     post:
       operationId: announce
@@ -64,16 +64,16 @@ paths:
         content:
           application/json:
             schema:
-              $ref: "#/components/schemas/Address"
+              $ref: '#/components/schemas/Address'
       responses:
         "200":
           description: Done
           content:
             application/json:
               schema:
-                $ref: "#/components/schemas/Empty"
+                $ref: '#/components/schemas/Empty'
         default:
-          $ref: "#/components/responses/Refusal"
+          $ref: '#/components/responses/Refusal'
   /v1/authority/locate:
     post:
       operationId: locate
@@ -86,16 +86,16 @@ paths:
         content:
           application/json:
             schema:
-              $ref: "#/components/schemas/Peer"
+              $ref: '#/components/schemas/Peer'
       responses:
         "200":
           description: Done
           content:
             application/json:
               schema:
-                $ref: "#/components/schemas/Location"
+                $ref: '#/components/schemas/Location'
         default:
-          $ref: "#/components/responses/Refusal"
+          $ref: '#/components/responses/Refusal'
   /v1/authority/journal:
     post:
       operationId: journal
@@ -108,16 +108,16 @@ paths:
         content:
           application/json:
             schema:
-              $ref: "#/components/schemas/After"
+              $ref: '#/components/schemas/After'
       responses:
         "200":
           description: Done
           content:
             application/json:
               schema:
-                $ref: "#/components/schemas/Set"
+                $ref: '#/components/schemas/Set'
         default:
-          $ref: "#/components/responses/Refusal"
+          $ref: '#/components/responses/Refusal'
   /v1/authority/roster:
     post:
       operationId: roster
@@ -130,16 +130,16 @@ paths:
         content:
           application/json:
             schema:
-              $ref: "#/components/schemas/Empty"
+              $ref: '#/components/schemas/Empty'
       responses:
         "200":
           description: Done
           content:
             application/json:
               schema:
-                $ref: "#/components/schemas/Roster"
+                $ref: '#/components/schemas/Roster'
         default:
-          $ref: "#/components/responses/Refusal"
+          $ref: '#/components/responses/Refusal'
   /v1/authority/vouch:
     post:
       operationId: vouch
@@ -152,16 +152,16 @@ paths:
         content:
           application/json:
             schema:
-              $ref: "#/components/schemas/Leaves"
+              $ref: '#/components/schemas/Leaves'
       responses:
         "200":
           description: Done
           content:
             application/json:
               schema:
-                $ref: "#/components/schemas/Set"
+                $ref: '#/components/schemas/Set'
         default:
-          $ref: "#/components/responses/Refusal"
+          $ref: '#/components/responses/Refusal'
   /v1/authority/packet:
     post:
       operationId: packet
@@ -174,16 +174,16 @@ paths:
         content:
           application/json:
             schema:
-              $ref: "#/components/schemas/Action"
+              $ref: '#/components/schemas/Action'
       responses:
         "200":
           description: Done
           content:
             application/json:
               schema:
-                $ref: "#/components/schemas/Set"
+                $ref: '#/components/schemas/Set'
         default:
-          $ref: "#/components/responses/Refusal"
+          $ref: '#/components/responses/Refusal'
   /v1/authority/log:
     post:
       operationId: log
@@ -196,16 +196,16 @@ paths:
         content:
           application/json:
             schema:
-              $ref: "#/components/schemas/From"
+              $ref: '#/components/schemas/From'
       responses:
         "200":
           description: Done
           content:
             application/json:
               schema:
-                $ref: "#/components/schemas/LogPage"
+                $ref: '#/components/schemas/LogPage'
         default:
-          $ref: "#/components/responses/Refusal"
+          $ref: '#/components/responses/Refusal'
   /v1/authority/original:
     post:
       operationId: original
@@ -218,7 +218,7 @@ paths:
         content:
           application/json:
             schema:
-              $ref: "#/components/schemas/Digest"
+              $ref: '#/components/schemas/Digest'
       responses:
         "200":
           description: Done
@@ -228,7 +228,7 @@ paths:
                 type: string
                 format: byte
         default:
-          $ref: "#/components/responses/Refusal"
+          $ref: '#/components/responses/Refusal'
   /v1/authority/lookup:
     post:
       operationId: lookup
@@ -241,16 +241,16 @@ paths:
         content:
           application/json:
             schema:
-              $ref: "#/components/schemas/Name"
+              $ref: '#/components/schemas/Name'
       responses:
         "200":
           description: Done
           content:
             application/json:
               schema:
-                $ref: "#/components/schemas/Set"
+                $ref: '#/components/schemas/Set'
         default:
-          $ref: "#/components/responses/Refusal"
+          $ref: '#/components/responses/Refusal'
   /v1/authority/status:
     post:
       operationId: status
@@ -263,16 +263,16 @@ paths:
         content:
           application/json:
             schema:
-              $ref: "#/components/schemas/Action"
+              $ref: '#/components/schemas/Action'
       responses:
         "200":
           description: Done
           content:
             application/json:
               schema:
-                $ref: "#/components/schemas/Status"
+                $ref: '#/components/schemas/Status'
         default:
-          $ref: "#/components/responses/Refusal"
+          $ref: '#/components/responses/Refusal'
   /v1/authority/pending:
     post:
       operationId: pending
@@ -285,7 +285,7 @@ paths:
         content:
           application/json:
             schema:
-              $ref: "#/components/schemas/Empty"
+              $ref: '#/components/schemas/Empty'
       responses:
         "200":
           description: Done
@@ -294,9 +294,9 @@ paths:
               schema:
                 type: array
                 items:
-                  $ref: "#/components/schemas/Status"
+                  $ref: '#/components/schemas/Status'
         default:
-          $ref: "#/components/responses/Refusal"
+          $ref: '#/components/responses/Refusal'
   /v1/authority/work:
     post:
       operationId: work
@@ -309,16 +309,16 @@ paths:
         content:
           application/json:
             schema:
-              $ref: "#/components/schemas/Name"
+              $ref: '#/components/schemas/Name'
       responses:
         "200":
           description: Done
           content:
             application/json:
               schema:
-                $ref: "#/components/schemas/Work"
+                $ref: '#/components/schemas/Work'
         default:
-          $ref: "#/components/responses/Refusal"
+          $ref: '#/components/responses/Refusal'
   /v1/authority/impact:
     post:
       operationId: impact
@@ -331,16 +331,16 @@ paths:
         content:
           application/json:
             schema:
-              $ref: "#/components/schemas/Revocation"
+              $ref: '#/components/schemas/Revocation'
       responses:
         "200":
           description: Done
           content:
             application/json:
               schema:
-                $ref: "#/components/schemas/Impact"
+                $ref: '#/components/schemas/Impact'
         default:
-          $ref: "#/components/responses/Refusal"
+          $ref: '#/components/responses/Refusal'
   /v1/authority/attest:
     post:
       operationId: attest
@@ -353,16 +353,16 @@ paths:
         content:
           application/json:
             schema:
-              $ref: "#/components/schemas/Attestation"
+              $ref: '#/components/schemas/Attestation'
       responses:
         "200":
           description: Done
           content:
             application/json:
               schema:
-                $ref: "#/components/schemas/Intake"
+                $ref: '#/components/schemas/Intake'
         default:
-          $ref: "#/components/responses/Refusal"
+          $ref: '#/components/responses/Refusal'
   /v1/authority/submit:
     post:
       operationId: submit
@@ -375,16 +375,16 @@ paths:
         content:
           application/json:
             schema:
-              $ref: "#/components/schemas/Set"
+              $ref: '#/components/schemas/Set'
       responses:
         "200":
           description: Done
           content:
             application/json:
               schema:
-                $ref: "#/components/schemas/Empty"
+                $ref: '#/components/schemas/Empty'
         default:
-          $ref: "#/components/responses/Refusal"
+          $ref: '#/components/responses/Refusal'
   /v1/authority/propose:
     post:
       operationId: propose
@@ -397,16 +397,16 @@ paths:
         content:
           application/json:
             schema:
-              $ref: "#/components/schemas/Proposal"
+              $ref: '#/components/schemas/Proposal'
       responses:
         "200":
           description: Done
           content:
             application/json:
               schema:
-                $ref: "#/components/schemas/Status"
+                $ref: '#/components/schemas/Status'
         default:
-          $ref: "#/components/responses/Refusal"
+          $ref: '#/components/responses/Refusal'
   /v1/authority/count:
     post:
       operationId: count
@@ -419,16 +419,16 @@ paths:
         content:
           application/json:
             schema:
-              $ref: "#/components/schemas/Action"
+              $ref: '#/components/schemas/Action'
       responses:
         "200":
           description: Done
           content:
             application/json:
               schema:
-                $ref: "#/components/schemas/Status"
+                $ref: '#/components/schemas/Status'
         default:
-          $ref: "#/components/responses/Refusal"
+          $ref: '#/components/responses/Refusal'
   /v1/authority/note:
     post:
       operationId: note
@@ -441,16 +441,16 @@ paths:
         content:
           application/json:
             schema:
-              $ref: "#/components/schemas/Note"
+              $ref: '#/components/schemas/Note'
       responses:
         "200":
           description: Done
           content:
             application/json:
               schema:
-                $ref: "#/components/schemas/Empty"
+                $ref: '#/components/schemas/Empty'
         default:
-          $ref: "#/components/responses/Refusal"
+          $ref: '#/components/responses/Refusal'
   /v1/authority/grant:
     post:
       operationId: grant
@@ -463,16 +463,16 @@ paths:
         content:
           application/json:
             schema:
-              $ref: "#/components/schemas/Action"
+              $ref: '#/components/schemas/Action'
       responses:
         "200":
           description: Done
           content:
             application/json:
               schema:
-                $ref: "#/components/schemas/Granted"
+                $ref: '#/components/schemas/Granted'
         default:
-          $ref: "#/components/responses/Refusal"
+          $ref: '#/components/responses/Refusal'
   /v1/authority/claim:
     post:
       operationId: claim
@@ -485,16 +485,16 @@ paths:
         content:
           application/json:
             schema:
-              $ref: "#/components/schemas/ClaimRequest"
+              $ref: '#/components/schemas/ClaimRequest'
       responses:
         "200":
           description: Done
           content:
             application/json:
               schema:
-                $ref: "#/components/schemas/Claimed"
+                $ref: '#/components/schemas/Claimed'
         default:
-          $ref: "#/components/responses/Refusal"
+          $ref: '#/components/responses/Refusal'
   /v1/authority/inquire:
     post:
       operationId: inquire
@@ -507,16 +507,16 @@ paths:
         content:
           application/json:
             schema:
-              $ref: "#/components/schemas/Action"
+              $ref: '#/components/schemas/Action'
       responses:
         "200":
           description: Done
           content:
             application/json:
               schema:
-                $ref: "#/components/schemas/Inquiry"
+                $ref: '#/components/schemas/Inquiry'
         default:
-          $ref: "#/components/responses/Refusal"
+          $ref: '#/components/responses/Refusal'
   /v1/authority/seal:
     post:
       operationId: seal
@@ -529,16 +529,16 @@ paths:
         content:
           application/json:
             schema:
-              $ref: "#/components/schemas/Set"
+              $ref: '#/components/schemas/Set'
       responses:
         "200":
           description: Done
           content:
             application/json:
               schema:
-                $ref: "#/components/schemas/Empty"
+                $ref: '#/components/schemas/Empty'
         default:
-          $ref: "#/components/responses/Refusal"
+          $ref: '#/components/responses/Refusal'
   /v1/authority/unsettled:
     post:
       operationId: unsettled
@@ -551,7 +551,7 @@ paths:
         content:
           application/json:
             schema:
-              $ref: "#/components/schemas/Empty"
+              $ref: '#/components/schemas/Empty'
       responses:
         "200":
           description: Done
@@ -560,9 +560,9 @@ paths:
               schema:
                 type: array
                 items:
-                  $ref: "#/components/schemas/Unsettled"
+                  $ref: '#/components/schemas/Unsettled'
         default:
-          $ref: "#/components/responses/Refusal"
+          $ref: '#/components/responses/Refusal'
   /v1/authority/branches:
     post:
       operationId: branches
@@ -575,7 +575,7 @@ paths:
         content:
           application/json:
             schema:
-              $ref: "#/components/schemas/Empty"
+              $ref: '#/components/schemas/Empty'
       responses:
         "200":
           description: Done
@@ -584,9 +584,9 @@ paths:
               schema:
                 type: array
                 items:
-                  $ref: "#/components/schemas/Branch"
+                  $ref: '#/components/schemas/Branch'
         default:
-          $ref: "#/components/responses/Refusal"
+          $ref: '#/components/responses/Refusal'
   /v1/authority/history:
     post:
       operationId: history
@@ -599,16 +599,16 @@ paths:
         content:
           application/json:
             schema:
-              $ref: "#/components/schemas/Set"
+              $ref: '#/components/schemas/Set'
       responses:
         "200":
           description: Done
           content:
             application/json:
               schema:
-                $ref: "#/components/schemas/Reconciled"
+                $ref: '#/components/schemas/Reconciled'
         default:
-          $ref: "#/components/responses/Refusal"
+          $ref: '#/components/responses/Refusal'
   /v1/gateway/plan:
     post:
       operationId: plan
@@ -621,16 +621,16 @@ paths:
         content:
           application/json:
             schema:
-              $ref: "#/components/schemas/PlanRequest"
+              $ref: '#/components/schemas/PlanRequest'
       responses:
         "200":
           description: Done
           content:
             application/json:
               schema:
-                $ref: "#/components/schemas/Arguments"
+                $ref: '#/components/schemas/Arguments'
         default:
-          $ref: "#/components/responses/Refusal"
+          $ref: '#/components/responses/Refusal'
   /v1/gateway/offers:
     post:
       operationId: offers
@@ -643,7 +643,7 @@ paths:
         content:
           application/json:
             schema:
-              $ref: "#/components/schemas/OffersRequest"
+              $ref: '#/components/schemas/OffersRequest'
       responses:
         "200":
           description: Done
@@ -652,9 +652,9 @@ paths:
               schema:
                 type: array
                 items:
-                  $ref: "#/components/schemas/Offer"
+                  $ref: '#/components/schemas/Offer'
         default:
-          $ref: "#/components/responses/Refusal"
+          $ref: '#/components/responses/Refusal'
   /v1/gateway/run:
     post:
       operationId: run
@@ -667,16 +667,16 @@ paths:
         content:
           application/json:
             schema:
-              $ref: "#/components/schemas/Action"
+              $ref: '#/components/schemas/Action'
       responses:
         "200":
           description: Done
           content:
             application/json:
               schema:
-                $ref: "#/components/schemas/Report"
+                $ref: '#/components/schemas/Report'
         default:
-          $ref: "#/components/responses/Refusal"
+          $ref: '#/components/responses/Refusal'
   /v1/gateway/recover:
     post:
       operationId: recover
@@ -689,16 +689,16 @@ paths:
         content:
           application/json:
             schema:
-              $ref: "#/components/schemas/Empty"
+              $ref: '#/components/schemas/Empty'
       responses:
         "200":
           description: Done
           content:
             application/json:
               schema:
-                $ref: "#/components/schemas/Recovered"
+                $ref: '#/components/schemas/Recovered'
         default:
-          $ref: "#/components/responses/Refusal"
+          $ref: '#/components/responses/Refusal'
   /v1/probe/observe:
     post:
       operationId: observe
@@ -711,16 +711,16 @@ paths:
         content:
           application/json:
             schema:
-              $ref: "#/components/schemas/Set"
+              $ref: '#/components/schemas/Set'
       responses:
         "200":
           description: Done
           content:
             application/json:
               schema:
-                $ref: "#/components/schemas/Set"
+                $ref: '#/components/schemas/Set'
         default:
-          $ref: "#/components/responses/Refusal"
+          $ref: '#/components/responses/Refusal'
   /v1/probe/reconcile:
     post:
       operationId: reconcile
@@ -733,7 +733,7 @@ paths:
         content:
           application/json:
             schema:
-              $ref: "#/components/schemas/ReconcileRequest"
+              $ref: '#/components/schemas/ReconcileRequest'
       responses:
         "200":
           description: Done
@@ -742,9 +742,9 @@ paths:
               schema:
                 type: array
                 items:
-                  $ref: "#/components/schemas/Reconciled"
+                  $ref: '#/components/schemas/Reconciled'
         default:
-          $ref: "#/components/responses/Refusal"
+          $ref: '#/components/responses/Refusal'
 components:
   securitySchemes:
     signature:
@@ -756,13 +756,13 @@ components:
       content:
         application/json:
           schema:
-            $ref: "#/components/schemas/Error"
+            $ref: '#/components/schemas/Error'
   schemas:
     Action:
       type: object
       properties:
         action:
-          $ref: "#/components/schemas/ID"
+          $ref: '#/components/schemas/ID'
       required:
         - action
     Address:
@@ -839,7 +839,7 @@ components:
       type: object
       properties:
         grant:
-          $ref: "#/components/schemas/Set"
+          $ref: '#/components/schemas/Set'
         nonce:
           type: string
         checkpoint:
@@ -851,7 +851,7 @@ components:
       type: object
       properties:
         claim:
-          $ref: "#/components/schemas/Set"
+          $ref: '#/components/schemas/Set'
         checkpoint:
           type: string
         consistency:
@@ -863,9 +863,9 @@ components:
       type: object
       properties:
         id:
-          $ref: "#/components/schemas/ID"
+          $ref: '#/components/schemas/ID'
         binding:
-          $ref: "#/components/schemas/ID"
+          $ref: '#/components/schemas/ID'
         approver:
           type: string
         verdict:
@@ -876,12 +876,12 @@ components:
           type: string
           format: date-time
         standing:
-          $ref: "#/components/schemas/Standing"
+          $ref: '#/components/schemas/Standing'
         effects:
           type: integer
           format: int64
         lapsed:
-          $ref: "#/components/schemas/Error"
+          $ref: '#/components/schemas/Error'
       required:
         - id
         - binding
@@ -892,14 +892,14 @@ components:
       type: object
       properties:
         digest:
-          $ref: "#/components/schemas/ID"
+          $ref: '#/components/schemas/ID'
       required:
         - digest
     Effect:
       type: object
       properties:
         action:
-          $ref: "#/components/schemas/ID"
+          $ref: '#/components/schemas/ID'
         tool:
           type: string
         time:
@@ -928,9 +928,9 @@ components:
       type: object
       properties:
         certificate:
-          $ref: "#/components/schemas/ID"
+          $ref: '#/components/schemas/ID'
         digest:
-          $ref: "#/components/schemas/ID"
+          $ref: '#/components/schemas/ID'
         predicateType:
           type: string
         signer:
@@ -954,7 +954,7 @@ components:
       type: object
       properties:
         statements:
-          $ref: "#/components/schemas/Set"
+          $ref: '#/components/schemas/Set'
         arguments:
           type: string
           format: byte
@@ -991,7 +991,7 @@ components:
         voided:
           type: array
           items:
-            $ref: "#/components/schemas/Effect"
+            $ref: '#/components/schemas/Effect'
         unreachable:
           type: array
           items:
@@ -1009,13 +1009,13 @@ components:
       type: object
       properties:
         statements:
-          $ref: "#/components/schemas/Set"
+          $ref: '#/components/schemas/Set'
         claim:
-          $ref: "#/components/schemas/ID"
+          $ref: '#/components/schemas/ID'
         manifest:
-          $ref: "#/components/schemas/ID"
+          $ref: '#/components/schemas/ID'
         request:
-          $ref: "#/components/schemas/ID"
+          $ref: '#/components/schemas/ID'
       required:
         - statements
         - claim
@@ -1025,16 +1025,16 @@ components:
         evidence:
           type: array
           items:
-            $ref: "#/components/schemas/Evidence"
+            $ref: '#/components/schemas/Evidence'
         proof:
-          $ref: "#/components/schemas/Set"
+          $ref: '#/components/schemas/Set'
       required:
         - evidence
     Leaf:
       type: object
       properties:
         id:
-          $ref: "#/components/schemas/ID"
+          $ref: '#/components/schemas/ID'
         kind:
           type: string
         time:
@@ -1070,9 +1070,9 @@ components:
         leaves:
           type: array
           items:
-            $ref: "#/components/schemas/Leaf"
+            $ref: '#/components/schemas/Leaf'
         statements:
-          $ref: "#/components/schemas/Set"
+          $ref: '#/components/schemas/Set'
       required:
         - leaves
         - statements
@@ -1089,7 +1089,7 @@ components:
         match:
           type: object
           additionalProperties:
-            $ref: "#/components/schemas/Rule"
+            $ref: '#/components/schemas/Rule'
         tools:
           type: array
           items:
@@ -1102,7 +1102,7 @@ components:
         tool:
           type: string
         action:
-          $ref: "#/components/schemas/ID"
+          $ref: '#/components/schemas/ID'
         reason:
           type: string
       required:
@@ -1118,7 +1118,7 @@ components:
           items:
             type: object
         withdrawn:
-          $ref: "#/components/schemas/Error"
+          $ref: '#/components/schemas/Error'
       required:
         - tool
         - definitions
@@ -1154,7 +1154,7 @@ components:
       type: object
       properties:
         binding:
-          $ref: "#/components/schemas/ID"
+          $ref: '#/components/schemas/ID'
         tool:
           type: string
         arguments:
@@ -1171,9 +1171,9 @@ components:
       type: object
       properties:
         action:
-          $ref: "#/components/schemas/Set"
+          $ref: '#/components/schemas/Set'
         arguments:
-          $ref: "#/components/schemas/Opening"
+          $ref: '#/components/schemas/Opening'
       required:
         - action
         - arguments
@@ -1205,14 +1205,14 @@ components:
         bypasses:
           type: array
           items:
-            $ref: "#/components/schemas/Bypass"
+            $ref: '#/components/schemas/Bypass'
         earlier:
           type: integer
           format: int64
         history:
-          $ref: "#/components/schemas/ID"
+          $ref: '#/components/schemas/ID'
         error:
-          $ref: "#/components/schemas/Error"
+          $ref: '#/components/schemas/Error'
       required:
         - repo
         - base
@@ -1225,16 +1225,16 @@ components:
         reports:
           type: array
           items:
-            $ref: "#/components/schemas/Report"
+            $ref: '#/components/schemas/Report'
         error:
-          $ref: "#/components/schemas/Error"
+          $ref: '#/components/schemas/Error'
       required:
         - reports
     Report:
       type: object
       properties:
         action:
-          $ref: "#/components/schemas/ID"
+          $ref: '#/components/schemas/ID'
         dispatch:
           type: string
         outcome:
@@ -1242,7 +1242,7 @@ components:
         enforced:
           type: boolean
         manifest:
-          $ref: "#/components/schemas/ID"
+          $ref: '#/components/schemas/ID'
         reason:
           type: string
         message:
@@ -1259,7 +1259,7 @@ components:
       type: object
       properties:
         target:
-          $ref: "#/components/schemas/ID"
+          $ref: '#/components/schemas/ID'
         since:
           type: string
           format: date-time
@@ -1271,15 +1271,15 @@ components:
       type: object
       properties:
         statements:
-          $ref: "#/components/schemas/Set"
+          $ref: '#/components/schemas/Set'
         fallen:
           type: object
           additionalProperties:
-            $ref: "#/components/schemas/Error"
+            $ref: '#/components/schemas/Error'
         tip:
-          $ref: "#/components/schemas/Tip"
+          $ref: '#/components/schemas/Tip'
         epoch:
-          $ref: "#/components/schemas/ID"
+          $ref: '#/components/schemas/ID'
         frozen:
           type: string
         time:
@@ -1316,7 +1316,7 @@ components:
         match:
           type: object
           additionalProperties:
-            $ref: "#/components/schemas/Rule"
+            $ref: '#/components/schemas/Rule'
         maxEffects:
           type: integer
           format: int64
@@ -1331,39 +1331,39 @@ components:
       type: object
       properties:
         action:
-          $ref: "#/components/schemas/ID"
+          $ref: '#/components/schemas/ID'
         state:
           type: string
         obstacle:
-          $ref: "#/components/schemas/Error"
+          $ref: '#/components/schemas/Error'
         bindings:
           type: array
           items:
-            $ref: "#/components/schemas/ID"
+            $ref: '#/components/schemas/ID'
         decisions:
           type: array
           items:
-            $ref: "#/components/schemas/Decision"
+            $ref: '#/components/schemas/Decision'
         evidence:
           type: array
           items:
-            $ref: "#/components/schemas/Evidence"
+            $ref: '#/components/schemas/Evidence'
         advice:
           type: array
           items:
-            $ref: "#/components/schemas/Advice"
+            $ref: '#/components/schemas/Advice'
         approvers:
           type: array
           items:
             type: string
         visit:
-          $ref: "#/components/schemas/ID"
+          $ref: '#/components/schemas/ID'
         dispatch:
           type: string
         statements:
-          $ref: "#/components/schemas/Set"
+          $ref: '#/components/schemas/Set'
         arguments:
-          $ref: "#/components/schemas/Opening"
+          $ref: '#/components/schemas/Opening'
       required:
         - action
         - state
@@ -1375,7 +1375,7 @@ components:
       type: object
       properties:
         hash:
-          $ref: "#/components/schemas/ID"
+          $ref: '#/components/schemas/ID'
         length:
           type: integer
           format: int64
@@ -1386,7 +1386,7 @@ components:
       type: object
       properties:
         action:
-          $ref: "#/components/schemas/ID"
+          $ref: '#/components/schemas/ID'
         claimedAt:
           type: string
           format: date-time
@@ -1406,17 +1406,17 @@ components:
         stage:
           type: string
         visit:
-          $ref: "#/components/schemas/ID"
+          $ref: '#/components/schemas/ID'
         stopped:
           type: string
         narrowings:
           type: array
           items:
-            $ref: "#/components/schemas/Narrowing"
+            $ref: '#/components/schemas/Narrowing'
         bindings:
           type: array
           items:
-            $ref: "#/components/schemas/WorkBinding"
+            $ref: '#/components/schemas/WorkBinding'
       required:
         - id
         - shape
@@ -1426,7 +1426,7 @@ components:
       type: object
       properties:
         id:
-          $ref: "#/components/schemas/ID"
+          $ref: '#/components/schemas/ID'
         name:
           type: string
         effects:
@@ -1435,7 +1435,7 @@ components:
         decisions:
           type: array
           items:
-            $ref: "#/components/schemas/Decision"
+            $ref: '#/components/schemas/Decision'
       required:
         - id
         - name

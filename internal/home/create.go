@@ -10,8 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/goccy/go-yaml"
-
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/api"
 	"github.com/countersign/countersign/internal/ceremony"
@@ -127,7 +125,7 @@ func Build(dir string, env Env, fill func(*Home) error) (err error) {
 	if err := fill(h); err != nil {
 		return err
 	}
-	config, err := yaml.Marshal(h.Config)
+	config, err := encodeYAML(h.Config)
 	if err != nil {
 		return err
 	}

@@ -3,7 +3,6 @@
 package home
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io/fs"
@@ -12,20 +11,14 @@ import (
 	"sync"
 	"time"
 
-	"github.com/goccy/go-yaml"
-
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/api"
 	"github.com/countersign/countersign/internal/authority"
 	"github.com/countersign/countersign/internal/ceremony"
 	"github.com/countersign/countersign/internal/client"
-	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/ledger"
-	"github.com/countersign/countersign/internal/notify"
 	"github.com/countersign/countersign/internal/remote"
-	"github.com/countersign/countersign/internal/target"
 	"github.com/countersign/countersign/internal/targets"
-	"github.com/countersign/countersign/internal/textfile"
 )
 
 // What a home holds.
@@ -37,42 +30,6 @@ const (
 	memoryFile = "checkpoint.json"
 	repliesDir = "replies"
 )
-
-const configVersion = 1
-
-// Config is the content of [ConfigFile].
-type Config struct {
-	Version int            `yaml:"version"`
-	Root    attest.ID      `yaml:"root"`
-	Ledger  string         `yaml:"ledger,omitempty"`
-	Targets targets.Config `yaml:"targets,omitempty"`
-
-	LedgerPassword target.Secret `yaml:"ledger_password,omitempty"`
-
-	// Authority is the URL that a joined home has in place of a ledger.
-	Authority string `yaml:"authority,omitempty"`
-	// Key is a key of this home that is kept outside it: a private key's file, or
-	// the public half of one in ssh-agent.
-	Key string `yaml:"key,omitempty"`
-	// CA is a PEM file that vouches for the services, in place of the system's authorities.
-	CA string `yaml:"ca,omitempty"`
-	// Addresses say, by principal, where a gateway or a probe is from here, if
-	// that is not where it has announced itself.
-	Addresses map[string]string `yaml:"addresses,omitempty"`
-	Serve     Serve             `yaml:"serve,omitempty"`
-	Notify    notify.Config     `yaml:"notify,omitempty"`
-}
-
-// Serve is how a home's service listens.
-type Serve struct {
-	Listen     string `yaml:"listen,omitempty"`
-	URL        string `yaml:"url,omitempty"` // at which others reach it
-	TLSCert    string `yaml:"tls_cert,omitempty"`
-	TLSKey     string `yaml:"tls_key,omitempty"`
-	Proxied    bool   `yaml:"proxied,omitempty"`    // something in front of it ends TLS
-	Separation string `yaml:"separation,omitempty"` // between gateway and probe
-	Rate       int    `yaml:"rate,omitempty"`       // requests a second, for each key
-}
 
 // Env is what a home needs of its process.
 type Env struct {
@@ -102,25 +59,10 @@ func Open(dir string, env Env) (_ *Home, err error) {
 	if h.Dir, err = filepath.Abs(dir); err != nil {
 		return nil, err
 	}
-	path := h.Path(ConfigFile)
-	data, err := textfile.Read(path, format.MaxPayload)
-	if errors.Is(err, fs.ErrNotExist) {
+	if h.Config, err = readConfig(h.Path(ConfigFile)); errors.Is(err, fs.ErrNotExist) {
 		return nil, attest.BadInput.Errorf("there is no home at %s: run `countersign init` or `join`, or set COUNTERSIGN_HOME", dir)
 	} else if err != nil {
 		return nil, err
-	}
-	var stated struct{ Version int }
-	if yaml.Unmarshal(data, &stated) == nil && stated.Version > configVersion {
-		return nil, attest.Unsupported.Errorf("%s has version %d: use a newer release", path, stated.Version)
-	}
-	if err := yaml.NewDecoder(bytes.NewReader(data), yaml.Strict()).Decode(&h.Config); err != nil {
-		return nil, attest.BadInput.Errorf("%s: %s", path, yaml.FormatError(err, false, false))
-	}
-	if h.Config.Version != configVersion || h.Config.Root == "" {
-		return nil, attest.BadInput.Errorf("%s needs `version: %d` and the root's fingerprint as `root`", path, configVersion)
-	}
-	if h.Joined() && h.Config.Ledger != "" {
-		return nil, attest.BadInput.Errorf("%s names both a ledger and an authority: keep one", path)
 	}
 	h.Keyring, err = OpenKeyring(h.Path(KeysDir), env.Passphrase)
 	return h, err

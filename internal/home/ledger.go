@@ -4,15 +4,9 @@ import (
 	"cmp"
 	"context"
 	"io"
-	"strconv"
-	"strings"
-
-	"github.com/goccy/go-yaml"
-	"github.com/goccy/go-yaml/parser"
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/authority"
-	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/ledger"
 	"github.com/countersign/countersign/internal/textfile"
 )
@@ -54,26 +48,9 @@ func (h *Home) Restore(ctx context.Context, backup io.Reader, address string) (s
 		return s, err
 	}
 	if err := h.moveLedger(address); err != nil {
-		return s, attest.BadInput.Errorf("the backup is restored, but set `ledger` in %s yourself, then run `countersign ledger resume`: %v", h.Path(ConfigFile), yaml.FormatError(err, false, false))
+		return s, attest.BadInput.Errorf("the backup is restored, but set `ledger` in %s yourself, then run `countersign ledger resume`: %v", h.Path(ConfigFile), err)
 	}
 	return s, nil
-}
-
-// moveLedger changes one value of the configuration, and keeps its comments.
-func (h *Home) moveLedger(address string) error {
-	data, err := textfile.Read(h.Path(ConfigFile), format.MaxPayload)
-	if err != nil {
-		return err
-	}
-	file, err := parser.ParseBytes(data, parser.ParseComments)
-	if err != nil {
-		return err
-	}
-	if err := new(yaml.PathBuilder).Root().Child("ledger").Build().ReplaceWithReader(file, strings.NewReader(strconv.Quote(address))); err != nil {
-		return err
-	}
-	h.Config.Ledger = address
-	return textfile.Replace(h.Path(ConfigFile), []byte(file.String()), 0o600)
 }
 
 // Freeze stops the ledger until the root signs a restore.

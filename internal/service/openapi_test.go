@@ -19,7 +19,7 @@ import (
 	"github.com/getkin/kin-openapi/openapi3filter"
 	"github.com/getkin/kin-openapi/routers"
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/goccy/go-yaml"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/gateway"
@@ -82,12 +82,21 @@ var operations = map[*wire.Route]operation{
 	wire.Observe:   op[attest.Set, attest.Set]("Answer a probe request, for the gateway that it is about"),
 }
 
-// object builds a mapping from keys and values in turn.
-func object(pairs ...any) (m yaml.MapSlice) {
-	for i := 0; i < len(pairs); i += 2 {
-		m = append(m, yaml.MapItem{Key: pairs[i], Value: pairs[i+1]})
+// A mapping is keys and values in turn, and keeps their order.
+type mapping []any
+
+func object(pairs ...any) mapping { return pairs }
+
+func (m mapping) MarshalYAML() (any, error) {
+	node := &yaml.Node{Kind: yaml.MappingNode}
+	for _, v := range m {
+		item := new(yaml.Node)
+		if err := item.Encode(v); err != nil {
+			return nil, err
+		}
+		node.Content = append(node.Content, item)
 	}
-	return m
+	return node, nil
 }
 
 type schemas map[string]any
@@ -123,7 +132,7 @@ func (all schemas) of(t reflect.Type) any {
 	case reflect.Map:
 		return object("type", "object", "additionalProperties", all.of(t.Elem()))
 	}
-	properties, required := yaml.MapSlice{}, []string{}
+	properties, required := mapping{}, []string{}
 	for _, f := range reflect.VisibleFields(t) {
 		name, options, _ := strings.Cut(f.Tag.Get("json"), ",")
 		if f.Anonymous || name == "-" {
@@ -141,7 +150,7 @@ func (all schemas) of(t reflect.Type) any {
 }
 
 func describeAPI(t *testing.T) []byte {
-	all, paths := schemas{}, yaml.MapSlice{}
+	all, paths := schemas{}, mapping{}
 	content := func(t reflect.Type) any { return object("application/json", object("schema", all.of(t))) }
 	for _, r := range wire.Routes {
 		o, ok := operations[r]
@@ -163,7 +172,10 @@ func describeAPI(t *testing.T) []byte {
 		}
 		paths = append(paths, object(r.Path(), object("post", post))...)
 	}
-	data, err := yaml.MarshalWithOptions(object(
+	data := bytes.NewBufferString("# Written by: go test ./internal/service -run OpenAPIFile -update\n")
+	encoder := yaml.NewEncoder(data)
+	encoder.SetIndent(2)
+	err := encoder.Encode(object(
 		"openapi", "3.0.3",
 		"info", object("title", "Countersign", "version", "1", "description", "api.md says how to sign a request. A reply may gain members; a request must have no others."),
 		"security", []any{object("signature", []any{})},
@@ -172,11 +184,11 @@ func describeAPI(t *testing.T) []byte {
 			"securitySchemes", object("signature", object("type", "http", "scheme", "Countersign")),
 			"responses", object("Refusal", object("description", "Why not; api.md lists the statuses", "content", content(reflect.TypeFor[attest.Error]()))),
 			"schemas", all),
-	), yaml.IndentSequence(true))
+	))
 	if err != nil {
 		t.Fatal(err)
 	}
-	return append([]byte("# Written by: go test ./internal/service -run OpenAPIFile -update\n"), data...)
+	return data.Bytes()
 }
 
 func TestOpenAPIFileFollowsTheRoutes(t *testing.T) {

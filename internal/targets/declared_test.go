@@ -13,7 +13,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/goccy/go-yaml"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/gateway"
@@ -23,10 +23,17 @@ import (
 
 type args = map[string]any
 
+// StrictYAML decodes as a home reads its configuration.
+func StrictYAML(text string, v any) error {
+	decoder := yaml.NewDecoder(strings.NewReader(text))
+	decoder.KnownFields(true)
+	return decoder.Decode(v)
+}
+
 func mux(t *testing.T, config string, values ...any) *Mux {
 	t.Helper()
 	var cfg Config
-	if err := yaml.UnmarshalWithOptions(fmt.Appendf(nil, config, values...), &cfg, yaml.Strict()); err != nil {
+	if err := StrictYAML(fmt.Sprintf(config, values...), &cfg); err != nil {
 		t.Fatal(err)
 	}
 	home := t.TempDir()

@@ -6,8 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/goccy/go-yaml"
-
 	"github.com/countersign/countersign/internal/policy"
 	"github.com/countersign/countersign/internal/target/targettest"
 	"github.com/countersign/countersign/internal/targets"
@@ -23,7 +21,7 @@ func load(t *testing.T, tools string) (*policy.Policy, error) {
 func TestManualsYAMLLoads(t *testing.T) {
 	blocks := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(string(testenv.ReadFile(t, "../../docs/targets.md")), -1)
 	var config struct{ Targets targets.Config }
-	if err := yaml.UnmarshalWithOptions([]byte(blocks[0][1]), &config, yaml.Strict()); err != nil {
+	if err := targets.StrictYAML(blocks[0][1], &config); err != nil {
 		t.Fatal(err)
 	}
 	if _, err := targets.New(config.Targets, t.TempDir()); err != nil { // which reaches nothing

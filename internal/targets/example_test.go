@@ -5,8 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/goccy/go-yaml"
-
 	"github.com/countersign/countersign/gateway"
 	"github.com/countersign/countersign/internal/match"
 	"github.com/countersign/countersign/internal/policy"
@@ -31,7 +29,7 @@ func TestRefundExample(t *testing.T) {
 	_, block, _ := strings.Cut(example("README.md"), "```yaml\n")
 	block, _, _ = strings.Cut(block, "```")
 	var config struct{ Targets targets.Config }
-	if err := yaml.UnmarshalWithOptions([]byte(block), &config, yaml.Strict()); err != nil {
+	if err := targets.StrictYAML(block, &config); err != nil {
 		t.Fatal(err)
 	}
 	m, err := targets.New(config.Targets, home)
