@@ -189,6 +189,13 @@ func (c *Ceremony) Due() []*signed.Certificate {
 	})
 }
 
+// LongLapsed reports that every certificate ended so long ago that a wrong
+// clock is likelier than an idle home.
+func (c *Ceremony) LongLapsed() bool {
+	held := c.Held()
+	return len(held) > 0 && !slices.ContainsFunc(held, func(cert *signed.Certificate) bool { return cert.NotAfter.Add(2*365*day) > c.State.Time })
+}
+
 // Change drafts a change in the root's name.
 func (c *Ceremony) Change(change format.Change) error {
 	change.Root, change.Epoch, change.Nonce = c.rootID, c.State.Epoch, cmp.Or(change.Nonce, format.Nonce())

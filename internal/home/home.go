@@ -174,6 +174,9 @@ func (h *Home) Renew(ctx context.Context) error {
 	if err != nil || !h.HoldsRoot(c.Root) || c.State.Frozen != "" {
 		return err
 	}
+	if c.LongLapsed() {
+		return attest.CertificateExpired.Errorf("the clock says %s, years after the last certificate ended, and a wrong time would stay in the log: if the clock is right, run `countersign key renew`", c.State.Time)
+	}
 	for _, held := range c.Due() {
 		if err := c.Renew(held, time.Time{}, 0); err != nil {
 			return err

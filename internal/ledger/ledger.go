@@ -56,6 +56,7 @@ const (
 	noTable
 	tableExists
 	damaged
+	unwritable
 	badText
 )
 
@@ -71,6 +72,8 @@ func (d dialect) explain(err error) error {
 		return errExists
 	case damaged:
 		return corrupt(err)
+	case unwritable:
+		return attest.Unavailable.Errorf("the ledger cannot be written, so check that its disk has room and its folder is writable: %v", err)
 	case badText:
 		return attest.BadInput.Errorf("a name holds a NUL or is not UTF-8")
 	}

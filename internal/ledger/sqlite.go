@@ -55,6 +55,8 @@ func classifySQLite(err error) class {
 	switch code := e.Code() & 0xff; {
 	case code == codes.SQLITE_CORRUPT || code == codes.SQLITE_NOTADB:
 		return damaged
+	case code == codes.SQLITE_FULL || code == codes.SQLITE_IOERR || code == codes.SQLITE_READONLY || code == codes.SQLITE_CANTOPEN:
+		return unwritable
 	case code == codes.SQLITE_ERROR && strings.Contains(e.Error(), "no such table"):
 		return noTable
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/gateway"
@@ -11,6 +12,9 @@ import (
 
 // staleLease is what git says if the branch had moved before the push began.
 const staleLease = "[rejected] (stale info)"
+
+// pushTimeout ends a push that a hook of the remote holds up.
+const pushTimeout = 10 * time.Minute
 
 // A Push is a merge commit that has been built and not yet sent.
 type Push struct {
@@ -21,6 +25,8 @@ type Push struct {
 
 // Send moves the branch from the base commit to the merge commit, or not at all.
 func (p *Push) Send(ctx context.Context) gateway.Result {
+	ctx, cancel := context.WithTimeout(ctx, pushTimeout)
+	defer cancel()
 	args := []string{"push", "--porcelain", "--force-with-lease=" + p.ref + ":" + p.BaseCommit}
 	if isLocal(p.repo) {
 		// If the branch is checked out there, its files move with it.
