@@ -31,6 +31,9 @@ func (a *Authority) Ready(ctx context.Context) error {
 	})
 }
 
+// Commits is [ledger.Ledger.Commits].
+func (a *Authority) Commits() (writes, commits int64) { return a.config.Ledger.Commits() }
+
 // Identify is [Session.Caller] for one who has pinned a root, which must be ours.
 func (s Session) Identify(ctx context.Context, pin attest.ID) (c *format.Certificate, _ error) {
 	err := s.evenIfFrozen(ctx, func(t *tx) error {

@@ -54,11 +54,11 @@ type request struct {
 // A group is a transaction, which is handed from call to call.
 type group struct {
 	*writer
-	seen  *seen // nil until it is read, and after a rollback
-	dirty bool  // it holds writes to commit
-	saved bool  // a savepoint follows the last of them
-	over  bool  // it takes no more calls
-	err   error
+	seen   *seen // nil until it is read, and after a rollback
+	writes int64 // the calls whose writes it has to commit
+	saved  bool  // a savepoint follows the last of them
+	over   bool  // it takes no more calls
+	err    error
 
 	handBack chan struct{}
 	ended    chan struct{}
@@ -89,8 +89,18 @@ func (l *Ledger) serveGroup(ctx context.Context, w *writer, first request, queue
 	g := &group{writer: w, handBack: make(chan struct{}), ended: make(chan struct{})}
 	g.err = w.begin(ctx, l)
 	g.admit(first, queue, time.Now().Add(l.groupTime))
-	g.end()
+	if g.end(); g.err == nil && g.dirty() {
+		l.writes.Add(g.writes)
+		l.commits.Add(1)
+	}
+	close(g.ended)
 }
+
+// Commits returns how many calls of [Ledger.Update] have written, and how many
+// commits they shared.
+func (l *Ledger) Commits() (writes, commits int64) { return l.writes.Load(), l.commits.Load() }
+
+func (g *group) dirty() bool { return g.writes > 0 }
 
 // begin takes the lock. A connection that was kept may have died since, which
 // is no reason to refuse a call.
@@ -156,7 +166,7 @@ func (g *group) admit(r request, queue <-chan request, until time.Time) {
 // call made or saw writes that have yet to be committed.
 func (g *group) run(ctx context.Context, clock func() time.Time, fn func(*Tx) error) (exposed bool, err error) {
 	defer func() { g.handBack <- struct{}{} }()
-	if g.dirty && !g.saved {
+	if g.dirty() && !g.saved {
 		g.err, g.saved = g.try("SAVEPOINT turn"), true
 	}
 	if g.err != nil {
@@ -169,9 +179,9 @@ func (g *group) run(ctx context.Context, clock func() time.Time, fn func(*Tx) er
 		case !returned || err != nil && t.wrote:
 			g.undo(t)
 		case t.wrote:
-			g.dirty, g.saved = true, false
+			g.writes, g.saved = g.writes+1, false
 		}
-		exposed = g.dirty
+		exposed = g.dirty()
 	}()
 	return false, catch(func() error {
 		if t.seen == nil {
@@ -192,16 +202,15 @@ func (g *group) undo(t *Tx) {
 	if g.seen = nil; t.wrote {
 		g.rollbacks++
 	}
-	if g.over = !g.dirty; g.dirty {
+	if g.over = !g.dirty(); g.dirty() {
 		g.err = g.try("ROLLBACK TO turn")
 	}
 }
 
 func (g *group) end() {
-	defer close(g.ended)
 	switch {
 	case g.err != nil:
-	case g.dirty:
+	case g.dirty():
 		g.err = g.try("COMMIT")
 	default:
 		_ = g.try("ROLLBACK") // its calls have had their answers

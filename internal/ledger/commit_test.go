@@ -81,6 +81,9 @@ func testGroup(t *testing.T, place maker) {
 			t.Errorf("call %d: %v", i, errs[i])
 		}
 	}
+	if writes, commits := l.Commits(); writes != 3 || commits != 1 {
+		t.Errorf("%d writes shared %d commits", writes, commits)
+	}
 	update(t, l, func(tx *Tx) {
 		equal(t, tx.Get("log"), "057")
 		equal(t, tx.Tip(), format.Tip{Length: 3, Hash: format.Sum([]byte{7})})

@@ -7,6 +7,7 @@ import (
 	"database/sql"
 	"errors"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/countersign/countersign/attest"
@@ -36,6 +37,8 @@ type Ledger struct {
 	groupTime time.Duration
 	stop      context.CancelFunc
 	stopped   chan struct{}
+
+	writes, commits atomic.Int64
 }
 
 // A dialect is all that differs between databases.

@@ -5,6 +5,8 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/api"
 	"github.com/countersign/countersign/internal/authority"
@@ -33,11 +35,23 @@ func Authority(ctx context.Context, h *home.Home, log *slog.Logger) (*Server, er
 		return a.Ready(ctx)
 	}
 	authorityRoutes(s, a)
+	s.countCommits(a)
 	if err := s.serveApprovers(ctx, a); err != nil {
 		s.listener.Close()
 		return nil, err
 	}
 	return s, nil
+}
+
+func (s *Server) countCommits(a *authority.Authority) {
+	s.metrics.NewCounterFunc(prometheus.CounterOpts{Name: "countersign_ledger_writes_total", Help: "Calls that wrote to the ledger."}, func() float64 {
+		writes, _ := a.Commits()
+		return float64(writes)
+	})
+	s.metrics.NewCounterFunc(prometheus.CounterOpts{Name: "countersign_ledger_commits_total", Help: "Durable commits that those calls shared."}, func() float64 {
+		_, commits := a.Commits()
+		return float64(commits)
+	})
 }
 
 // renewal returns what renews certificates once a minute, if the home holds
