@@ -6,6 +6,7 @@ import json
 import os
 import re
 import sys
+from contextlib import nullcontext
 from datetime import datetime
 from typing import NoReturn
 
@@ -13,6 +14,7 @@ from . import _disk
 from ._errors import InputError
 from ._page import page
 from ._report import EXIT_CODES, Report, gravity
+from ._state import State
 from ._text import render, visible
 from ._verifier import Verifier
 
@@ -84,7 +86,7 @@ def _verify(args: argparse.Namespace) -> list[Report]:
     for path in args.packets:
         with _disk.about(path):
             reports.append(verifier.verify(_disk.read(path)))
-    if verifier.state and verifier.state != state:
+    if verifier.state and (verifier.state != state or state == State()):
         with _disk.about(args.state):
             _disk.save_state(args.state, verifier.state)
     return reports
@@ -98,7 +100,8 @@ def run(argv: list[str]) -> int:
     """Runs the command, and returns its exit code."""
     try:
         args = _parse(argv)
-        reports = _verify(args)
+        with _disk.locked(args.state) if args.state else nullcontext():
+            reports = _verify(args)
         texts = list(map(render, args.packets, reports))
         if args.html:
             with _disk.about(args.html), open(args.html, "wb") as file:

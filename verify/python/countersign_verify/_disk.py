@@ -3,14 +3,18 @@
 import hashlib
 import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from io import BufferedReader
 
 from . import _limits as limits
 from ._errors import InputError
 from ._state import State
+
+if sys.platform != "win32":
+    import fcntl
 
 
 @contextmanager
@@ -41,6 +45,17 @@ def read(path: str) -> bytes:
 def digest(path: str) -> str:
     with _open(path) as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@contextmanager
+def locked(path: str) -> Iterator[None]:
+    """Makes runs that share a state take turns, so that none writes back an older one. Windows has no flock."""
+    with ExitStack() as stack:
+        with about(path):
+            lock = stack.enter_context(open(path + ".lock", "ab"))
+            if sys.platform != "win32":
+                fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 def load_state(path: str) -> State:

@@ -1,7 +1,9 @@
+import fcntl
 import json
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 from .support import AT, CASES, PLAIN, PROJECT, ROOT, SUITE, FolderTest, arguments, run
 
@@ -90,7 +92,22 @@ class CommandTest(FolderTest):
             state.write_bytes(saved)
             self.assertEqual(run(PLAIN, *PINNED, "--state", state, "--json").report["reason"], "journal_rolled_back")
             self.assertEqual(state.read_bytes(), saved)
-        self.assertEqual(list(self.folder.iterdir()), [state])
+
+    def test_state_is_made_even_with_no_head(self):
+        state = self.folder / "state.json"
+        run(*arguments("no-head"), "--state", state)
+        self.assertEqual(json.loads(state.read_bytes()), {"version": 1, "heads": []})
+
+    def test_state_is_locked_while_packets_are_read(self):
+        pipe, state = self.folder / "pipe", self.folder / "state.json"
+        os.mkfifo(pipe)
+        with ThreadPoolExecutor() as pool:
+            result = pool.submit(run, pipe, *PINNED, "--state", state)
+            with open(pipe, "wb") as writer, open(f"{state}.lock", "ab") as lock:
+                with self.assertRaises(BlockingIOError):
+                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                writer.write(PLAIN.read_bytes())
+        self.assertEqual(result.result().exit, 0)
 
     def test_page(self):
         page = self.folder / "page.html"
