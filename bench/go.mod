@@ -33,7 +33,10 @@ require (
 	modernc.org/sqlite v1.63.0
 )
 
-require github.com/biscuit-auth/biscuit-go/v2 v2.2.0 // indirect
+require (
+	github.com/alecthomas/participle/v2 v2.0.0 // indirect
+	github.com/biscuit-auth/biscuit-go/v2 v2.2.0 // indirect
+)
 
 require (
 	cel.dev/expr v0.25.1 // indirect
