@@ -53,11 +53,15 @@ type Serve struct {
 	Rate       int    `yaml:"rate,omitempty"`       // requests a second, for each key
 }
 
-func readConfig(path string) (c Config, _ error) {
+func readConfig(path string) (Config, error) {
 	data, err := textfile.Read(path, format.MaxPayload)
 	if err != nil {
-		return c, err
+		return Config{}, err
 	}
+	return parseConfig(path, data)
+}
+
+func parseConfig(path string, data []byte) (c Config, _ error) {
 	var stated struct{ Version int }
 	if yaml.Unmarshal(data, &stated) == nil && stated.Version > configVersion {
 		return c, attest.Unsupported.Errorf("%s has version %d: use a newer release", path, stated.Version)

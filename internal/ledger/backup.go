@@ -121,8 +121,7 @@ func (t *Tx) columns(table string) (names []string) {
 // Restore makes a ledger from a backup, where there is none. Nobody can use it
 // before finish has run on it, and if that fails there is still none.
 func Restore(ctx context.Context, p Place, backup io.Reader, finish func(*Tx) error) (Summary, error) {
-	r := &backupReader{lines: bufio.NewScanner(backup), digest: sha256.New()}
-	r.lines.Buffer(nil, format.MaxPacket)
+	r := newBackupReader(backup)
 	s, err := r.summary()
 	if err != nil {
 		return s, err
@@ -149,6 +148,12 @@ type backupReader struct {
 	number int
 	line   backupLine
 	err    error // io.EOF after a last line that is right
+}
+
+func newBackupReader(backup io.Reader) *backupReader {
+	r := &backupReader{lines: bufio.NewScanner(backup), digest: sha256.New()}
+	r.lines.Buffer(nil, format.MaxPacket)
+	return r
 }
 
 // next reads a line other than the last, and reports whether there was one.

@@ -3,9 +3,13 @@
 package ledger
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"bytes"
 	"strings"
 	"testing"
+
+	"github.com/go-json-experiment/json"
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/format"
@@ -77,4 +81,28 @@ func testBadBackup(t *testing.T, place maker) {
 	_, err := Restore(t.Context(), p, strings.NewReader(good), func(*Tx) error { return attest.RootMismatch.Errorf("not ours") })
 	refused(t, err, attest.RootMismatch, "not ours")
 	check(t, restore(t, p, good)) // so none of those left anything
+}
+
+// A backup is whole only with the very lines that were written.
+func FuzzBackup(f *testing.F) {
+	l := created(f, inFile(f))
+	update(f, l, func(tx *Tx) { tx.Put(id(1), []byte("a")) })
+	var b strings.Builder
+	_, err := l.Backup(f.Context(), &b)
+	check(f, err)
+	f.Add(b.String())
+	f.Fuzz(func(t *testing.T, backup string) {
+		r := newBackupReader(strings.NewReader(backup))
+		if _, err := r.summary(); err != nil || r.drain() != nil {
+			return
+		}
+		lines := strings.Split(strings.TrimSpace(backup), "\n")
+		digest := sha256.New()
+		for _, line := range lines[:len(lines)-1] {
+			digest.Write([]byte(strings.TrimSpace(line)))
+		}
+		var last backupLine
+		check(t, json.Unmarshal([]byte(strings.TrimSpace(lines[len(lines)-1])), &last))
+		equal(t, last.SHA256, hex.EncodeToString(digest.Sum(nil)))
+	})
 }

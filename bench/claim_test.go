@@ -1,0 +1,77 @@
+package bench
+
+import (
+	"context"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/countersign/countersign/gateway"
+	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/ledger"
+)
+
+// BenchmarkClaim compares the authority's claim, and the whole action around
+// it, on a log of 1,000 entries and on one of 1,000,000 with 100,000 revocations.
+func BenchmarkClaim(b *testing.B) {
+	shops := []*shop{grown(b, 1_000, 0), grown(b, 1_000_000, 100_000)}
+	shops[0].act()
+	cold := timed(func() { shops[1].act() }) // in which each role reads the journal
+	var claims, actions [2][]time.Duration
+	for b.Loop() {
+		for i, s := range shops {
+			actions[i] = append(actions[i], timed(func() { s.act() }))
+			claims[i] = append(claims[i], s.authority.lastClaim)
+		}
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(cold.Seconds(), "s-first-action")
+	reportTime(b, "small", percentile(claims[0], 50))
+	reportTime(b, "large", percentile(claims[1], 50))
+	reportRatio(b, "claim", percentile(claims[1], 50), percentile(claims[0], 50))
+	reportRatio(b, "action", percentile(actions[1], 50), percentile(actions[0], 50))
+}
+
+// A stopwatch is an authority that times its claims.
+type stopwatch struct {
+	api.Authority
+	lastClaim time.Duration
+}
+
+func (s *stopwatch) Claim(ctx context.Context, r *gateway.ClaimRequest) (c *gateway.Claimed, err error) {
+	s.lastClaim = timed(func() { c, err = s.Authority.Claim(ctx, r) })
+	return c, err
+}
+
+// grown returns a shop whose log has been filled up to a size. The filling is
+// real rows, tree hashes and journal entries, about statements that nobody signed.
+func grown(b *testing.B, size, revocations int64) *shop {
+	s := newShop(b, refunds(b, "https://payments.example.com"))
+	l, err := ledger.Open(b.Context(), ledger.Place{Address: s.Path("home/ledger.db")})
+	must(b, err)
+	defer l.Close()
+	for full := false; !full; {
+		must(b, l.Update(b.Context(), time.Now, func(t *ledger.Tx) error {
+			for end := min(t.Size()+10_000, size); t.Size() < end; {
+				id := format.Sum([]byte(strconv.FormatInt(t.Size(), 10)))
+				if t.Size() < size-revocations {
+					t.Put(id, make([]byte, 1000))
+					t.Append(format.KindAction, id)
+					continue
+				}
+				line, err := format.Marshal(format.Entry{
+					Op: format.OpRevoke, Target: format.Sum([]byte(id)), Reason: "compromised", Type: format.KindEntry.Type(),
+					ID: id, Index: t.Append(format.KindChange, id), Previous: t.Tip().Hash, Time: t.Now(),
+				})
+				if err != nil {
+					return err
+				}
+				t.AppendEntry(t.Tip().Length+1, line)
+			}
+			full = t.Size() >= size
+			return nil
+		}))
+	}
+	return s
+}
