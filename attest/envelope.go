@@ -8,6 +8,7 @@ package attest
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/base64"
 	"errors"
 	"slices"
@@ -83,19 +84,25 @@ func (e *Envelope) Sign(s Signer) (*Envelope, error) {
 
 // Open returns the payload if one of the signatures is v's.
 func (e *Envelope) Open(v Verifier) ([]byte, error) {
+	if !e.SignedBy(v) {
+		return nil, SignatureInvalid.Errorf("no signature is by the expected key")
+	}
+	return bytes.Clone(format.Bytes(e)), nil
+}
+
+// SignedBy reports whether one of the signatures is v's.
+func (e *Envelope) SignedBy(v Verifier) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if !slices.Contains(e.opened, v) {
 		message := e.message()
 		if !slices.ContainsFunc(e.signatures, func(s signature) bool { return v.Verify(message, s.Sig) }) {
-			return nil, errNotSigned
+			return false
 		}
 		e.opened = append(e.opened, v)
 	}
-	return bytes.Clone(format.Bytes(e)), nil
+	return true
 }
-
-var errNotSigned = SignatureInvalid.Errorf("no signature is by the expected key")
 
 func (e *Envelope) message() []byte { return dsse.PAE(e.payloadType, format.Bytes(e)) }
 
@@ -118,23 +125,16 @@ func (e *Envelope) with(more []signature) (*Envelope, error) {
 
 // MarshalJSON writes the envelope on one line.
 func (e *Envelope) MarshalJSON() ([]byte, error) {
-	return json.Marshal(written{format.Bytes(e), e.payloadType, e.signatures})
-}
-
-// written is an envelope as we write one.
-type written struct {
-	Payload     []byte      `json:"payload"`
-	PayloadType string      `json:"payloadType"`
-	Signatures  []signature `json:"signatures"`
+	return json.Marshal(struct {
+		Payload     []byte      `json:"payload"`
+		PayloadType string      `json:"payloadType"`
+		Signatures  []signature `json:"signatures"`
+	}{format.Bytes(e), e.payloadType, e.signatures})
 }
 
 // ParseEnvelope reads one DSSE envelope, of any payload type.
 func ParseEnvelope(data []byte) (*Envelope, error) {
-	// The usual spelling decodes straight into place, at half the cost.
-	var w written
-	if json.Unmarshal(data, &w) == nil && len(w.Payload) > 0 && w.PayloadType != "" && len(w.Signatures) == 1 && len(w.Signatures[0].Sig) > 0 {
-		e := wrap(w.PayloadType, w.Payload)
-		e.signatures = w.Signatures
+	if e := parseUsual(data); e != nil {
 		return e, nil
 	}
 	var l line
@@ -142,6 +142,39 @@ func ParseEnvelope(data []byte) (*Envelope, error) {
 		return nil, err
 	}
 	return l.envelope()
+}
+
+// parseUsual returns nil unless text is byte for byte what we write for a
+// statement with one signature. Nearly every line is, and reading it as JSON
+// would cost a fifth as much as checking its signature.
+func parseUsual(text []byte) *Envelope {
+	var values [3][]byte
+	for i, before := range [...]string{`{"payload":"`, `,"payloadType":"` + format.PayloadType + `","signatures":[{"keyid":"`, `,"sig":"`} {
+		rest, ok := bytes.CutPrefix(text, []byte(before))
+		if !ok {
+			return nil
+		}
+		values[i], text, _ = bytes.Cut(rest, []byte(`"`))
+	}
+	// These admit no backslash or control character, so each is a whole JSON string.
+	data, errData := padded(values[0])
+	keyID, errKey := ParseID(string(values[1]))
+	sig, errSig := padded(values[2])
+	if cmp.Or(errData, errKey, errSig) != nil || string(bytes.TrimRight(text, "\r\n")) != "}]}" {
+		return nil
+	}
+	e := wrap(format.PayloadType, data)
+	e.signatures = []signature{{string(keyID), sig}}
+	return e
+}
+
+// padded reads standard base64 without the line breaks that Go would skip.
+func padded(text []byte) ([]byte, error) {
+	data, err := base64.StdEncoding.AppendDecode(nil, text)
+	if err == nil && base64.StdEncoding.EncodedLen(len(data)) != len(text) {
+		err = errors.New("a line break")
+	}
+	return data, err
 }
 
 // A line holds the members that tell what a line of a packet is. They are

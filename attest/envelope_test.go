@@ -185,12 +185,19 @@ func TestReasonsAndExitCodes(t *testing.T) {
 }
 
 func FuzzEnvelope(f *testing.F) {
-	f.Add([]byte(line(signed(statement, "alice"))))
+	usual := line(signed(statement, "alice"))
+	for _, instead := range []string{`"payload":"`, "\"payload\":\"\r", `"payload":"\n`} {
+		f.Add([]byte(strings.Replace(usual, `"payload":"`, instead, 1)))
+	}
 	alice := verifier("alice")
 	f.Fuzz(func(t *testing.T, data []byte) {
 		e, err := attest.ParseEnvelope(data)
 		if err != nil {
 			return
+		}
+		// A space in front changes nothing, but that the shortcut for the usual spelling is not taken.
+		if slow, err := attest.ParseEnvelope(append([]byte(" "), data...)); err != nil || line(slow) != line(e) {
+			t.Fatalf("the two ways of reading differ on %s: %v", line(e), err)
 		}
 		if got, err := e.Open(alice); err == nil && !bytes.Equal(got, []byte(statement)) {
 			t.Errorf("opened %q, which was never signed", got)

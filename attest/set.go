@@ -50,18 +50,30 @@ func (s *Set) parse(data []byte) error {
 	if len(data) > format.MaxPacket {
 		return format.OverLimit("a packet or journal", format.MaxPacket, "bytes")
 	}
+	data = bytes.TrimPrefix(data, byteOrderMark)
+	n := 0 // lines read
+	for text := range bytes.Lines(data) {
+		e := parseUsual(text)
+		if e == nil {
+			break
+		}
+		if err := s.merge(e); err != nil {
+			return err
+		}
+		data, n = data[len(text):], n+1
+	}
 	objects, err := split(data)
 	if err != nil {
 		// As a whole it is not JSON, so each line stands or falls alone.
 		objects = nil
-		n := 0
 		for text := range bytes.Lines(data) {
 			if errors.Is(err, format.ErrLimit) {
 				break
 			}
 			n++
 			var found [][]byte
-			if found, err = split(text); err != nil {
+			// Files that were joined may have a mark on any line.
+			if found, err = split(bytes.TrimPrefix(text, byteOrderMark)); err != nil {
 				s.damaged = cmp.Or(s.damaged, n)
 			}
 			objects = append(objects, found...)
@@ -78,10 +90,11 @@ func (s *Set) parse(data []byte) error {
 	return nil
 }
 
+var byteOrderMark = []byte("\ufeff")
+
 // split returns the objects in a sequence of JSON values, and those that are
 // elements of an array in it.
 func split(data []byte) (objects [][]byte, _ error) {
-	data = bytes.TrimPrefix(data, []byte("\ufeff")) // on any line, once files have been joined
 	var start int64
 	err := format.Walk(data, func(d *jsontext.Decoder, t jsontext.Token) error {
 		outer := 0
@@ -105,6 +118,9 @@ func split(data []byte) (objects [][]byte, _ error) {
 }
 
 func (s *Set) parseLine(object []byte) error {
+	if e := parseUsual(object); e != nil {
+		return s.merge(e)
+	}
 	var l line
 	if err := json.Unmarshal(object, &l); err != nil {
 		return err

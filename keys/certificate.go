@@ -50,7 +50,7 @@ func (r *Roots) Signer(set *attest.Set, e *attest.Envelope) (*Certificate, error
 	if err != nil {
 		return nil, err
 	}
-	if _, err := e.Open(scheme.Verifier(c.body.Key, "")); err != nil {
+	if !e.SignedBy(scheme.Verifier(c.body.Key, "")) {
 		return nil, attest.SignatureInvalid.Errorf("%s %s is not signed by the key of %s", kind, e.ID().Short(), c.Principal())
 	}
 	if want, fixed := format.SignerRole[kind]; fixed && c.body.Role != want {

@@ -102,7 +102,7 @@ func (r *Roots) add(e *attest.Envelope) error {
 func (v version) signed(e *attest.Envelope) error {
 	var n int64
 	for _, k := range v.Keys {
-		if _, err := e.Open(scheme.Verifier(k, "")); err == nil {
+		if e.SignedBy(scheme.Verifier(k, "")) {
 			if n++; n == v.Threshold {
 				return nil
 			}

@@ -35,8 +35,7 @@ func Needs(set *attest.Set) ([]Need, error) {
 			}
 			root := format.PredicateOf(by).(*format.Root)
 			lacking := slices.DeleteFunc(slices.Clone(root.Keys), func(k format.Key) bool {
-				_, err := e.Open(scheme.Verifier(k, ""))
-				return err == nil
+				return e.SignedBy(scheme.Verifier(k, ""))
 			})
 			if missing := root.Threshold - int64(len(root.Keys)-len(lacking)); missing > 0 {
 				needs = append(needs, Need{e, missing, lacking})

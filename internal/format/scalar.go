@@ -21,7 +21,10 @@ func Sum(data []byte) ID {
 }
 
 // FromDigest returns the ID for a SHA-256 digest.
-func FromDigest(digest []byte) ID { return ID(idPrefix + hex.EncodeToString(digest)) }
+func FromDigest(digest []byte) ID {
+	text := make([]byte, 0, len(idPrefix)+2*sha256.Size) // on the stack
+	return ID(hex.AppendEncode(append(text, idPrefix...), digest))
+}
 
 // ParseID accepts only the one spelling of an ID.
 func ParseID(s string) (ID, error) {
