@@ -4,7 +4,6 @@ import (
 	"io"
 	"net/http"
 	"regexp"
-	"runtime"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -30,7 +29,7 @@ func TestMain(m *testing.M) { clitest.Main(m) }
 // decision. Services, callers, database and target all share this machine.
 func BenchmarkServices(b *testing.B) {
 	b.Run("SQLite", func(b *testing.B) { throughput(b) })
-	b.Run("PostgreSQL", func(b *testing.B) { throughput(b, "--ledger", pgtest.Start(b).NewDatabase(b)) })
+	b.Run("PostgreSQL", func(b *testing.B) { throughput(b, "--ledger", pgtest.WithPassword(pgtest.Start(b).NewDatabase(b))) })
 }
 
 func throughput(b *testing.B, initFlags ...string) {
@@ -78,7 +77,7 @@ func throughput(b *testing.B, initFlags ...string) {
 	b.ReportMetric(perRound/spent[1].Seconds(), "floor/s")
 	b.ReportMetric(100*float64(spent[1])/float64(spent[0]), "%-floor")
 	b.ReportMetric(counter(b, team, "writes")/counter(b, team, "commits"), "writes/commit")
-	b.ReportMetric(float64(runtime.GOMAXPROCS(0)), "cores")
+
 }
 
 func serveRefunds(b *testing.B, initFlags ...string) *servicetest.Team {

@@ -15,7 +15,7 @@ import (
 // Claim spends the action. Only if it returns nil may the caller write: once,
 // and at once.
 func (g *Gateway) Claim(ctx context.Context, t *Ticket) error {
-	seen, err := recall(g.config.Memory, t.view)
+	seen, err := g.memory.recall(t.view)
 	if err != nil {
 		return err
 	}
@@ -33,12 +33,13 @@ func (g *Gateway) Claim(ctx context.Context, t *Ticket) error {
 	}
 	log, err := extends(seen, claimed, c)
 	if err == nil {
-		err = remember(g.config.Memory, t.view, log)
+		err = g.memory.remember(t.view, log)
 	}
 	if err := cmp.Or(err, c.Admit(t.view, c.ClaimedAt()), c.CheckGrant(g.now()), ctx.Err()); err != nil {
 		_, _ = g.Seal(ctx, t.Action(), Result{Dispatch: NotSent, Reason: attest.ReasonOf(err)}) // or else Recover settles it
 		return err
 	}
+	t.view.Keep(c.Set())
 	return nil
 }
 

@@ -46,6 +46,7 @@ type Config struct {
 type Gateway struct {
 	config    Config
 	directory *directory.Directory
+	memory    *memory
 }
 
 // New returns a gateway. It touches neither disk nor network.
@@ -56,7 +57,7 @@ func New(c Config) (_ *Gateway, err error) {
 	if c.Separation, c.Now, err = defaults(c.Separation, c.Now); err != nil {
 		return nil, err
 	}
-	return &Gateway{c, directory.New(c.Root, c.Authority, c.Now)}, nil
+	return &Gateway{c, directory.New(c.Root, c.Authority, c.Now), &memory{path: c.Memory}}, nil
 }
 
 func defaults(separation string, now func() time.Time) (string, func() time.Time, error) {
@@ -160,6 +161,7 @@ func (g *Gateway) Check(ctx context.Context, granted *Granted) (*Ticket, error) 
 	if err != nil {
 		return nil, err
 	}
+	view.Keep(c.Set())
 	call := Call{
 		Tool: action.Tool, Kind: c.Tool.Target.Kind, Spec: slices.Clone(c.Tool.Target.Spec), Arguments: granted.Arguments,
 		Fields: maps.Clone(action.Fields), Nonce: action.Nonce, EffectKey: effectKey.Hex(),

@@ -2,15 +2,20 @@ package gateway_test
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"os"
 	"slices"
+	"sync"
 	"testing"
 	"time"
+
+	"github.com/go-json-experiment/json"
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/gateway"
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/signed"
 )
 
 var errLost = attest.Unavailable.Errorf("lost on the wire")
@@ -313,4 +318,32 @@ func TestALateWriteIsConfirmed(t *testing.T) {
 	f.settles(id, gateway.DispatchUnknown, format.Unresolved)
 	f.refunds[order]["amount"] = "42.50"
 	f.settles(id, gateway.DispatchUnknown, format.Confirmed)
+}
+
+// Claims share saves of the memory, and none may go on before its own is in one.
+func TestEachOfManyClaimsIsRememberedBeforeItsWrite(t *testing.T) {
+	f := newFixture(t)
+	g := must(gateway.New(gateway.Config{Root: attest.ID(f.Root), Key: f.key(), Authority: f.authority, Memory: f.Path("memory.json")}))
+	var tickets []*gateway.Ticket
+	for range 16 {
+		id, _ := f.approved()
+		tickets = append(tickets, must(g.Check(t.Context(), must(f.authority.Grant(t.Context(), id)))))
+	}
+	var all sync.WaitGroup
+	for _, ticket := range tickets {
+		all.Go(func() {
+			var saved struct {
+				Checkpoint format.Checkpoint `json:"checkpoint"`
+			}
+			if err := cmp.Or(g.Claim(t.Context(), ticket), json.Unmarshal([]byte(f.Home.Read("memory.json")), &saved)); err != nil {
+				t.Error(err)
+				return
+			}
+			claim := must(signed.Peek[format.Claim](must(f.authority.Inquire(t.Context(), ticket.Action())).Statements))
+			if saved.Checkpoint.Size <= claim.Index {
+				t.Errorf("claim %d may be written, with a log of %d remembered", claim.Index, saved.Checkpoint.Size)
+			}
+		})
+	}
+	all.Wait()
 }

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/gofrs/flock"
@@ -18,8 +19,25 @@ import (
 
 const memoryVersion = 1
 
-// A memory is the content of [Config.Memory].
+// A memory is the file [Config.Memory].
 type memory struct {
+	path string
+
+	mu   sync.Mutex
+	next *batch // the save that has yet to begin
+
+	saving sync.Mutex
+}
+
+// A batch is one save, for every claim that came before it began.
+type batch struct {
+	epoch attest.ID
+	log   format.Checkpoint // the longest of theirs
+	done  bool
+	err   error
+}
+
+type memoryContent struct {
 	Version    int               `json:"version"`
 	Checkpoint format.Checkpoint `json:"checkpoint"`
 	Restores   []attest.ID       `json:"restores,omitempty"` // that it has already obeyed
@@ -27,7 +45,7 @@ type memory struct {
 
 // readMemory returns what the gateway last saw. A restore that the root signed
 // wipes that, once.
-func readMemory(path string, view *directory.View) (m memory, _ error) {
+func readMemory(path string, view *directory.View) (m memoryContent, _ error) {
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = nil
@@ -56,14 +74,40 @@ func last(ids []attest.ID) attest.ID {
 	return ids[len(ids)-1]
 }
 
-func recall(path string, view *directory.View) (format.Checkpoint, error) {
-	m, err := readMemory(path, view)
-	return m.Checkpoint, err
+func (m *memory) recall(view *directory.View) (format.Checkpoint, error) {
+	content, err := readMemory(m.path, view)
+	return content.Checkpoint, err
 }
 
 // remember durably notes a log that holds a claim. That comes before the write,
 // so that no copy of the ledger from before the claim can give it again.
-func remember(path string, view *directory.View, log format.Checkpoint) error {
+func (m *memory) remember(view *directory.View, log format.Checkpoint) error {
+	b := m.join(view.Epoch(), log)
+	m.saving.Lock()
+	defer m.saving.Unlock()
+	if !b.done {
+		m.mu.Lock()
+		m.next = nil
+		m.mu.Unlock()
+		b.done, b.err = true, save(m.path, view, b.log)
+	}
+	return b.err
+}
+
+func (m *memory) join(epoch attest.ID, log format.Checkpoint) *batch {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	// Two logs of one size are a fork, which each must be saved to show.
+	if m.next == nil || m.next.epoch != epoch || m.next.log.Size == log.Size {
+		m.next = &batch{epoch: epoch}
+	}
+	if log.Size > m.next.log.Size {
+		m.next.log = log
+	}
+	return m.next
+}
+
+func save(path string, view *directory.View, log format.Checkpoint) error {
 	lock := flock.New(path + ".lock")
 	if err := lock.Lock(); err != nil {
 		return attest.Unavailable.Errorf("the gateway cannot lock its memory of the log: %v", err)

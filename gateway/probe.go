@@ -8,6 +8,7 @@ import (
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/directory"
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/signed"
 	"github.com/countersign/countersign/probe"
 )
 
@@ -46,7 +47,11 @@ func (p *prober) Observe(ctx context.Context, set *attest.Set) (*attest.Set, err
 	if err != nil {
 		return nil, err
 	}
-	request, err := probe.Open(view.Journal, set, key.Proof, p.config.Now())
+	id, err := signed.Only(set, format.KindProbeRequest)
+	if err != nil {
+		return nil, err
+	}
+	request, err := probe.Open(view.Journal, view.Gather(id, set), key.Proof, p.config.Now())
 	if err != nil {
 		return nil, err
 	}

@@ -18,7 +18,7 @@ func (url refunds) Prepare(ctx context.Context, call *gateway.Call) (gateway.Wri
 		return nil, attest.TargetNotListed.Errorf("this gateway only refunds")
 	}
 	// net/http cannot rewind this body, and so cannot send it twice.
-	r, err := http.NewRequestWithContext(ctx, "POST", string(url), io.NopCloser(bytes.NewReader(call.Arguments)))
+	r, err := http.NewRequestWithContext(ctx, http.MethodPost, string(url), io.NopCloser(bytes.NewReader(call.Arguments)))
 	if err == nil {
 		r.Header = http.Header{"Authorization": {"Bearer " + os.Getenv("PAYMENTS_TOKEN")}, "Idempotency-Key": {call.EffectKey}}
 	}

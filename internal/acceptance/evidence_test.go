@@ -262,7 +262,7 @@ func TestSecretsReachNoEvidence(t *testing.T) {
 		if r.Header.Get("Authorization") != "Bearer CANARY-token" {
 			w.WriteHeader(http.StatusUnauthorized)
 		}
-		io.WriteString(w, `{"order":"17","card":"CANARY-reply"}`)
+		_, _ = io.WriteString(w, `{"order":"17","card":"CANARY-reply"}`)
 	}))
 	defer server.Close()
 	h := clitest.Init(t, "--approver", "alice")

@@ -49,7 +49,7 @@ func (s Session) Journal(ctx context.Context, n int64) (*attest.Set, error) {
 		}
 		set := new(attest.Set)
 		if n != tip.Length {
-			for _, line := range t.Tx.Journal(n) {
+			for _, line := range t.Journal(n) {
 				format.LinesOf(set).Add(line)
 				if entry, err := format.DecodeEntry(line); err == nil && t.ofUse(t.Find(entry.ID)) {
 					set.Add(t.Find(entry.ID))
@@ -89,7 +89,7 @@ func (t *tx) vouch(set *attest.Set, indexes ...int64) (*attest.Set, error) {
 	set.Add(head.Envelope, head.By.Envelope())
 	set.Add(t.roots.Versions()...)
 	lines := format.LinesOf(set)
-	for _, line := range t.Tx.Journal(0) {
+	for _, line := range t.Journal(0) {
 		lines.Add(line)
 	}
 	for _, index := range slices.Compact(slices.Sorted(slices.Values(indexes))) {

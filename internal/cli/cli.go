@@ -58,7 +58,7 @@ func Run(ctx context.Context, args []string, env Env) int {
 	root.SetArgs(args)
 	err := root.Execute()
 	if a.opened != nil {
-		a.opened.Close() //nolint:errcheck // every commit was durable
+		a.opened.Close()
 	}
 	if exit, ok := errors.AsType[exitCode](err); ok {
 		return int(exit)

@@ -27,7 +27,7 @@ func (a *app) readSet(path string) (*attest.Set, error) {
 	}
 	set, err := attest.Parse(data)
 	if err == nil && len(slices.Collect(set.All())) == 0 && len(format.LinesOf(set).Encode()) == 0 {
-		err = attest.BadInput.Errorf("%s holds no statements: it should be an .intoto.jsonl file, with one JSON envelope a line", path)
+		err = attest.BadInput.Errorf("%s holds no statements: it should be an .intoto.jsonl file, with one JSON envelope a line, or else JSON that is whole", path)
 	}
 	return set, err
 }

@@ -129,7 +129,8 @@ func TestAllAgreeOnMutations(t *testing.T) {
 		w := newWorld()
 		r.apply(w)
 		w.build()
-		return r.reason != "" || len(w.packet) < 10 || w.pin != plain.pin || w.at > start+day || w.state+w.artifact != "" || r.name == "unresolved-then-superseded"
+		return r.reason != "" || len(w.packet) < 10 || w.pin != plain.pin || w.at > start+day || w.state+w.artifact != "" ||
+			r.name == "unresolved-then-superseded" || r.name == "pretty-printed" // damaged, that may hold no line at all, and then there is no report
 	})
 	eachIndependent(t, func(t *testing.T, v verifier) {
 		dir, reasons, disagreements := t.TempDir(), map[any]int{}, 0

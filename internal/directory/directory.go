@@ -8,7 +8,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/chain"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/signed"
 	"github.com/countersign/countersign/revocation"
@@ -25,6 +28,7 @@ type Directory struct {
 	source Source
 	now    func() time.Time
 
+	kept    *lru.Cache[attest.ID, *attest.Envelope]
 	fetches atomic.Int64 // how many have begun
 
 	mu      sync.Mutex
@@ -37,11 +41,42 @@ type View struct {
 	*revocation.Journal
 	*Roster
 	Tip format.Tip
+
+	kept *lru.Cache[attest.ID, *attest.Envelope]
+}
+
+// Keep has [View.Gather] prefer these copies for a while, so that their
+// signatures are checked once. Keep only what has been opened: a copy with a bad
+// signature would hide a good one.
+func (v *View) Keep(opened *attest.Set) {
+	for e := range opened.All() {
+		if v.Find(e.ID()) == nil {
+			v.kept.Add(e.ID(), e)
+		}
+	}
+}
+
+// Gather collects a statement and all that it rests on. It prefers the copies
+// whose signatures may already have been checked.
+func (v *View) Gather(id attest.ID, sets ...*attest.Set) *attest.Set {
+	return chain.Gather(func(id attest.ID) *attest.Envelope {
+		e := v.Find(id)
+		if e == nil {
+			e, _ = v.kept.Get(id)
+		}
+		for _, set := range sets {
+			if e == nil && set != nil {
+				e = set.Find(id)
+			}
+		}
+		return e
+	}, id)
 }
 
 // New returns a directory that has yet to fetch anything.
 func New(pin attest.ID, source Source, now func() time.Time) *Directory {
-	return &Directory{pin: pin, source: source, now: now}
+	kept, _ := lru.New[attest.ID, *attest.Envelope](1024) // fails only for a size below 1
+	return &Directory{pin: pin, source: source, now: now, kept: kept}
 }
 
 // Sync fetches what is new. What it verified is kept; whether that still
@@ -85,7 +120,7 @@ func (d *Directory) follow(ctx context.Context, from *View) (*View, error) {
 }
 
 func (d *Directory) extend(from *View, news *attest.Set) (_ *View, err error) {
-	v := &View{Roster: NewRoster()}
+	v := &View{Roster: NewRoster(), kept: d.kept}
 	if from == nil {
 		v.Journal, err = revocation.Open(d.pin, news)
 	} else {

@@ -63,20 +63,6 @@ func (r *Roster) Find(id attest.ID) *attest.Envelope { return r.Statements.Find(
 // RootSet returns a new set of the roots.
 func (r *Roster) RootSet() *attest.Set { return attest.NewSet(r.roots...) }
 
-// Gather collects a statement and all that it rests on. It prefers the
-// roster's own copies, whose signatures may already have been checked.
-func (r *Roster) Gather(id attest.ID, sets ...*attest.Set) *attest.Set {
-	return chain.Gather(func(id attest.ID) *attest.Envelope {
-		e := r.Find(id)
-		for _, set := range sets {
-			if e == nil && set != nil {
-				e = set.Find(id)
-			}
-		}
-		return e
-	}, id)
-}
-
 // Keys returns the id of every certified key, oldest first.
 func (r *Roster) Keys() []attest.ID { return r.keyOrder }
 

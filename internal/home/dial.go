@@ -53,7 +53,7 @@ func (h *Home) HTTP() (*http.Client, error) {
 		return h.http, nil
 	}
 	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.MaxIdleConnsPerHost = 32
+	transport.MaxIdleConnsPerHost = 100
 	if h.Config.CA != "" {
 		pem, err := textfile.Read(h.Path(h.Config.CA), format.MaxKeyFile)
 		if err != nil {

@@ -315,6 +315,7 @@ func testFile(t *testing.T) {
 	after, _ := os.ReadFile(p.Address + "-wal")
 	equal(t, bytes.Equal(before, after), true) // a call that only reads commits nothing
 
+	update(t, l, func(tx *Tx) { tx.Set("a", "b") }) // a write waits for its group to end, so the next call begins one
 	check(t, os.Remove(p.Address))
 	refused(t, l.Update(t.Context(), time.Now, nil), attest.Unavailable, "moved or replaced")
 	refused(t, Create(t.Context(), p), attest.BadInput, "-wal exists")

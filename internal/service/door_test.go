@@ -41,7 +41,7 @@ func (r *request) send(t *testing.T) (status int, refusal attest.Error) {
 	}
 	post := must(http.NewRequestWithContext(t.Context(), http.MethodPost, r.url, strings.NewReader(r.body)))
 	post.Header.Set("Authorization", r.header)
-	reply := must(http.DefaultClient.Do(post))
+	reply := must(http.DefaultClient.Do(post)) //nolint:bodyclose // on the next line
 	defer reply.Body.Close()
 	if body := must(io.ReadAll(reply.Body)); reply.StatusCode != http.StatusOK {
 		check(t, wire.Decode(body, &refusal))

@@ -63,7 +63,7 @@ func eventually(t *testing.T, what string, done func() bool) {
 
 func get(t *testing.T, url string) string {
 	t.Helper()
-	reply := must(http.DefaultClient.Do(must(http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil))))
+	reply := must(http.DefaultClient.Do(must(http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)))) //nolint:bodyclose // on the next line
 	defer reply.Body.Close()
 	return reply.Status + " " + string(must(io.ReadAll(reply.Body)))
 }

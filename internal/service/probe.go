@@ -46,14 +46,16 @@ func (p probeService) observe(ctx context.Context, caller *format.Certificate, r
 	if err != nil {
 		return nil, err
 	}
-	c, err := chain.OpenRequest(view.Roots(), request, id)
+	c, err := chain.OpenRequest(view.Roots(), view.Gather(id, request), id)
 	if err != nil {
 		return nil, err
 	}
 	if c.Tool.Gateway != caller.Principal {
 		return nil, forbidden("the request is about a write by the gateway %s, and not by %s", c.Tool.Gateway, caller.Principal)
 	}
-	return h.worker.Observe(ctx, request)
+	opened := c.Set()
+	view.Keep(opened)
+	return h.worker.Observe(ctx, opened)
 }
 
 // reconcile answers any caller, who learns no more than the log then shows.

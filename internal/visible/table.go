@@ -17,7 +17,7 @@ func Table(rows [][]string) string {
 		}
 		fmt.Fprintln(w, strings.Join(cells, "\t"))
 	}
-	w.Flush() //nolint:errcheck // a Builder cannot fail
+	w.Flush()
 	return b.String()
 }
 
