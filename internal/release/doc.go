@@ -1,0 +1,11 @@
+// Package release holds the tests of the two promises: what was released keeps
+// working, and what it stored keeps opening.
+//
+// testdata/surface records the Go API, the commands and the routes. A line that
+// goes is a break. After adding to them, run
+//
+//	go test ./internal/release -update
+//
+// testdata/stored has a folder for each release, which that release wrote and
+// nothing may change. Make the next with -store NAME.
+package release
