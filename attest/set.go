@@ -107,7 +107,10 @@ func split(data []byte) (objects [][]byte, _ error) {
 		case t.Kind() == '{' && d.StackDepth() == outer+1:
 			start = d.InputOffset() - 1
 		case t.Kind() == '}' && d.StackDepth() == outer:
-			objects = append(objects, data[start:d.InputOffset()])
+			// One too short to name a type is not ours, and would cost more than its text.
+			if object := data[start:d.InputOffset()]; len(object) > len(format.PayloadType) {
+				objects = append(objects, object)
+			}
 		}
 		return nil
 	})

@@ -95,6 +95,13 @@ func TestNestingLimit(t *testing.T) {
 	}
 }
 
+func TestShortObjectsCostNoMemory(t *testing.T) {
+	text := []byte(strings.Repeat("{}\n", 100_000))
+	if n := testing.AllocsPerRun(1, func() { _, _ = attest.Parse(text) }); n > 100 {
+		t.Errorf("%v allocations", n)
+	}
+}
+
 func FuzzParse(f *testing.F) {
 	f.Add([]byte(strings.Join(packet(), "\n")))
 	f.Add([]byte("[" + strings.Join(packet(), ",") + "]\n{"))

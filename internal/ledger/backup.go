@@ -143,44 +143,58 @@ func Restore(ctx context.Context, p Place, backup io.Reader, finish func(*Tx) er
 }
 
 type backupReader struct {
-	lines  *bufio.Scanner
+	rest   *io.LimitedReader // of the line that is being read
+	lines  *bufio.Reader
 	digest hash.Hash
 	number int
 	line   backupLine
 	err    error // io.EOF after a last line that is right
+	unread error // why the file itself could not be read
 }
 
 func newBackupReader(backup io.Reader) *backupReader {
-	r := &backupReader{lines: bufio.NewScanner(backup), digest: sha256.New()}
-	r.lines.Buffer(nil, format.MaxPacket)
-	return r
+	rest := &io.LimitedReader{R: backup}
+	return &backupReader{rest: rest, lines: bufio.NewReader(rest), digest: sha256.New()}
+}
+
+// text returns the next line that is not blank. A [bufio.Scanner] would search
+// a long line from its start after every read.
+func (r *backupReader) text() ([]byte, error) {
+	for {
+		r.rest.N = format.MaxPacket
+		line, err := r.lines.ReadBytes('\n')
+		if r.number++; r.rest.N == 0 {
+			return nil, format.OverLimit(fmt.Sprint("line ", r.number), format.MaxPacket, "bytes")
+		}
+		if line = bytes.TrimSpace(line); len(line) > 0 {
+			return line, nil
+		} else if err != nil {
+			return nil, err
+		}
+	}
 }
 
 // next reads a line other than the last, and reports whether there was one.
 func (r *backupReader) next() bool {
-	for r.line = (backupLine{}); r.err == nil; {
-		if !r.lines.Scan() {
-			r.fail(cmp.Or(r.lines.Err(), errors.New("it is cut short")))
-			break
-		}
-		r.number++
-		text := bytes.TrimSpace(r.lines.Bytes())
-		switch {
-		case len(text) == 0:
-		case json.Unmarshal(text, &r.line) != nil: // the error might quote raw arguments
-			r.fail(fmt.Errorf("line %d is not JSON of the right shape", r.number))
-		case r.line.SHA256 == "":
-			r.digest.Write(text)
-			return true
-		case r.line.SHA256 != hex.EncodeToString(r.digest.Sum(nil)):
-			r.fail(errors.New("its digest is not that of its content"))
-		default:
-			r.err = io.EOF
-			for r.lines.Scan() {
-				if len(bytes.TrimSpace(r.lines.Bytes())) > 0 {
-					r.fail(errors.New("it goes on after its last line"))
-				}
-			}
+	if r.line = (backupLine{}); r.err != nil {
+		return false
+	}
+	switch text, err := r.text(); {
+	case errors.Is(err, io.EOF):
+		r.fail(errors.New("it is cut short"))
+	case err != nil:
+		r.unread = err
+		r.fail(err)
+	case json.Unmarshal(text, &r.line) != nil: // the error might quote raw arguments
+		r.fail(fmt.Errorf("line %d is not JSON of the right shape", r.number))
+	case r.line.SHA256 == "":
+		r.digest.Write(text)
+		return true
+	case r.line.SHA256 != hex.EncodeToString(r.digest.Sum(nil)):
+		r.fail(errors.New("its digest is not that of its content"))
+	default:
+		if _, r.err = r.text(); !errors.Is(r.err, io.EOF) {
+			r.fail(cmp.Or(r.err, errors.New("it goes on after its last line")))
 		}
 	}
 	r.line = backupLine{}
@@ -208,8 +222,8 @@ func (r *backupReader) summary() (Summary, error) {
 		return *l.Summary, nil
 	case l.Type != backupType && strings.HasPrefix(l.Type, strings.TrimSuffix(backupType, "1")):
 		return Summary{}, attest.Unsupported.Errorf("the backup is in a newer format: use a newer release")
-	case r.lines.Err() != nil:
-		return Summary{}, r.lines.Err()
+	case r.unread != nil:
+		return Summary{}, r.unread
 	}
 	return Summary{}, attest.BadInput.Errorf("that is not a file that `countersign ledger backup` wrote: after copying a database back by other means, run `countersign ledger resume`")
 }

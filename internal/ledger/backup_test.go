@@ -3,9 +3,9 @@
 package ledger
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
-	"bytes"
 	"strings"
 	"testing"
 

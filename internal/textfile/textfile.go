@@ -23,6 +23,9 @@ func Read(path string, limit int) ([]byte, error) {
 		return nil, err
 	}
 	defer f.Close()
+	if info, err := f.Stat(); err == nil && info.Mode().IsRegular() && info.Size() > int64(limit) {
+		return nil, format.OverLimit(path, limit, "bytes")
+	}
 	return ReadFrom(f, path, limit)
 }
 

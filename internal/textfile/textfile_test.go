@@ -36,6 +36,17 @@ func TestReadFrom(t *testing.T) {
 	}
 }
 
+// As text it would be within the limit, so only its size can have refused it.
+func TestALargeFileIsRefusedUnread(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "file")
+	if err := Create(path, []byte("\xff\xfea\x00b\x00"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := Read(path, 5); !errors.Is(err, format.ErrLimit) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestErrorsNameTheFile(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "no", "file")
 	_, read := Read(path, 1)

@@ -68,7 +68,9 @@ export function particulars({ fields, observed = {}, evidence }: Action, verdict
       evidence.map((item) => [item.signer, `${item.predicateType} about ${item.subject}`]),
     ),
   ];
-  return tables.length > 0 ? card("", isProven(verdict) ? "The particulars" : "The particulars that it claims", ...tables) : undefined;
+  return tables.length > 0
+    ? card("", isProven(verdict) ? "The particulars" : "The particulars that it claims", ...tables)
+    : undefined;
 }
 
 function table(title: string, rows: Row[]): HTMLElement[] {

@@ -20,7 +20,8 @@ export const verdicts: Record<Verdict | "unreadable", { mark: string; title: str
   invalid: {
     mark: "✕",
     title: "Invalid",
-    meaning: "Do not rely on this packet. It was altered, is from someone else, breaks a rule, or rests on something withdrawn.",
+    meaning:
+      "Do not rely on this packet. It was altered, is from someone else, breaks a rule, or rests on something withdrawn.",
   },
   unreadable: { mark: "!", title: "Nothing was checked", meaning: "What you gave could not be read." },
 };
