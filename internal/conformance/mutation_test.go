@@ -16,6 +16,7 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/testenv"
 )
 
 var firstSeed = flag.Int("seed", 0, "the number of the first mutation")
@@ -118,9 +119,12 @@ func (m mutator) change(v any, others []any) any {
 	return v != true
 }
 
+// batch is how many packets one run of a verifier gets.
+const batch = 500
+
 func TestAllAgreeOnMutations(t *testing.T) {
-	count := 500
-	if os.Getenv("COUNTERSIGN_TEST_ALL") == "1" {
+	count := batch
+	if os.Getenv("COUNTERSIGN_TEST_ALL") == "1" && !testenv.Race {
 		count = 10_000
 	}
 	// One run of a command takes one pin and one time, and has no other options here.
@@ -132,42 +136,42 @@ func TestAllAgreeOnMutations(t *testing.T) {
 		return r.reason != "" || len(w.packet) < 10 || w.pin != plain.pin || w.at > start+day || w.state+w.artifact != "" ||
 			r.name == "unresolved-then-superseded" || r.name == "pretty-printed" // damaged, that may hold no line at all, and then there is no report
 	})
-	eachIndependent(t, func(t *testing.T, v verifier) {
-		dir, reasons, disagreements := t.TempDir(), map[any]int{}, 0
-		for seeds := range slices.Chunk(slices.Collect(upTo(*firstSeed, count)), 500) {
-			args, what := []string{"--root", string(plain.pin), "--at", plain.at.String(), "--json"}, []string{}
-			for i, seed := range seeds {
-				w, about := mutant(seed, bases)
-				args, what = append(args, filepath.Join(dir, fmt.Sprint(i))), append(what, about)
+	for first := *firstSeed; first < *firstSeed+count; first += batch {
+		t.Run(fmt.Sprint("from ", first), func(t *testing.T) {
+			t.Parallel()
+			dir, args, what := t.TempDir(), []string{"--root", string(plain.pin), "--at", plain.at.String(), "--json"}, []string{}
+			for i := range batch {
+				w, about := mutant(first+i, bases)
+				args, what = append(args, filepath.Join(dir, fmt.Sprint(i))), append(what, fmt.Sprintf("-seed %d (%s)", first+i, about))
 				write(t, args[len(args)-1], strings.Join(slices.Concat(w.packet, w.journal), "\n"))
 			}
-			want, _ := goVerifier(t, args...)
-			got, _ := v(t, args...)
-			wants, gots := slices.Collect(strings.Lines(want)), slices.Collect(strings.Lines(got))
-			if len(wants) != len(seeds) || len(gots) != len(seeds) {
-				t.Fatalf("%d and %d reports on %d packets:\n%.500s\n%.500s", len(wants), len(gots), len(seeds), want, got)
+			want, reasons := reports(t, goVerifier, args)
+			if len(reasons) < 15 || reasons[string(attest.StatementMalformed)] == 0 {
+				t.Errorf("the mutations reached too few rules: %v", reasons)
 			}
-			for i, seed := range seeds {
-				report, wanted := outcome(t, wants[i])
-				reasons[report["reason"]]++
-				if _, given := outcome(t, gots[i]); given != wanted {
-					t.Errorf("-seed %d (%s):\n got %s\nwant %s", seed, what[i], gots[i], wants[i])
-					if disagreements++; disagreements == 5 {
-						t.FailNow()
+			eachIndependent(t, func(t *testing.T, v verifier) {
+				got, _ := reports(t, v, args)
+				for i := range batch {
+					if got[i] != want[i] {
+						t.Fatalf("%s:\n got %s\nwant %s", what[i], got[i], want[i])
 					}
 				}
-			}
-		}
-		if len(reasons) < 15 || reasons[string(attest.StatementMalformed)] == 0 {
-			t.Errorf("the mutations reached too few rules: %v", reasons)
-		}
-		t.Logf("%d mutations: %v", count, reasons)
-	})
+			})
+		})
+	}
 }
 
-func upTo(first, count int) func(func(int) bool) {
-	return func(yield func(int) bool) {
-		for i := first; i < first+count && yield(i); i++ {
-		}
+// reports returns a verifier's report on each packet of a batch, and counts their reasons.
+func reports(t *testing.T, v verifier, args []string) (all []string, reasons map[any]int) {
+	stdout, _ := v(t, args...)
+	reasons = map[any]int{}
+	for line := range strings.Lines(stdout) {
+		report, canonical := outcome(t, line)
+		all = append(all, canonical)
+		reasons[report["reason"]]++
 	}
+	if len(all) != batch {
+		t.Fatalf("%d reports on %d packets:\n%.500s", len(all), batch, stdout)
+	}
+	return all, reasons
 }

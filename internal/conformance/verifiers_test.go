@@ -111,20 +111,18 @@ func TestGoGivesEachVerdict(t *testing.T) {
 	}
 }
 
-// eachIndependent runs a test for each of the other verifiers, side by side.
+// eachIndependent runs a test for each of the other verifiers.
 func eachIndependent(t *testing.T, test func(*testing.T, verifier)) {
 	if testenv.Race {
 		t.Skip("the race detector has nothing to say about other programs")
 	}
 	for name, find := range independent {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			test(t, find(t))
-		})
+		t.Run(name, func(t *testing.T) { test(t, find(t)) })
 	}
 }
 
 func TestTheOthersGiveTheSameReports(t *testing.T) {
+	t.Parallel()
 	eachIndependent(t, func(t *testing.T, v verifier) {
 		for _, c := range storedCases(t) {
 			wantReport, wantState := c.run(t, goVerifier)

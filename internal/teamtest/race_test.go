@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
-	"runtime/debug"
 	"slices"
 	"sync"
 	"testing"
@@ -20,13 +19,11 @@ import (
 	"github.com/countersign/countersign/internal/pgtest"
 	"github.com/countersign/countersign/internal/servicetest"
 	"github.com/countersign/countersign/internal/target/targettest"
+	"github.com/countersign/countersign/internal/testenv"
 )
 
 // brief reports whether to run the smaller tests: with -short or -race.
-func brief() bool {
-	info, _ := debug.ReadBuildInfo()
-	return testing.Short() || slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-}
+func brief() bool { return testing.Short() || testenv.Race }
 
 // Actions come in batches, each under a standing decision of its own.
 const (
