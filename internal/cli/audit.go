@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -55,6 +56,8 @@ func (a *app) audit(dir string, o auditOptions) (err error) {
 		}
 		defer page.Sheet.Close()
 	}
+	// What the replay remembers only grows, and by default the heap would be twice that.
+	defer debug.SetGCPercent(debug.SetGCPercent(70))
 	saved := a.withState(o.state, func(memory *revocation.Memory) {
 		o.Memory = memory
 		page.AuditReport, err = verify.Audit(a.ctx, exporter.Files{FS: os.DirFS(dir)}, o.AuditOptions)
