@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/countersign/countersign/internal/english"
 	"github.com/countersign/countersign/internal/target"
 )
 
@@ -27,9 +28,9 @@ func (a Argument) Lines() []string { return strings.Split(strings.TrimSuffix(a.V
 // Extent says how long a block is and how it ends, which its lines do not show.
 func (a Argument) Extent() string {
 	if strings.HasSuffix(a.Value, "\n") {
-		return Count(strings.Count(a.Value, "\n"), "line")
+		return english.Count(strings.Count(a.Value, "\n"), "line")
 	}
-	return Count(strings.Count(a.Value, "\n")+1, "line") + ", with no line feed at the end"
+	return english.Count(strings.Count(a.Value, "\n")+1, "line") + ", with no line feed at the end"
 }
 
 // arguments lays out a JSON object. It leaves nothing out.

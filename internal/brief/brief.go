@@ -16,6 +16,7 @@ import (
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/api"
 	"github.com/countersign/countersign/internal/client"
+	"github.com/countersign/countersign/internal/english"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/match"
 	"github.com/countersign/countersign/internal/signed"
@@ -140,15 +141,15 @@ func (b *Brief) describeTool(t format.Tool, fields map[string]string) {
 // its placeholders left for the arguments to explain.
 func declaredTarget(t format.Target) string {
 	var spec struct {
-		Server string `json:"server"`
-		Write  struct {
+		Connector string `json:"connector"`
+		Write     struct {
 			Method string   `json:"method"`
 			URL    string   `json:"url"`
 			Argv   []string `json:"argv"`
 		} `json:"write"`
 	}
 	_ = json.Unmarshal(t.Spec, &spec) // a spec of another form leaves the kind to say what it is
-	return cmp.Or(strings.TrimSpace(strings.Join(append(spec.Write.Argv, spec.Write.Method, spec.Write.URL), " ")), strings.TrimSpace(t.Kind+" "+spec.Server))
+	return cmp.Or(strings.TrimSpace(strings.Join(append(spec.Write.Argv, spec.Write.Method, spec.Write.URL), " ")), strings.TrimSpace(t.Kind+" "+spec.Connector))
 }
 
 func (b *Brief) describeBinding(p *format.Binding) {
@@ -165,7 +166,7 @@ func (b *Brief) describeBinding(p *format.Binding) {
 	b.term("Binding", fmt.Sprintf("%s version %s, owned by %s", p.Name, p.Version, p.Owner))
 	limits := match.Describe(p.Match)
 	if p.MaxEffects > 0 {
-		limits = append(limits, "at most "+Count(int(p.MaxEffects), "effect")+" for this work")
+		limits = append(limits, "at most "+english.Count(p.MaxEffects, "effect")+" for this work")
 	}
 	if p.MaxDuration > 0 {
 		limits = append(limits, "a decision lasts at most "+Span(time.Duration(p.MaxDuration)*time.Second))
@@ -200,7 +201,7 @@ func (b *Brief) describeRequest(r *client.Review) {
 }
 
 func needs(g format.Gate) string {
-	text := Count(int(g.Threshold), "approval")
+	text := english.Count(g.Threshold, "approval")
 	switch g.Mode {
 	case format.ModeDoctrine:
 		text = "a clause of doctrine"
@@ -244,23 +245,15 @@ func (b *Brief) hasHidden() bool {
 		})
 }
 
-// Count returns a number with its noun.
-func Count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
-}
-
 // Span words a duration exactly, in the largest unit that divides it.
 func Span(d time.Duration) string {
 	switch {
 	case d > 24*time.Hour && d%(24*time.Hour) == 0:
-		return Count(int(d/(24*time.Hour)), "day")
+		return english.Count(int(d/(24*time.Hour)), "day")
 	case d%time.Hour == 0:
-		return Count(int(d/time.Hour), "hour")
+		return english.Count(int(d/time.Hour), "hour")
 	case d%time.Minute == 0:
-		return Count(int(d/time.Minute), "minute")
+		return english.Count(int(d/time.Minute), "minute")
 	}
-	return Count(int(d/time.Second), "second")
+	return english.Count(int(d/time.Second), "second")
 }

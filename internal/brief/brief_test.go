@@ -11,6 +11,18 @@ import (
 	"github.com/countersign/countersign/internal/signed"
 )
 
+func TestTheTargetIsNamed(t *testing.T) {
+	for want, target := range map[string]format.Target{
+		"mcp notes":                {Kind: "mcp", Spec: []byte(`{"connector":"notes","tool":"put"}`)},
+		"POST https://example.com": {Kind: "http", Spec: []byte(`{"write":{"method":"POST","url":"https://example.com"}}`)},
+		"mail ${to}":               {Kind: "command", Spec: []byte(`{"write":{"argv":["mail","${to}"]}}`)},
+	} {
+		if got := declaredTarget(target); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
 func TestArgumentsCannotPassForOthers(t *testing.T) {
 	got, diff := arguments([]byte(`{"a":{"b":1},"a.b":"1","diff":"+x\n","e":"","edits":[{"text":"one\ntwo"}],"n":[1,2],"none":{},"pad":"x ","s":"plain"}`), false)
 	want := []Argument{

@@ -3,6 +3,8 @@ package brief
 import (
 	"fmt"
 	"strings"
+
+	"github.com/countersign/countersign/internal/english"
 )
 
 // A File is one file's part of a diff. The lines of all files are the whole diff.
@@ -92,5 +94,5 @@ func (b *Brief) Stat() string {
 	for _, f := range b.Diff {
 		added, removed = added+f.Added, removed+f.Removed
 	}
-	return fmt.Sprintf("%s, %s added, %d removed", Count(len(b.Diff), "file"), Count(added, "line"), removed)
+	return fmt.Sprintf("%s, %s added, %d removed", english.Count(len(b.Diff), "file"), english.Count(added, "line"), removed)
 }

@@ -6,10 +6,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/english"
 	"github.com/countersign/countersign/internal/export"
 	"github.com/countersign/countersign/internal/exporter"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/report"
 	"github.com/countersign/countersign/internal/signed"
 )
 
@@ -64,7 +64,7 @@ func (a *app) exportPeriod(dir string, period export.Period) error {
 	if err != nil {
 		return err
 	}
-	a.say("Wrote %s to %s. It can be audited until %s, and after that with --allow-stale.", report.Count(summary.Actions, "action"), dir, summary.Expires)
+	a.say("Wrote %s to %s. It can be audited until %s, and after that with --allow-stale.", english.Count(summary.Actions, "action"), dir, summary.Expires)
 	return a.result(struct {
 		Dir string `json:"dir"`
 		*exporter.Summary

@@ -9,8 +9,8 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/english"
 	"github.com/countersign/countersign/internal/reconcile"
-	"github.com/countersign/countersign/internal/report"
 	"github.com/countersign/countersign/internal/target/git"
 )
 
@@ -95,12 +95,12 @@ func describeReconciled(r *api.Reconciled) string {
 	case r.Since == "":
 		found = fmt.Sprintf("first look, at %.12s: what comes after it must have a packet, and nothing before it was examined", r.Tip)
 	case len(r.Bypasses) == 0:
-		found = fmt.Sprintf("%s since %.12s, and none without a packet", report.Count(r.Commits, "commit"), r.Since)
+		found = fmt.Sprintf("%s since %.12s, and none without a packet", english.Count(r.Commits, "commit"), r.Since)
 	default:
-		found = fmt.Sprintf("%s since %.12s; logged %s with no packet", report.Count(r.Commits, "commit"), r.Since, report.Count(len(r.Bypasses), "change"))
+		found = fmt.Sprintf("%s since %.12s; logged %s with no packet", english.Count(r.Commits, "commit"), r.Since, english.Count(len(r.Bypasses), "change"))
 	}
 	if r.Earlier > 0 {
-		found += fmt.Sprintf(" (earlier runs logged %s with no packet)", report.Count(r.Earlier, "change"))
+		found += fmt.Sprintf(" (earlier runs logged %s with no packet)", english.Count(r.Earlier, "change"))
 	}
 	if r.Base == "" {
 		return r.Repo + ": " + found

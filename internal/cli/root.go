@@ -11,6 +11,7 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/ceremony"
+	"github.com/countersign/countersign/internal/english"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
 	"github.com/countersign/countersign/internal/match"
@@ -270,8 +271,8 @@ func describeStatements(statements []*attest.Envelope, full bool) string {
 		case *format.Certificate:
 			text = strings.TrimSuffix(fmt.Sprintf("%s as %s with key %s, from %s to %s; %s", p.Principal, p.Role, p.Key.ID().Short(), p.NotBefore, p.NotAfter, describeTerms(p)), "; ")
 		case *format.Binding:
-			text = strings.Join(append([]string{fmt.Sprintf("%s version %s, %s: %s on %d approvals (%s)",
-				p.Name, p.Version, p.Enforcement, strings.Join(slices.Sorted(maps.Keys(p.Tools)), ", "), p.Gate.Threshold, p.Gate.Mode)}, match.Describe(p.Match)...), "; ")
+			text = strings.Join(append([]string{fmt.Sprintf("%s version %s, %s: %s on %s (%s)",
+				p.Name, p.Version, p.Enforcement, strings.Join(slices.Sorted(maps.Keys(p.Tools)), ", "), english.Count(p.Gate.Threshold, "approval"), p.Gate.Mode)}, match.Describe(p.Match)...), "; ")
 			if data, _ := format.Marshal(p); full { // it has been decoded, so it encodes
 				detail = "    " + string(data) + "\n"
 			}

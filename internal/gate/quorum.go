@@ -28,6 +28,8 @@ func Quorum(b *format.Binding, tool string, approvers []*format.Certificate) err
 		return attest.HumanRequired.Errorf("binding %s needs a person's decision for %s", b.Name, tool)
 	case n >= b.Gate.Threshold:
 		return attest.ApprovalMissing.Errorf("it needs an approval from the group %s", group)
+	case b.Gate.Threshold == 1:
+		return attest.ApprovalMissing.Errorf("it needs an approval")
 	default:
 		return attest.ApprovalMissing.Errorf("it has %d of the %d approvals that it needs", n, b.Gate.Threshold)
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/countersign/countersign/internal/english"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/match"
 	"github.com/countersign/countersign/internal/visible"
@@ -118,7 +119,7 @@ func describeGate(g format.Gate) string {
 	}
 	parts := []string{g.Mode}
 	if g.Mode != format.ModeDoctrine {
-		parts = append(parts, count(int(g.Threshold), "approver"))
+		parts = append(parts, english.Count(g.Threshold, "approver"))
 	}
 	add := func(applies bool, text string) {
 		if applies {
@@ -158,7 +159,7 @@ func describeLimits(b *format.Binding) string {
 		limits = append(limits, fmt.Sprint("a decision lasts up to ", time.Duration(b.MaxDuration)*time.Second))
 	}
 	if b.MaxEffects > 0 {
-		limits = append(limits, count(int(b.MaxEffects), "effect")+" a work item")
+		limits = append(limits, english.Count(b.MaxEffects, "effect")+" a work item")
 	}
 	return join(limits)
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/countersign/countersign/internal/english"
 	"github.com/countersign/countersign/internal/format"
 )
 
@@ -109,17 +110,10 @@ func (r *Report) String() string {
 	if r.Modified {
 		commit += ", from which the policy differs"
 	}
-	result := "passed, with " + count(r.Bindings, "binding")
+	result := "passed, with " + english.Count(r.Bindings, "binding")
 	if !r.Passed {
-		result = "failed, with " + count(len(r.Findings.Failures()), "finding")
+		result = "failed, with " + english.Count(len(r.Findings.Failures()), "finding")
 	}
 	fmt.Fprintf(&b, "\npolicy   %s\ncommit   %s\nprofile  %s under GPP %s (%s)\nresult   %s\n", r.Digest, commit, r.Profile, r.GPP, r.Limit, result)
 	return strings.TrimPrefix(b.String(), "\n")
-}
-
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
 }

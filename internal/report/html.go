@@ -11,6 +11,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/countersign/countersign/internal/english"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/visible"
 )
@@ -24,7 +25,7 @@ var pages = sync.OnceValue(func() *template.Template {
 		"show": visible.Line, "clip": clip, "brief": brief, "sentence": sentence, "words": func(s string) string { return strings.ReplaceAll(s, "_", " ") },
 		"when":  func(t time.Time) string { return t.UTC().Format("2 Jan 2006, 15:04:05") },
 		"round": func(x float64) string { return fmt.Sprintf("%.1f", x) },
-		"count": Count[int64], "number": number, "fraction": fraction, "value": value, "isRate": isRate, "share": share,
+		"count": english.Count[int64], "number": english.Number, "fraction": fraction, "value": value, "isRate": isRate, "share": share,
 		"approvers": approvers, "binding": bindingName, "pairs": pairs, "outcome": outcomeOf, "place": place,
 	}).ParseFS(files, "pages/*"))
 })

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/english"
 	"github.com/countersign/countersign/internal/visible"
 	"github.com/countersign/countersign/verify"
 )
@@ -63,11 +64,11 @@ func (a *Audit) Text() string {
 	if a.Whole() {
 		var outcomes []string
 		for _, o := range a.Outcomes() {
-			outcomes = append(outcomes, number(o.Count)+" "+o.Name)
+			outcomes = append(outcomes, english.Number(o.Count)+" "+o.Name)
 		}
 		summary = [][]string{
-			{"period", fmt.Sprintf("%s to %s, in %s of the log", stamp(a.From), stamp(a.To), Count(a.Entries, "entry"))},
-			{"actions", strings.TrimSuffix(number(a.Actions)+": "+strings.Join(outcomes, ", "), ": ")},
+			{"period", fmt.Sprintf("%s to %s, in %s of the log", stamp(a.From), stamp(a.To), english.Count(a.Entries, "entry"))},
+			{"actions", strings.TrimSuffix(english.Number(a.Actions)+": "+strings.Join(outcomes, ", "), ": ")},
 			{"revocations", "known as of " + stamp(a.AsOf)},
 			{"profile", fmt.Sprintf("%s, by GPP %s", a.Profile.Name, a.Profile.GPP)},
 		}
@@ -77,7 +78,7 @@ func (a *Audit) Text() string {
 	}
 	title := "Exceptions"
 	if total := a.ExceptionCount(); total > shownExceptions {
-		title = fmt.Sprintf("Exceptions (the gravest %d of %s; --html and --json list more)", shownExceptions, number(total))
+		title = fmt.Sprintf("Exceptions (the gravest %d of %s; --html and --json list more)", shownExceptions, english.Number(total))
 	}
 	for _, m := range a.Measures {
 		measures = append(measures, []string{m.Code, m.Name, fraction(m.Ratio), value(m.Ratio, isRate(m))})

@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/english"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/verify"
 )
@@ -137,24 +137,6 @@ func (l line) Tone() string {
 // Word returns the status as people write it.
 func (l line) Word() string { return strings.ReplaceAll(string(l.Status), "_", " ") }
 
-// Count returns a number with its noun, such as "1 action" or "1,200 entries".
-func Count[N int | int64](n N, noun string) string {
-	if stem, ok := strings.CutSuffix(noun, "ry"); ok && n != 1 {
-		noun = stem + "ries"
-	} else if n != 1 {
-		noun += "s"
-	}
-	return number(int64(n)) + " " + noun
-}
-
-func number(n int64) string {
-	digits := strconv.FormatInt(n, 10)
-	for i := len(digits) - 3; i > 0; i -= 3 {
-		digits = digits[:i] + "," + digits[i:]
-	}
-	return digits
-}
-
 func stamp(t time.Time) string {
 	if t.IsZero() {
 		return ""
@@ -167,7 +149,7 @@ func fraction(r verify.Ratio) string {
 	if r.Numerator == nil {
 		return "unknown"
 	}
-	return number(*r.Numerator) + " / " + number(r.Denominator)
+	return english.Number(*r.Numerator) + " / " + english.Number(r.Denominator)
 }
 
 // isRate reports whether a measure can exceed one, and so is no percentage.

@@ -15,6 +15,7 @@ import (
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/api"
 	"github.com/countersign/countersign/internal/brief"
+	"github.com/countersign/countersign/internal/english"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/signed"
 	"github.com/countersign/countersign/internal/visible"
@@ -27,7 +28,7 @@ var pages = sync.OnceValue(func() map[string]*template.Template {
 		"text":  func(s string) template.HTML { return highlight(visible.Text(s)) },
 		"line":  func(s string) template.HTML { return highlight(visible.Line(s)) },
 		"prose": prose, "initial": initial, "tone": tone, "path": actionPath, "join": strings.Join,
-		"count": brief.Count, "span": brief.Span, "past": func(verdict string) string { return past[verdict] },
+		"count": english.Count[int], "span": brief.Span, "past": func(verdict string) string { return past[verdict] },
 		"rows": func(p *page, title string, briefs []*brief.Brief) any { return rows{p, title, briefs} },
 	}
 	all := map[string]*template.Template{}
