@@ -210,7 +210,7 @@ func TestCompiledBindings(t *testing.T) {
 			Profiles: []string{"reviewer", "writer"}, Tags: []string{"untrusted-input"},
 		}},
 		{[]any{b["writing"].MaxDuration, b["writing"].Gate.Standing, b["writing"].Gate.Escalation}, []any{93600, true, "owners"}},
-		{[]format.ID{b["writing"].Hosts, b["reading"].Hosts, b["reading"].Policy}, []format.ID{p.HostsDigest(), "", p.Digest}},
+		{[]format.ID{b["writing"].Hosts, b["reading"].Hosts, b["reading"].Policy}, []format.ID{p.hostsID, "", p.Digest}},
 		{b["tickets"].Match, format.Match{"points": {Min: "1", Max: "8"}}},
 		{[]string{b["tickets"].Tools["ticket"].Gateway, b["tickets"].Tools["ticket"].Probe}, []string{"gateway", ""}},
 		{gated.Match, format.Match{"from": {Equals: []string{"build"}}, "to": {Equals: []string{"ship"}}}},
@@ -303,3 +303,6 @@ tools:
 		}
 	}
 }
+
+// Check returns the findings of [Policy.Report], without asking git for a commit.
+func (p *Policy) Check(live map[string][]string) Findings { return p.build(live).Findings }

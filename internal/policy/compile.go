@@ -10,10 +10,6 @@ import (
 	"github.com/countersign/countersign/internal/target/git"
 )
 
-// Check returns every finding. For C-6, live holds the names of the tools that
-// each connector's server offers; without it, C-6 is reported as not run.
-func (p *Policy) Check(live map[string][]string) Findings { return p.build(live).Findings }
-
 // Compile returns the bindings by name, if the policy passes its checks. Their
 // Root, Replaces and Author are for the publisher to set.
 func (p *Policy) Compile() ([]*format.Binding, error) {

@@ -75,9 +75,6 @@ func (p *Policy) offers(r *reliance, c Control) bool {
 	return r.Role == c.Role || c.Role == "" && role != nil && role.Controls[c.Name] == ""
 }
 
-// HostsDigest returns the digest that a binding which relies on the host matrix holds.
-func (p *Policy) HostsDigest() format.ID { return p.hostsID }
-
 func hostsDigest(hosts map[string]*host) format.ID {
 	content := map[string]any{}
 	for name, h := range hosts {

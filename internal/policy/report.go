@@ -37,7 +37,9 @@ type Report struct {
 	Findings Findings  `json:"findings"`
 }
 
-// Report is [Policy.Check], with what was checked and what that shows.
+// Report returns every finding, with what was checked and what that shows. For
+// C-6, live holds the names of the tools that each connector's server offers;
+// without it, C-6 is reported as not run.
 func (p *Policy) Report(ctx context.Context, live map[string][]string) *Report {
 	c := p.build(live)
 	r := &Report{Version: 1, Passed: c.Err() == nil, Digest: p.Digest, GPP: GPP, Bindings: len(c.units), Findings: c.Findings}

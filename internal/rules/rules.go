@@ -18,19 +18,6 @@ type State interface {
 	Set(key, value string)
 }
 
-// Map is a [State] in memory.
-type Map map[string]string
-
-// Get implements [State].
-func (m Map) Get(key string) string { return m[key] }
-
-// Set implements [State].
-func (m Map) Set(key, value string) {
-	if m[key] = value; value == "" {
-		delete(m, key)
-	}
-}
-
 // An Event is a leaf of the log, whose statements are authentic and stand:
 // [Certified], [Decided], [*Spent], [Sealed] or [Changed].
 type Event interface{ apply(State) error }

@@ -286,3 +286,16 @@ func TestDamagedStateIsNotTakenAsEmpty(t *testing.T) {
 	}()
 	_ = Step(w, w.spend(a))
 }
+
+// Map is a [State] in memory.
+type Map map[string]string
+
+// Get implements [State].
+func (m Map) Get(key string) string { return m[key] }
+
+// Set implements [State].
+func (m Map) Set(key, value string) {
+	if m[key] = value; value == "" {
+		delete(m, key)
+	}
+}
