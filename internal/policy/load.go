@@ -1,7 +1,7 @@
 // Package policy reads a Gated Permissions policy, checks it, and compiles it
 // to the bindings that the root signs.
 //
-// Call [Load], then [Policy.Check] to show what is wrong or [Policy.Compile]
+// Call [Load], then [Policy.Report] to show what is wrong or [Policy.Compile]
 // for the bindings. [Plan] compares those with what is published.
 // docs/policy.md describes the language.
 package policy
@@ -37,7 +37,7 @@ type Policy struct {
 
 // Load reads a file, or every .yaml, .yml and .json file in and below a folder.
 // It fails only if there is nothing to read: whatever is wrong inside the files
-// is left for [Policy.Check], so that one run reports it all.
+// is left for [Policy.Report], so that one run reports it all.
 func Load(path string) (*Policy, error) {
 	names, err := policyFiles(path)
 	if err != nil {
