@@ -328,7 +328,7 @@ func TestAStalePageDecidesNothing(t *testing.T) {
 func TestNothingIsCutShortInSilence(t *testing.T) {
 	s := newSite(t)
 	dana, action := s.person("dana").join(), s.mail(strings.Repeat("line\n", 5000)+"the end")
-	if page := dana.do(action, nil, 200, "leaves out 5001 lines"); strings.Contains(page, `id="approve"`) {
+	if page := dana.do(action, nil, 200, "leaves out 5,001 lines"); strings.Contains(page, `id="approve"`) {
 		t.Error("it can be approved unread")
 	}
 	if page := dana.do(action+"?whole", nil, 200, "the end"); !strings.Contains(page, `id="approve"`) || strings.Contains(page, "leaves out") {
