@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"fmt"
 	"os"
 	"slices"
 	"sync"
@@ -261,6 +262,21 @@ func TestAMemoryThatCannotBeReadSpendsNothing(t *testing.T) {
 		f.refuses(id, attest.Unavailable)
 	}
 	must(f.authority.Grant(t.Context(), id))
+}
+
+// Another process with the same memory saw a fork while this claim was on its way.
+func TestAClaimFromAForkIsNotSent(t *testing.T) {
+	f := newFixture(t)
+	id, _ := f.approved()
+	alter(f, "Claim", func(c *gateway.Claimed) {
+		var fork format.Checkpoint
+		if err := fork.UnmarshalText([]byte(c.Checkpoint)); err != nil {
+			t.Fatal(err)
+		}
+		fork.Hash[0]++
+		f.Write("memory.json", fmt.Sprintf(`{"version":1,"checkpoint":%q}`, fork))
+	})
+	f.refuses(id, attest.LedgerRolledBack)
 }
 
 func TestAFalseAccountConfirmsNothing(t *testing.T) {

@@ -239,6 +239,11 @@ var stories = []struct {
 	{"revocation by someone with no right", verify.Invalid, []string{"changes forbidden"}, func(f *Forge) { f.Revoke("bob", alice, false) }},
 	{"stop by someone with no right", verify.Invalid, []string{"changes approver_not_eligible"}, func(f *Forge) { stop(f, "agent") }},
 	{"stop by a revoked key", verify.Invalid, []string{"changes revoked"}, func(f *Forge) { f.Revoke("journal", alice, false); stop(f, "alice") }},
+	{"stop under a retired binding", verify.Invalid, []string{"changes binding_retired"}, func(f *Forge) {
+		late := f.Change("bob", format.Change{Op: format.OpStop, Target: f.Binding.ID(), Work: format.Default})
+		f.Publish(nil)
+		f.Log(late)
+	}},
 	{"binding that leaves its predecessor standing", verify.Invalid, []string{"changes conflict"}, func(f *Forge) { f.Binding = nil; f.Publish(nil) }},
 	{"restore of another journal", verify.Invalid, []string{"changes journal_forked"}, func(f *Forge) {
 		f.Journal(f.Change("root", format.Change{Op: format.OpRestore, Target: f.Root}), format.Entry{Op: format.OpRestore})
@@ -253,6 +258,17 @@ var stories = []struct {
 	{"history by another probe", verify.Invalid, []string{"reconciliation probe_not_separate"}, func(f *Forge) {
 		f.Certify(format.Certificate{Principal: "spy", Role: format.RoleProbe})
 		f.List("spy", 0, 1)
+	}},
+	{"history kept back for an hour", verify.Invalid, []string{"reconciliation probe_window"}, func(f *Forge) {
+		h := f.Sign("probe", &format.History{
+			Repo: Repo, Base: Base, Since: Commit(0), Tip: Commit(0), Binding: f.Binding.ID(), Tool: git.Kind, Time: f.Now, Nonce: format.Nonce(), Signer: f.Certificate("probe"),
+		})
+		f.Advance(time.Hour)
+		f.Log(h)
+	}},
+	{"history by a probe that was later found stolen", verify.Invalid, []string{"retroactive revoked", "reconciliation revoked"}, func(f *Forge) {
+		f.List("probe", 0, 1)
+		f.Revoke("root", f.Certificate("probe"), true)
 	}},
 	{"history by the gateway", verify.Invalid, []string{"reconciliation role_mismatch"}, func(f *Forge) { f.List("gateway", 0, 1) }},
 }
