@@ -11,6 +11,7 @@ import (
 	"github.com/countersign/countersign/internal/authority"
 	"github.com/countersign/countersign/internal/chain"
 	"github.com/countersign/countersign/internal/clitest"
+	"github.com/countersign/countersign/internal/directory"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
 	"github.com/countersign/countersign/internal/ledger"
@@ -101,6 +102,12 @@ func (o *office) successor(also string, edit func(*format.Root)) *attest.Envelop
 	}).Sign(o.signer(also)))
 }
 
+func (o *office) attest(name, digest string) error {
+	statement := `{"_type":"` + format.StatementType + `","predicate":{},"predicateType":"https://example.com/x","subject":[{"digest":` + digest + `,"name":"x"}]}`
+	original := must(must(attest.New([]byte(statement)).Sign(o.signer(name))).MarshalJSON())
+	return second(o.as(name).Attest(o.t.Context(), &api.Attestation{Original: original}))
+}
+
 func second[T any](_ T, err error) error { return err }
 
 func TestInsidersAreRefused(t *testing.T) {
@@ -169,6 +176,16 @@ func TestInsidersAreRefused(t *testing.T) {
 		{"the revocation authority retires a binding", attest.Forbidden, "only the root", func(o *office) error {
 			retire := &format.Change{Op: format.OpRetire, Target: o.binding.ID(), Nonce: format.Nonce(), Signer: o.certificate("journal")}
 			return o.submit(must(signed.Sign(retire, o.signer("journal"))))
+		}},
+		{"an actor's key serves as a gateway's", attest.RoleMismatch, "needs a key with the role", func(o *office) error {
+			_, _, err := directory.New(attest.ID(o.Root), o.as("agent"), o.Now).Identity(o.t.Context(), o.signer("agent"), format.RoleGateway)
+			return err
+		}},
+		{"an approver brings evidence that no binding asks for", attest.SignerMismatch, "no binding in force asks", func(o *office) error {
+			return o.attest("alice", `{"sha256":"`+o.action.ID().Hex()+`"}`)
+		}},
+		{"an actor attests under a weak digest", attest.StatementMalformed, "SHA-2", func(o *office) error {
+			return o.attest("agent", `{"md5":"d41d8cd98f00b204e9800998ecf8427e"}`)
 		}},
 		{"a binding ignores its predecessor", attest.Conflict, "since this was drafted", func(o *office) error {
 			return o.submit(reword(o, "root", o.binding, func(b *format.Binding) { b.Version = "2" }))
