@@ -145,12 +145,12 @@ func TestAllAgreeOnMutations(t *testing.T) {
 				args, what = append(args, filepath.Join(dir, fmt.Sprint(i))), append(what, fmt.Sprintf("-seed %d (%s)", first+i, about))
 				write(t, args[len(args)-1], strings.Join(slices.Concat(w.packet, w.journal), "\n"))
 			}
-			want, reasons := reports(t, goVerifier, args)
+			want, reasons := reports(t, goVerifier, args, batch)
 			if len(reasons) < 15 || reasons[string(attest.StatementMalformed)] == 0 {
 				t.Errorf("the mutations reached too few rules: %v", reasons)
 			}
 			eachIndependent(t, func(t *testing.T, v verifier) {
-				got, _ := reports(t, v, args)
+				got, _ := reports(t, v, args, batch)
 				for i := range batch {
 					if got[i] != want[i] {
 						t.Fatalf("%s:\n got %s\nwant %s", what[i], got[i], want[i])
@@ -159,19 +159,4 @@ func TestAllAgreeOnMutations(t *testing.T) {
 			})
 		})
 	}
-}
-
-// reports returns a verifier's report on each packet of a batch, and counts their reasons.
-func reports(t *testing.T, v verifier, args []string) (all []string, reasons map[any]int) {
-	stdout, _ := v(t, args...)
-	reasons = map[any]int{}
-	for line := range strings.Lines(stdout) {
-		report, canonical := outcome(t, line)
-		all = append(all, canonical)
-		reasons[report["reason"]]++
-	}
-	if len(all) != batch {
-		t.Fatalf("%d reports on %d packets:\n%.500s", len(all), batch, stdout)
-	}
-	return all, reasons
 }

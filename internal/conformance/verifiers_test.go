@@ -70,6 +70,21 @@ func outcome(t *testing.T, line string) (report map[string]any, canonical string
 	return report, string(get(json.Marshal(report, json.Deterministic(true))))
 }
 
+// reports returns a verifier's report on each of so many packets, and counts their reasons.
+func reports(t *testing.T, v verifier, args []string, packets int) (all []string, reasons map[any]int) {
+	stdout, _ := v(t, args...)
+	reasons = map[any]int{}
+	for line := range strings.Lines(stdout) {
+		report, canonical := outcome(t, line)
+		all = append(all, canonical)
+		reasons[report["reason"]]++
+	}
+	if len(all) != packets {
+		t.Fatalf("%d reports on %d packets:\n%.500s", len(all), packets, stdout)
+	}
+	return all, reasons
+}
+
 // run returns a verifier's report on a case, and the state that it leaves.
 func (c testCase) run(t *testing.T, v verifier) (report, state string) {
 	abs := func(name string) string { return get(filepath.Abs(filepath.Join(suiteDir, name))) }
@@ -124,11 +139,27 @@ func eachIndependent(t *testing.T, test func(*testing.T, verifier)) {
 func TestTheOthersGiveTheSameReports(t *testing.T) {
 	t.Parallel()
 	eachIndependent(t, func(t *testing.T, v verifier) {
-		for _, c := range storedCases(t) {
+		// To start a program takes far longer than a case, so most that can share a run do.
+		cases, shared := storedCases(t), []string{}
+		first := cases[0]
+		for i, c := range cases {
+			if i%10 != 0 && c.Root == first.Root && c.At == first.At && c.Journal+c.Artifact+c.State == "" && !c.AllowStale && c.Exit != 2 {
+				shared = append(shared, get(filepath.Abs(filepath.Join(suiteDir, c.Packet))))
+				continue
+			}
 			wantReport, wantState := c.run(t, goVerifier)
 			if report, state := c.run(t, v); report != wantReport || state != wantState {
 				t.Errorf("%s:\n got %s\n     %s\nwant %s\n     %s", c.Name, report, state, wantReport, wantState)
 			}
 		}
+		args := append([]string{"--root", string(first.Root), "--at", first.At.String(), "--json"}, shared...)
+		want, _ := reports(t, goVerifier, args, len(shared))
+		got, _ := reports(t, v, args, len(shared))
+		for i := range shared {
+			if got[i] != want[i] {
+				t.Errorf("got %s\nwant %s", got[i], want[i])
+			}
+		}
+		t.Logf("%d of %d cases shared a run", len(shared), len(cases))
 	})
 }
