@@ -159,6 +159,9 @@ func TestAReadOnlyHomeAdmitsNothing(t *testing.T) {
 
 // With the branch put back, only the ledger stands between each action and a push.
 func TestNoLostPageOfTheLedgerAdmitsAnything(t *testing.T) {
+	if testenv.Race {
+		t.Skip("hundreds of runs, one after another, show the race detector nothing new")
+	}
 	m := newTeam(t)
 	base := m.repo.Main()
 	m.repo.Branch("revoked", "a", "a")

@@ -123,8 +123,11 @@ func (m mutator) change(v any, others []any) any {
 const batch = 500
 
 func TestAllAgreeOnMutations(t *testing.T) {
+	if testenv.Race {
+		t.Skip("it compares with other programs, about which the race detector has nothing to say")
+	}
 	count := batch
-	if os.Getenv("COUNTERSIGN_TEST_ALL") == "1" && !testenv.Race {
+	if os.Getenv("COUNTERSIGN_TEST_ALL") == "1" {
 		count = 10_000
 	}
 	// One run of a command takes one pin and one time, and has no other options here.
