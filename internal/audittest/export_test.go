@@ -262,6 +262,21 @@ func TestPeriods(t *testing.T) {
 	}
 }
 
+func TestAPeriodHoldsNoLaterPacket(t *testing.T) {
+	f := New(t)
+	f.Merge(1)
+	f.Advance(time.Hour)
+	first := export.Period{To: f.Now}
+	f.Merge(2)
+	files := load(t, f.Export(first))
+	files[export.PartFile(0)] = load(t, f.Export(export.Period{}))[export.PartFile(0)]
+	r, err := auditFiles(t, f, files)
+	if err != nil {
+		t.Fatal(err)
+	}
+	expect(t, r, verify.Invalid, "packets link_mismatch", "contents export_padded") // its claim is not of the period either
+}
+
 func TestEachPacketCanBeExtracted(t *testing.T) {
 	f := New(t)
 	var actions []attest.ID

@@ -136,6 +136,11 @@ func (f *Forge) Note(r format.Record) {
 	r.Type = format.KindRecord.Type()
 	line, err := format.Marshal(r)
 	f.must(err)
+	f.NoteLine(line)
+}
+
+// NoteLine logs a line as a record, whatever it holds.
+func (f *Forge) NoteLine(line []byte) {
 	f.records[format.Sum(line)] = line
 	f.Append(format.KindRecord, format.Sum(line))
 }

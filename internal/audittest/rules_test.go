@@ -248,6 +248,9 @@ var stories = []struct {
 	{"restore of another journal", verify.Invalid, []string{"changes journal_forked"}, func(f *Forge) {
 		f.Journal(f.Change("root", format.Change{Op: format.OpRestore, Target: f.Root}), format.Entry{Op: format.OpRestore})
 	}},
+	{"record that cannot be read", verify.Invalid, []string{"packets statement_malformed"}, func(f *Forge) {
+		f.NoteLine([]byte(`{"event":7,"type":"` + format.KindRecord.Type() + `"}`))
+	}},
 
 	{"commit with no packet", verify.Invalid, []string{"reconciliation target_bypassed"}, func(f *Forge) { f.List("probe", 0, 1, 2) }},
 	{"commit whose write failed", verify.Invalid, []string{"reconciliation target_bypassed"}, func(f *Forge) {

@@ -217,6 +217,28 @@ func TestInsidersAreRefused(t *testing.T) {
 	}
 }
 
+// A look at a branch that has not moved begins where it ends, so only its id
+// tells a second copy from the next look.
+func TestAHistoryIsTakenOnce(t *testing.T) {
+	t.Parallel()
+	o := &office{Home: clitest.Init(t, "--approver", "alice", "--repo", clitest.NewRepo(t).Dir), t: t}
+	o.opened, o.keys = o.Open(), must(home.OpenKeyring(o.Path("home/keys"), nil))
+	binding := only(must(o.as("probe").Journal(t.Context(), 0)), format.KindBinding)
+	tip := strings.Repeat("a", 40)
+	look := func(since string) *attest.Set {
+		return attest.NewSet(must(signed.Sign(&format.History{
+			Repo: "repo", Base: "main", Since: since, Tip: tip, Binding: binding.ID(), Tool: "git.merge",
+			Time: format.At(o.Now()), Nonce: format.Nonce(), Signer: o.certificate("probe"),
+		}, o.signer("probe"))))
+	}
+	must(o.as("probe").Reconcile(t.Context(), look("")))
+	quiet := look(tip)
+	must(o.as("probe").Reconcile(t.Context(), quiet))
+	if _, err := o.as("probe").Reconcile(t.Context(), quiet); attest.ReasonOf(err) != attest.Conflict {
+		t.Errorf("the second copy gave %v", err)
+	}
+}
+
 func (o *office) ledger(path string) *ledger.Ledger {
 	l := must(ledger.Open(o.t.Context(), ledger.Place{Address: path}))
 	o.t.Cleanup(func() { l.Close() })

@@ -71,6 +71,8 @@ func TestRecheckTakesNothingOnTheAuthoritysWord(t *testing.T) {
 		return o.Digest()
 	}
 	p.Must("attest", p.app, "--type", "spdx", "--as", "builder", "-o", p.Path("sbom"))
+	rubbish := []byte("{}")
+	files[format.Sum(rubbish)] = rubbish
 	for name, test := range map[string]struct {
 		lie  func(*format.Evidence)
 		want attest.Reason
@@ -81,6 +83,7 @@ func TestRecheckTakesNothingOnTheAuthoritysWord(t *testing.T) {
 		"another's signature": {func(e *format.Evidence) { e.Digest = original(p.attest("stranger", p.app)) }, attest.SignatureInvalid},
 		"an unnamed signer":   {func(e *format.Evidence) { e.Signer = "principal:stranger" }, attest.LinkMismatch},
 		"no certificate":      {func(e *format.Evidence) { e.Certificate = "" }, attest.LinkMismatch},
+		"no attestation":      {func(e *format.Evidence) { e.Digest = format.Sum(rubbish) }, attest.StatementMalformed},
 		"no original":         {func(e *format.Evidence) { e.Digest = format.Sum([]byte("lost")) }, attest.StatementMissing},
 	} {
 		cited := genuine

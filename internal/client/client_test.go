@@ -1,0 +1,69 @@
+package client_test
+
+import (
+	"context"
+	"testing"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/client"
+	"github.com/countersign/countersign/internal/clitest"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/home"
+	"github.com/countersign/countersign/internal/testenv"
+)
+
+// A miser is a real authority that leaves part of each answer out.
+type miser struct{ api.Authority }
+
+func (m miser) Status(ctx context.Context, id attest.ID) (*api.Status, error) {
+	status := must(m.Authority.Status(ctx, id))
+	status.Arguments = nil
+	return status, nil
+}
+
+func (m miser) Attest(ctx context.Context, a *api.Attestation) (*api.Intake, error) {
+	intake := must(m.Authority.Attest(ctx, a))
+	intake.Proof = nil
+	return intake, nil
+}
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func misled(t *testing.T, h *clitest.Home, name string) (*client.Client, attest.Signer) {
+	key := must(home.OpenKeyring(h.Path("home/keys"), nil)).Named(name)
+	return client.New(attest.ID(h.Root), miser{must(h.Open().Authority(t.Context(), key))}, h.Now), key
+}
+
+func TestWithheldArgumentsCannotBeApprovedOrRepeated(t *testing.T) {
+	h := clitest.Init(t, "--approver", "alice")
+	h.Publish(string(testenv.ReadFile(t, "../../examples/refund/policy.yaml")))
+	id := h.Must("propose", "payments.refund", "--arg", "order=ord_1", "--arg", "amount=1", "--arg", "currency=EUR", "--arg", "note=")
+	c, _ := misled(t, h, "alice")
+	alice := must(h.Open().Identity(t.Context(), home.Who{Principal: "alice"}))
+	r := must(c.Review(t.Context(), attest.ID(id)))
+	for verdict, want := range map[string]attest.Reason{format.Admit: attest.Forbidden, format.Refuse: ""} {
+		if _, err := r.Decision(r.Bindings[0], alice.Certificate, client.Terms{Verdict: verdict}, h.Now()); attest.ReasonOf(err) != want {
+			t.Errorf("%s: got %v, want %q", verdict, err, want)
+		}
+	}
+	if _, err := r.Again(); attest.ReasonOf(err) != attest.Forbidden {
+		t.Errorf("proposing it again gave %v", err)
+	}
+}
+
+func TestAnAttestationNeedsItsProof(t *testing.T) {
+	c, key := misled(t, clitest.Init(t, "--approver", "alice"), "agent")
+	_, _, err := c.Attest(t.Context(), key, &format.Attestation{
+		PredicateType: "https://example.com/x", Predicate: []byte("{}"),
+		Subject: []format.Resource{{Name: "x", Digest: map[string]string{"sha256": format.Sum(nil).Hex()}}},
+	})
+	if attest.ReasonOf(err) != attest.ProofMissing {
+		t.Errorf("got %v", err)
+	}
+}
