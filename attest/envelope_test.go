@@ -22,28 +22,21 @@ import (
 // Its base64 has padding, and differs between the two alphabets.
 const statement = `{"a":"???>>>"}`
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 func signer(name string) attest.Signer { return keytest.New(format.SchemeEd25519, name) }
 
 func verifier(name string) attest.Verifier {
-	return must(keys.NewVerifier(keytest.Ed25519(name).Public()))
+	return testenv.Must(keys.NewVerifier(keytest.Ed25519(name).Public()))
 }
 
 func signed(payload string, names ...string) *attest.Envelope {
 	e := attest.New([]byte(payload))
 	for _, name := range names {
-		e = must(e.Sign(signer(name)))
+		e = testenv.Must(e.Sign(signer(name)))
 	}
 	return e
 }
 
-func line(e *attest.Envelope) string { return string(must(e.MarshalJSON())) }
+func line(e *attest.Envelope) string { return string(testenv.Must(e.MarshalJSON())) }
 
 func opens(e *attest.Envelope, name string) bool {
 	_, err := e.Open(verifier(name))
@@ -52,7 +45,7 @@ func opens(e *attest.Envelope, name string) bool {
 
 func TestSignAndOpen(t *testing.T) {
 	one := signed(statement, "alice")
-	two := must(one.Sign(signer("bob")))
+	two := testenv.Must(one.Sign(signer("bob")))
 	if two.ID() != one.ID() || one.ID() != format.Sum([]byte(statement)) {
 		t.Error("the id is not that of the payload")
 	}
@@ -64,14 +57,14 @@ func TestSignAndOpen(t *testing.T) {
 			t.Errorf("under another key: %q, %v", got, err)
 		}
 	}
-	if line(must(one.Sign(signer("alice")))) != line(one) {
+	if line(testenv.Must(one.Sign(signer("alice")))) != line(one) {
 		t.Error("one signature is held twice")
 	}
 }
 
 func TestEnvelopeIsImmutable(t *testing.T) {
 	data := []byte(statement)
-	e := must(attest.New(data).Sign(signer("alice")))
+	e := testenv.Must(attest.New(data).Sign(signer("alice")))
 	clear(data)
 	var wg sync.WaitGroup
 	for range 4 {
@@ -87,7 +80,7 @@ func TestEnvelopeIsImmutable(t *testing.T) {
 }
 
 func TestEnvelopesAreReadLiberally(t *testing.T) {
-	sig := must(signer("alice").Sign(dsse.PAE(format.PayloadType, []byte(statement))))
+	sig := testenv.Must(signer("alice").Sign(dsse.PAE(format.PayloadType, []byte(statement))))
 	for _, enc := range []*base64.Encoding{base64.StdEncoding, base64.RawStdEncoding, base64.URLEncoding, base64.RawURLEncoding} {
 		for _, signatures := range []string{
 			`{"sig":"SIG"}`,
@@ -117,7 +110,7 @@ func TestParseEnvelopeRefuses(t *testing.T) {
 
 func TestTheTypeIsSigned(t *testing.T) {
 	text := strings.Replace(line(signed(statement, "alice")), format.PayloadType, "text/plain", 1)
-	if opens(must(attest.ParseEnvelope([]byte(text))), "alice") {
+	if opens(testenv.Must(attest.ParseEnvelope([]byte(text))), "alice") {
 		t.Error("it opens under another payload type")
 	}
 }
@@ -125,8 +118,8 @@ func TestTheTypeIsSigned(t *testing.T) {
 // A key that signs text for some other purpose has not made a statement.
 func TestOnlyAnInTotoEnvelopeHoldsOurStatements(t *testing.T) {
 	id := format.Sum(nil)
-	ours := attest.New(format.Bytes(must(format.Encode(&format.Receipt{Manifest: id, Signer: id, Time: 1}))))
-	other := must(attest.ParseEnvelope([]byte(strings.Replace(line(ours), format.PayloadType, "text/plain", 1))))
+	ours := attest.New(format.Bytes(testenv.Must(format.Encode(&format.Receipt{Manifest: id, Signer: id, Time: 1}))))
+	other := testenv.Must(attest.ParseEnvelope([]byte(strings.Replace(line(ours), format.PayloadType, "text/plain", 1))))
 	if format.KindOf(ours) != format.KindReceipt || format.KindOf(other) != "" || format.Check(other) == nil || format.HeaderOf(other).Signer != "" {
 		t.Errorf("the kinds are %q and %q", format.KindOf(ours), format.KindOf(other))
 	}
@@ -135,7 +128,7 @@ func TestOnlyAnInTotoEnvelopeHoldsOurStatements(t *testing.T) {
 func TestSignatureLimit(t *testing.T) {
 	e := signed(statement)
 	for i := range format.MaxSignatures {
-		e = must(e.Sign(signer(fmt.Sprint(i))))
+		e = testenv.Must(e.Sign(signer(fmt.Sprint(i))))
 	}
 	_, sign := e.Sign(signer("one more"))
 	_, pool := attest.Parse([]byte(line(e)), []byte(line(signed(statement, "one more"))))
@@ -146,8 +139,8 @@ func TestSignatureLimit(t *testing.T) {
 
 func TestDSSEVector(t *testing.T) {
 	dir := testenv.Vectors(t, "dsse-spec")
-	v := must(keys.NewVerifier(must(must(keyfile.ReadPublic(dir + "/key.pub.pem")).Parse())))
-	e := must(attest.ParseEnvelope(testenv.ReadFile(t, dir, "envelope.json")))
+	v := testenv.Must(keys.NewVerifier(testenv.Must(testenv.Must(keyfile.ReadPublic(dir + "/key.pub.pem")).Parse())))
+	e := testenv.Must(attest.ParseEnvelope(testenv.ReadFile(t, dir, "envelope.json")))
 	if got, err := e.Open(v); string(got) != "hello world" {
 		t.Errorf("got %q, %v", got, err)
 	}
@@ -202,7 +195,7 @@ func FuzzEnvelope(f *testing.F) {
 		if got, err := e.Open(alice); err == nil && !bytes.Equal(got, []byte(statement)) {
 			t.Errorf("opened %q, which was never signed", got)
 		}
-		if again := must(attest.ParseEnvelope([]byte(line(e)))); line(again) != line(e) {
+		if again := testenv.Must(attest.ParseEnvelope([]byte(line(e)))); line(again) != line(e) {
 			t.Errorf("%s became %s", line(e), line(again))
 		}
 	})

@@ -11,6 +11,7 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/testenv"
 )
 
 // packet returns one line of each sort, in the order in which a set writes them.
@@ -25,7 +26,7 @@ func packet() []string {
 
 func indent(text string) string {
 	var b bytes.Buffer
-	return must(&b, json.Indent(&b, []byte(text), "", "  ")).String()
+	return testenv.Must(&b, json.Indent(&b, []byte(text), "", "  ")).String()
 }
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
@@ -52,7 +53,7 @@ func TestMissingStatementNamesTheDamage(t *testing.T) {
 	p, second := packet(), signed("second").ID()
 	for text, want := range map[string]string{p[0]: "missing or was altered", p[0] + "\n" + p[1][:40]: "line 2 is not JSON"} {
 		var s attest.Set
-		if err := s.Merge(must(attest.Parse([]byte(text)))); err != nil {
+		if err := s.Merge(testenv.Must(attest.Parse([]byte(text)))); err != nil {
 			t.Fatal(err)
 		}
 		if _, err := s.Get(second); attest.ReasonOf(err) != attest.StatementMissing || !strings.Contains(err.Error(), want) {
@@ -66,11 +67,11 @@ func TestCopiesPoolTheirSignaturesInAnyOrder(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		order := rapid.Permutation(copies).Draw(t, "order")
 		cut := rapid.IntRange(0, len(order)).Draw(t, "cut")
-		s := must(attest.Parse([]byte(strings.Join(order[:cut], "\n"))))
-		if err := s.Merge(must(attest.Parse([]byte(strings.Join(order[cut:], "\n"))))); err != nil {
+		s := testenv.Must(attest.Parse([]byte(strings.Join(order[:cut], "\n"))))
+		if err := s.Merge(testenv.Must(attest.Parse([]byte(strings.Join(order[cut:], "\n"))))); err != nil {
 			t.Fatal(err)
 		}
-		e := must(s.Get(signed(statement).ID()))
+		e := testenv.Must(s.Get(signed(statement).ID()))
 		if !opens(e, "alice") || !opens(e, "bob") || opens(e, "carol") || len(slices.Collect(s.All())) != 2 {
 			t.Fatalf("got %s", s.Bytes())
 		}
@@ -79,9 +80,9 @@ func TestCopiesPoolTheirSignaturesInAnyOrder(t *testing.T) {
 
 func TestSetInsideJSON(t *testing.T) {
 	type message struct{ Set *attest.Set }
-	sent := message{must(attest.Parse([]byte(strings.Join(packet(), "\n"))))}
+	sent := message{testenv.Must(attest.Parse([]byte(strings.Join(packet(), "\n"))))}
 	var got message
-	if err := json.Unmarshal(must(json.Marshal(sent)), &got); err != nil || !bytes.Equal(got.Set.Bytes(), sent.Set.Bytes()) {
+	if err := json.Unmarshal(testenv.Must(json.Marshal(sent)), &got); err != nil || !bytes.Equal(got.Set.Bytes(), sent.Set.Bytes()) {
 		t.Errorf("it did not survive: %v", err)
 	}
 }
@@ -110,7 +111,7 @@ func FuzzParse(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if again := must(attest.Parse(s.Bytes())); !bytes.Equal(again.Bytes(), s.Bytes()) {
+		if again := testenv.Must(attest.Parse(s.Bytes())); !bytes.Equal(again.Bytes(), s.Bytes()) {
 			t.Errorf("%s became %s", s.Bytes(), again.Bytes())
 		}
 	})

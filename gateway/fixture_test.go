@@ -46,20 +46,13 @@ func newFixture(t *testing.T) *fixture {
 	f := &fixture{Home: clitest.Init(t, "--approver", "alice"), t: t, writes: map[string]int{}, refunds: map[string]map[string]string{}}
 	f.Publish(string(testenv.ReadFile(t, "../examples/refund/policy.yaml")))
 	f.opened = f.Open()
-	f.authority = must(f.opened.Authority(t.Context(), f.key()))
-	key := must(f.opened.Identity(t.Context(), home.Who{Role: format.RoleProbe}))
-	f.prober = must(gateway.NewProber(gateway.ProbeConfig{
-		Root: attest.ID(f.Root), Key: key, Authority: must(f.opened.Authority(t.Context(), key)), Reader: f, Now: f.Now,
+	f.authority = testenv.Must(f.opened.Authority(t.Context(), f.key()))
+	key := testenv.Must(f.opened.Identity(t.Context(), home.Who{Role: format.RoleProbe}))
+	f.prober = testenv.Must(gateway.NewProber(gateway.ProbeConfig{
+		Root: attest.ID(f.Root), Key: key, Authority: testenv.Must(f.opened.Authority(t.Context(), key)), Reader: f, Now: f.Now,
 	}))
 	f.mend()
 	return f
-}
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
 }
 
 func (f *fixture) mend() {
@@ -88,12 +81,12 @@ func alter[T any](f *fixture, name string, change func(reply *T)) {
 }
 
 func (f *fixture) key() attest.Signer {
-	return must(f.opened.Identity(f.t.Context(), home.Who{Role: format.RoleGateway}))
+	return testenv.Must(f.opened.Identity(f.t.Context(), home.Who{Role: format.RoleGateway}))
 }
 
 // gateway returns one that has just started, with the memory of the last.
 func (f *fixture) gateway() *gateway.Gateway {
-	return must(gateway.New(gateway.Config{
+	return testenv.Must(gateway.New(gateway.Config{
 		Root: attest.ID(f.Root), Key: f.key(), Authority: wired{f}, Prober: wired{f}, Target: f, Memory: f.Path("memory.json"), Now: f.Now,
 	}))
 }
@@ -123,8 +116,8 @@ func (f *fixture) refuses(id attest.ID, reason attest.Reason) {
 func (f *fixture) settles(id attest.ID, dispatch gateway.Dispatch, outcome string) {
 	f.t.Helper()
 	before := maps.Clone(f.writes)
-	must(f.gateway().Recover(f.t.Context(), 0))
-	r := verify.Packet(must(f.authority.Packet(f.t.Context(), id)), verify.Options{Root: attest.ID(f.Root), Now: f.Now()})
+	testenv.Must(f.gateway().Recover(f.t.Context(), 0))
+	r := verify.Packet(testenv.Must(f.authority.Packet(f.t.Context(), id)), verify.Options{Root: attest.ID(f.Root), Now: f.Now()})
 	want := verify.Unconfirmed
 	if outcome == format.Confirmed {
 		want = verify.Valid

@@ -17,6 +17,7 @@ import (
 	"github.com/countersign/countersign/gateway"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/signed"
+	"github.com/countersign/countersign/internal/testenv"
 )
 
 var errLost = attest.Unavailable.Errorf("lost on the wire")
@@ -36,7 +37,7 @@ func TestOutcomes(t *testing.T) {
 	} {
 		id, order := f.approved()
 		f.result.Dispatch, f.effect = c.said, c.effect
-		report := must(f.gateway().Run(t.Context(), id))
+		report := testenv.Must(f.gateway().Run(t.Context(), id))
 		if report.Outcome != c.outcome || (report.Err() == nil) != (c.outcome == format.Confirmed) || f.writes[order] != 1 {
 			t.Errorf("%+v: got %+v and %d writes", c, report, f.writes[order])
 		}
@@ -66,7 +67,7 @@ func TestEveryCallOfARunIsLost(t *testing.T) {
 	calls := []string{"Grant", "Journal", "Claim", "Inquire", "Journal", "Observe", "Seal"}
 	id, _ := f.approved()
 	made := f.lose(-1, false)
-	if must(f.gateway().Run(t.Context(), id)); !slices.Equal(*made, calls) {
+	if testenv.Must(f.gateway().Run(t.Context(), id)); !slices.Equal(*made, calls) {
 		t.Fatalf("a run makes the calls %q", *made)
 	}
 	for n, name := range calls {
@@ -99,7 +100,7 @@ func TestEveryCallOfARecoveryIsLost(t *testing.T) {
 			id, order := f.approved()
 			f.on("Inquire", func(*call) error { return errLost })
 			_, _ = f.gateway().Run(t.Context(), id)
-			if reports := must(f.gateway().Recover(t.Context(), time.Hour)); len(reports) > 0 {
+			if reports := testenv.Must(f.gateway().Recover(t.Context(), time.Hour)); len(reports) > 0 {
 				t.Error("it did not leave a young claim to its claimant")
 			}
 			made := f.lose(n, landed)
@@ -119,7 +120,7 @@ func TestAFalseGrantSpendsNothing(t *testing.T) {
 	f := newFixture(t)
 	id, _ := f.approved()
 	other, _ := f.approved()
-	stranger := must(f.authority.Grant(t.Context(), other))
+	stranger := testenv.Must(f.authority.Grant(t.Context(), other))
 	for _, c := range []struct {
 		reason attest.Reason
 		change func(*gateway.Granted)
@@ -146,7 +147,7 @@ func TestAFalseGrantSpendsNothing(t *testing.T) {
 		f.refuses(id, c.reason)
 	}
 	f.mend()
-	if err := must(f.gateway().Run(t.Context(), id)).Err(); err != nil {
+	if err := testenv.Must(f.gateway().Run(t.Context(), id)).Err(); err != nil {
 		t.Error(err)
 	}
 }
@@ -154,7 +155,7 @@ func TestAFalseGrantSpendsNothing(t *testing.T) {
 func TestAFalseJournalIsRefused(t *testing.T) {
 	f := newFixture(t)
 	id, _ := f.approved()
-	old := must(f.authority.Journal(t.Context(), 0))
+	old := testenv.Must(f.authority.Journal(t.Context(), 0))
 	alter(f, "Journal", func(s *attest.Set) { *s = attest.Set{} })
 	f.refuses(id, attest.RootMismatch)
 	f.Advance(25 * time.Hour)
@@ -177,9 +178,9 @@ func TestAClaimForAnotherRequestIsRefused(t *testing.T) {
 	var granted gateway.Granted
 	var claimed gateway.Claimed
 	alter(f, "Claim", func(c *gateway.Claimed) { claimed = *c })
-	granted = *must(f.authority.Grant(t.Context(), id))
+	granted = *testenv.Must(f.authority.Grant(t.Context(), id))
 	g := f.gateway()
-	ticket := must(g.Check(t.Context(), &granted))
+	ticket := testenv.Must(g.Check(t.Context(), &granted))
 	if err := g.Claim(t.Context(), ticket); err != nil {
 		t.Fatal(err)
 	}
@@ -200,7 +201,7 @@ func TestAClaimForAnotherRequestIsRefused(t *testing.T) {
 func TestOurOwnClaimThatFailsIsSealedAsNotSent(t *testing.T) {
 	f := newFixture(t)
 	id, _ := f.approved()
-	must(f.gateway().Run(t.Context(), id)) // so that there is a log to extend
+	testenv.Must(f.gateway().Run(t.Context(), id)) // so that there is a log to extend
 	for _, c := range []struct {
 		reason attest.Reason
 		change func(*gateway.Claimed)
@@ -247,7 +248,7 @@ func TestAClaimThatARestoreOvertakesIsNotSent(t *testing.T) {
 		f.mend()
 		f.Must("ledger", "resume", "--yes")
 		next, _ := f.approved()
-		must(f.gateway().Run(t.Context(), next))
+		testenv.Must(f.gateway().Run(t.Context(), next))
 	})
 	if _, err := f.gateway().Run(t.Context(), id); attest.ReasonOf(err) != attest.LedgerRolledBack || f.writes[order] > 0 {
 		t.Errorf("%v, and %d writes", err, f.writes[order])
@@ -261,7 +262,7 @@ func TestAMemoryThatCannotBeReadSpendsNothing(t *testing.T) {
 		f.Write("memory.json", content)
 		f.refuses(id, attest.Unavailable)
 	}
-	must(f.authority.Grant(t.Context(), id))
+	testenv.Must(f.authority.Grant(t.Context(), id))
 }
 
 // Another process with the same memory saw a fork while this claim was on its way.
@@ -284,7 +285,7 @@ func TestAFalseAccountConfirmsNothing(t *testing.T) {
 	done, _ := f.approved()
 	var seen attest.Set
 	alter(f, "Observe", func(s *attest.Set) { seen = *s })
-	must(f.gateway().Run(t.Context(), done))
+	testenv.Must(f.gateway().Run(t.Context(), done))
 
 	// An observation that was true of this very claim, but answers an earlier request.
 	id, order := f.approved()
@@ -295,16 +296,16 @@ func TestAFalseAccountConfirmsNothing(t *testing.T) {
 		earlier.Add(slices.Collect(c.request.(*attest.Set).All())...)
 		return errLost
 	})
-	must(f.gateway().Run(t.Context(), id))
+	testenv.Must(f.gateway().Run(t.Context(), id))
 	delete(f.refunds, order)
 	for _, replay := range []attest.Set{seen, earlier, {}} {
 		alter(f, "Observe", func(s *attest.Set) { *s = replay })
-		if r := must(f.gateway().Seal(t.Context(), id, gateway.Result{})); r.Outcome != format.Unresolved || r.Message == "" {
+		if r := testenv.Must(f.gateway().Seal(t.Context(), id, gateway.Result{})); r.Outcome != format.Unresolved || r.Message == "" {
 			t.Errorf("a replayed observation gives %+v", r)
 		}
 	}
 
-	stranger := must(f.authority.Inquire(t.Context(), done))
+	stranger := testenv.Must(f.authority.Inquire(t.Context(), done))
 	for _, change := range []func(*gateway.Inquiry){
 		func(in *gateway.Inquiry) { *in = *stranger },
 		func(in *gateway.Inquiry) {
@@ -329,7 +330,7 @@ func TestALateWriteIsConfirmed(t *testing.T) {
 	f := newFixture(t)
 	id, order := f.approved()
 	f.result.Dispatch, f.effect = gateway.DispatchUnknown, false
-	must(f.gateway().Run(t.Context(), id))
+	testenv.Must(f.gateway().Run(t.Context(), id))
 	f.refunds[order] = map[string]string{"order": order, "amount": "42.51", "currency": "EUR", "status": "succeeded"}
 	f.settles(id, gateway.DispatchUnknown, format.Unresolved)
 	f.refunds[order]["amount"] = "42.50"
@@ -339,11 +340,11 @@ func TestALateWriteIsConfirmed(t *testing.T) {
 // Claims share saves of the memory, and none may go on before its own is in one.
 func TestEachOfManyClaimsIsRememberedBeforeItsWrite(t *testing.T) {
 	f := newFixture(t)
-	g := must(gateway.New(gateway.Config{Root: attest.ID(f.Root), Key: f.key(), Authority: f.authority, Memory: f.Path("memory.json")}))
+	g := testenv.Must(gateway.New(gateway.Config{Root: attest.ID(f.Root), Key: f.key(), Authority: f.authority, Memory: f.Path("memory.json")}))
 	var tickets []*gateway.Ticket
 	for range 16 {
 		id, _ := f.approved()
-		tickets = append(tickets, must(g.Check(t.Context(), must(f.authority.Grant(t.Context(), id)))))
+		tickets = append(tickets, testenv.Must(g.Check(t.Context(), testenv.Must(f.authority.Grant(t.Context(), id)))))
 	}
 	var all sync.WaitGroup
 	for _, ticket := range tickets {
@@ -355,7 +356,7 @@ func TestEachOfManyClaimsIsRememberedBeforeItsWrite(t *testing.T) {
 				t.Error(err)
 				return
 			}
-			claim := must(signed.Peek[format.Claim](must(f.authority.Inquire(t.Context(), ticket.Action())).Statements))
+			claim := testenv.Must(signed.Peek[format.Claim](testenv.Must(f.authority.Inquire(t.Context(), ticket.Action())).Statements))
 			if saved.Checkpoint.Size <= claim.Index {
 				t.Errorf("claim %d may be written, with a log of %d remembered", claim.Index, saved.Checkpoint.Size)
 			}

@@ -6,6 +6,7 @@ import (
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/keytest"
+	"github.com/countersign/countersign/internal/testenv"
 	"github.com/countersign/countersign/keys"
 )
 
@@ -28,7 +29,7 @@ func action(cert *attest.Envelope) *format.Action {
 func TestCertificate(t *testing.T) {
 	v1 := sign(root(nil, 2, ann, ben), by(ann, ben))
 	v2 := sign(root(v1, 1, cyd), by(ann, ben, cyd))
-	roots := must(keys.OpenRoots(v1.ID(), attest.NewSet(v1, v2)))
+	roots := testenv.Must(keys.OpenRoots(v1.ID(), attest.NewSet(v1, v2)))
 	for name, c := range map[string]struct {
 		e      *attest.Envelope
 		reason attest.Reason
@@ -57,7 +58,7 @@ func TestCertificate(t *testing.T) {
 func TestValidAt(t *testing.T) {
 	v1 := sign(root(nil, 1, ann), by(ann))
 	e := sign(certificate(v1), by(ann))
-	c := must(must(keys.OpenRoots(v1.ID(), attest.NewSet(v1))).Certificate(attest.NewSet(e), e.ID()))
+	c := testenv.Must(testenv.Must(keys.OpenRoots(v1.ID(), attest.NewSet(v1))).Certificate(attest.NewSet(e), e.ID()))
 	for at, want := range map[format.Time]attest.Reason{noon - 61: attest.CertificateExpired, noon - 60: "", noon + day - 1: "", noon + day: attest.CertificateExpired} {
 		if err := c.ValidAt(at.Std()); attest.ReasonOf(err) != want {
 			t.Errorf("at %s: got %v", at, err)
@@ -71,9 +72,9 @@ func TestSigner(t *testing.T) {
 	probe := sign(certificate(v1, func(c *format.Certificate) { c.Role = format.RoleProbe }), by(ann))
 	selfMade := sign(certificate(v1, func(c *format.Certificate) { c.Principal = "alice" }), by(agent))
 	set := attest.NewSet(v1, cert, probe, selfMade)
-	roots := must(keys.OpenRoots(v1.ID(), set))
+	roots := testenv.Must(keys.OpenRoots(v1.ID(), set))
 
-	c := must(roots.Signer(set, sign(action(cert), by(ben, agent))))
+	c := testenv.Must(roots.Signer(set, sign(action(cert), by(ben, agent))))
 	if c.Principal() != "agent" || c.Role() != "actor" || c.KeyID() != agent.KeyID() || c.Envelope() != cert {
 		t.Errorf("got %s in the role %s", c.Principal(), c.Role())
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/keytest"
+	"github.com/countersign/countersign/internal/testenv"
 	"github.com/countersign/countersign/keys"
 )
 
@@ -25,9 +26,9 @@ const day = 24 * 60 * 60
 
 // sign signs a predicate, after replacing pairs of strings in its statement.
 func sign(p format.Predicate, signers []keytest.Signer, edits ...string) *attest.Envelope {
-	e := attest.New([]byte(strings.NewReplacer(edits...).Replace(string(format.Bytes(must(format.Encode(p)))))))
+	e := attest.New([]byte(strings.NewReplacer(edits...).Replace(string(format.Bytes(testenv.Must(format.Encode(p)))))))
 	for _, s := range signers {
-		e = must(e.Sign(s))
+		e = testenv.Must(e.Sign(s))
 	}
 	return e
 }
@@ -41,7 +42,7 @@ func root(previous *attest.Envelope, threshold int, holders ...keytest.Signer) *
 		r.Keys = append(r.Keys, h.Key)
 	}
 	if previous != nil {
-		r.Previous, r.Version = previous.ID(), must(format.Decode[format.Root](previous)).Version+1
+		r.Previous, r.Version = previous.ID(), testenv.Must(format.Decode[format.Root](previous)).Version+1
 		r.Journal = format.Tip{Hash: format.Sum(nil), Length: 1}
 	}
 	return r
@@ -68,7 +69,7 @@ func TestRootNeedsItsThresholdOfDistinctKeys(t *testing.T) {
 
 func TestOneKeySigningTwiceCountsOnce(t *testing.T) {
 	e := sign(root(nil, 2, ann, ben), by(ben))
-	e = must(e.Sign(must(keys.NewSigner(keytest.P256("ben"))))) // ECDSA gives a new signature each time
+	e = testenv.Must(e.Sign(testenv.Must(keys.NewSigner(keytest.P256("ben"))))) // ECDSA gives a new signature each time
 	if _, err := keys.OpenRoots(e.ID(), attest.NewSet(e)); attest.ReasonOf(err) != attest.SignatureInvalid || !strings.Contains(err.Error(), "1 of the 2") {
 		t.Errorf("got %v", err)
 	}
@@ -121,11 +122,4 @@ func TestRotation(t *testing.T) {
 			t.Errorf("%s: got %d versions, want %d", name, len(roots.Versions()), len(c.versions))
 		}
 	}
-}
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
 }

@@ -26,7 +26,6 @@ type office struct {
 	*clitest.Home
 	t      *testing.T
 	opened *home.Home
-	keys   *home.Keyring
 	policy string
 
 	action, decision, binding *attest.Envelope
@@ -40,31 +39,24 @@ func newOffice(t *testing.T) *office {
 	id := o.Must("propose", "payments.refund", "--as", "agent", "--arg", "order=ord_1", "--arg", "amount=1", "--arg", "currency=EUR", "--arg", "note=")
 	o.Must("approve", id, "--as", "alice", "--yes")
 	o.Must("key", "new", "other-gateway", "--role", "gateway")
-	o.opened, o.keys = o.Open(), must(home.OpenKeyring(o.Path("home/keys"), nil))
-	granted := must(o.as("gateway").Grant(t.Context(), attest.ID(id))).Statements
+	o.opened = o.Open()
+	granted := testenv.Must(o.as("gateway").Grant(t.Context(), attest.ID(id))).Statements
 	o.action, o.decision, o.binding = only(granted, format.KindAction), only(granted, format.KindDecision), only(granted, format.KindBinding)
 	return o
 }
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 func only(set *attest.Set, kind format.Kind) *attest.Envelope {
-	return set.Find(must(signed.Only(set, kind)))
+	return set.Find(testenv.Must(signed.Only(set, kind)))
 }
 
-func (o *office) signer(name string) attest.Signer { return o.keys.Named(name) }
+func (o *office) signer(name string) attest.Signer { return o.opened.Named(name) }
 
 func (o *office) certificate(name string) attest.ID {
-	return must(o.opened.Identity(o.t.Context(), home.Who{Principal: name})).ID()
+	return testenv.Must(o.opened.Identity(o.t.Context(), home.Who{Principal: name})).ID()
 }
 
 func (o *office) as(name string) api.Authority {
-	return must(o.opened.Authority(o.t.Context(), o.signer(name)))
+	return testenv.Must(o.opened.Authority(o.t.Context(), o.signer(name)))
 }
 
 // reword returns a statement like e, after an edit, under a signer's key.
@@ -72,9 +64,9 @@ func reword[T any, P interface {
 	*T
 	format.Predicate
 }](o *office, signer string, e *attest.Envelope, edit func(P)) *attest.Envelope {
-	p := *must(format.Decode[T, P](e))
+	p := *testenv.Must(format.Decode[T, P](e))
 	edit(&p)
-	return must(signed.Sign(P(&p), o.signer(signer)))
+	return testenv.Must(signed.Sign(P(&p), o.signer(signer)))
 }
 
 func (o *office) submit(e *attest.Envelope) error {
@@ -86,17 +78,17 @@ func (o *office) claim(grant *attest.Envelope) (*gateway.Claimed, error) {
 }
 
 func (o *office) grant() *attest.Set {
-	return must(o.as("gateway").Grant(o.t.Context(), o.action.ID())).Statements
+	return testenv.Must(o.as("gateway").Grant(o.t.Context(), o.action.ID())).Statements
 }
 
 func (o *office) root() *attest.Envelope {
-	return must(o.as("alice").Journal(o.t.Context(), 0)).Find(attest.ID(o.Root))
+	return testenv.Must(o.as("alice").Journal(o.t.Context(), 0)).Find(attest.ID(o.Root))
 }
 
 // successor returns the next root after an edit, signed by the present one and by also.
 func (o *office) successor(also string, edit func(*format.Root)) *attest.Envelope {
-	head := must(format.Decode[format.Head](only(must(o.as("alice").Journal(o.t.Context(), 0)), format.KindHead)))
-	return must(reword(o, "root", o.root(), func(r *format.Root) {
+	head := testenv.Must(format.Decode[format.Head](only(testenv.Must(o.as("alice").Journal(o.t.Context(), 0)), format.KindHead)))
+	return testenv.Must(reword(o, "root", o.root(), func(r *format.Root) {
 		r.Previous, r.Version, r.Journal = attest.ID(o.Root), 2, head.Journal
 		edit(r)
 	}).Sign(o.signer(also)))
@@ -104,7 +96,7 @@ func (o *office) successor(also string, edit func(*format.Root)) *attest.Envelop
 
 func (o *office) attest(name, digest string) error {
 	statement := `{"_type":"` + format.StatementType + `","predicate":{},"predicateType":"https://example.com/x","subject":[{"digest":` + digest + `,"name":"x"}]}`
-	original := must(must(attest.New([]byte(statement)).Sign(o.signer(name))).MarshalJSON())
+	original := testenv.Must(testenv.Must(attest.New([]byte(statement)).Sign(o.signer(name))).MarshalJSON())
 	return second(o.as(name).Attest(o.t.Context(), &api.Attestation{Original: original}))
 }
 
@@ -144,21 +136,21 @@ func TestInsidersAreRefused(t *testing.T) {
 			})))
 		}},
 		{"a gateway asks after another's claim", attest.GrantAudience, "another gateway", func(o *office) error {
-			must(o.claim(only(o.grant(), format.KindGrant)))
+			testenv.Must(o.claim(only(o.grant(), format.KindGrant)))
 			return second(o.as("other-gateway").Inquire(o.t.Context(), o.action.ID()))
 		}},
 		{"a gateway seals a claim that is not in the log", attest.LinkMismatch, "not in the log", func(o *office) error {
 			set := o.grant()
-			claimed := must(o.claim(only(set, format.KindGrant))).Claim
+			claimed := testenv.Must(o.claim(only(set, format.KindGrant))).Claim
 			hidden := reword(o, "attestor", only(claimed, format.KindClaim), func(c *format.Claim) { c.Nonce = format.Nonce() })
 			o.store(hidden)
-			if err := set.Merge(claimed, attest.NewSet(hidden), must(o.as("gateway").Journal(o.t.Context(), 0))); err != nil {
+			if err := set.Merge(claimed, attest.NewSet(hidden), testenv.Must(o.as("gateway").Journal(o.t.Context(), 0))); err != nil {
 				return err
 			}
-			c := must(chain.OpenClaim(must(keys.OpenRoots(attest.ID(o.Root), set)), set, hidden.ID()))
+			c := testenv.Must(chain.OpenClaim(testenv.Must(keys.OpenRoots(attest.ID(o.Root), set)), set, hidden.ID()))
 			m := c.NewManifest(c.Claimant.Certificate, format.Rejected, format.Logical)
 			m.Signer = c.Claimant.ID()
-			return o.as("gateway").Seal(o.t.Context(), attest.NewSet(must(signed.Sign(m, o.signer("gateway")))))
+			return o.as("gateway").Seal(o.t.Context(), attest.NewSet(testenv.Must(signed.Sign(m, o.signer("gateway")))))
 		}},
 		{"a decision is under a replaced binding", attest.DecisionOldBinding, "decide again", func(o *office) error {
 			o.Publish(strings.Replace(o.policy, " version: 1", " version: 2", 1))
@@ -171,11 +163,11 @@ func TestInsidersAreRefused(t *testing.T) {
 		}},
 		{"a stop names a binding that is not in force", attest.BindingRetired, "make it again", func(o *office) error {
 			stop := &format.Change{Op: format.OpStop, Target: o.action.ID(), Work: format.Default, Nonce: format.Nonce(), Signer: o.certificate("alice")}
-			return o.submit(must(signed.Sign(stop, o.signer("alice"))))
+			return o.submit(testenv.Must(signed.Sign(stop, o.signer("alice"))))
 		}},
 		{"the revocation authority retires a binding", attest.Forbidden, "only the root", func(o *office) error {
 			retire := &format.Change{Op: format.OpRetire, Target: o.binding.ID(), Nonce: format.Nonce(), Signer: o.certificate("journal")}
-			return o.submit(must(signed.Sign(retire, o.signer("journal"))))
+			return o.submit(testenv.Must(signed.Sign(retire, o.signer("journal"))))
 		}},
 		{"an actor's key serves as a gateway's", attest.RoleMismatch, "needs a key with the role", func(o *office) error {
 			_, _, err := directory.New(attest.ID(o.Root), o.as("agent"), o.Now).Identity(o.t.Context(), o.signer("agent"), format.RoleGateway)
@@ -191,7 +183,7 @@ func TestInsidersAreRefused(t *testing.T) {
 			return o.submit(reword(o, "root", o.binding, func(b *format.Binding) { b.Version = "2" }))
 		}},
 		{"an approver's key joins the root", attest.KeyReused, "already has the role", func(o *office) error {
-			alice := must(o.opened.Identity(o.t.Context(), home.Who{Principal: "alice"}))
+			alice := testenv.Must(o.opened.Identity(o.t.Context(), home.Who{Principal: "alice"}))
 			return o.submit(o.successor("alice", func(r *format.Root) { r.Keys = []format.Key{alice.Key} }))
 		}},
 		{"a root forks from an older version", attest.Conflict, "does not follow", func(o *office) error {
@@ -222,25 +214,25 @@ func TestInsidersAreRefused(t *testing.T) {
 func TestAHistoryIsTakenOnce(t *testing.T) {
 	t.Parallel()
 	o := &office{Home: clitest.Init(t, "--approver", "alice", "--repo", clitest.NewRepo(t).Dir), t: t}
-	o.opened, o.keys = o.Open(), must(home.OpenKeyring(o.Path("home/keys"), nil))
-	binding := only(must(o.as("probe").Journal(t.Context(), 0)), format.KindBinding)
+	o.opened = o.Open()
+	binding := only(testenv.Must(o.as("probe").Journal(t.Context(), 0)), format.KindBinding)
 	tip := strings.Repeat("a", 40)
 	look := func(since string) *attest.Set {
-		return attest.NewSet(must(signed.Sign(&format.History{
+		return attest.NewSet(testenv.Must(signed.Sign(&format.History{
 			Repo: "repo", Base: "main", Since: since, Tip: tip, Binding: binding.ID(), Tool: "git.merge",
 			Time: format.At(o.Now()), Nonce: format.Nonce(), Signer: o.certificate("probe"),
 		}, o.signer("probe"))))
 	}
-	must(o.as("probe").Reconcile(t.Context(), look("")))
+	testenv.Must(o.as("probe").Reconcile(t.Context(), look("")))
 	quiet := look(tip)
-	must(o.as("probe").Reconcile(t.Context(), quiet))
+	testenv.Must(o.as("probe").Reconcile(t.Context(), quiet))
 	if _, err := o.as("probe").Reconcile(t.Context(), quiet); attest.ReasonOf(err) != attest.Conflict {
 		t.Errorf("the second copy gave %v", err)
 	}
 }
 
 func (o *office) ledger(path string) *ledger.Ledger {
-	l := must(ledger.Open(o.t.Context(), ledger.Place{Address: path}))
+	l := testenv.Must(ledger.Open(o.t.Context(), ledger.Place{Address: path}))
 	o.t.Cleanup(func() { l.Close() })
 	return l
 }
@@ -248,7 +240,7 @@ func (o *office) ledger(path string) *ledger.Ledger {
 // store puts a statement in the ledger with no leaf, as an advisor's decision is.
 func (o *office) store(e *attest.Envelope) {
 	if err := o.ledger(o.Path("home/ledger.db")).Update(o.t.Context(), o.Now, func(t *ledger.Tx) error {
-		t.Put(e.ID(), must(e.MarshalJSON()))
+		t.Put(e.ID(), testenv.Must(e.MarshalJSON()))
 		return nil
 	}); err != nil {
 		o.t.Fatal(err)
@@ -256,5 +248,5 @@ func (o *office) store(e *attest.Envelope) {
 }
 
 func (o *office) pinned(path string, pin attest.ID) api.Authority {
-	return authority.New(authority.Config{Root: pin, Ledger: o.ledger(path), Keys: o.keys.Signers, Now: time.Now}).Local()
+	return authority.New(authority.Config{Root: pin, Ledger: o.ledger(path), Keys: o.opened.Signers, Now: time.Now}).Local()
 }

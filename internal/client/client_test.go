@@ -17,36 +17,28 @@ import (
 type miser struct{ api.Authority }
 
 func (m miser) Status(ctx context.Context, id attest.ID) (*api.Status, error) {
-	status := must(m.Authority.Status(ctx, id))
+	status := testenv.Must(m.Authority.Status(ctx, id))
 	status.Arguments = nil
 	return status, nil
 }
 
 func (m miser) Attest(ctx context.Context, a *api.Attestation) (*api.Intake, error) {
-	intake := must(m.Authority.Attest(ctx, a))
+	intake := testenv.Must(m.Authority.Attest(ctx, a))
 	intake.Proof = nil
 	return intake, nil
 }
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
-func misled(t *testing.T, h *clitest.Home, name string) (*client.Client, attest.Signer) {
-	key := must(home.OpenKeyring(h.Path("home/keys"), nil)).Named(name)
-	return client.New(attest.ID(h.Root), miser{must(h.Open().Authority(t.Context(), key))}, h.Now), key
+func misled(t *testing.T, h *home.Home, key attest.Signer) *client.Client {
+	return client.New(h.Config.Root, miser{testenv.Must(h.Authority(t.Context(), key))}, h.Now)
 }
 
 func TestWithheldArgumentsCannotBeApprovedOrRepeated(t *testing.T) {
 	h := clitest.Init(t, "--approver", "alice")
 	h.Publish(string(testenv.ReadFile(t, "../../examples/refund/policy.yaml")))
 	id := h.Must("propose", "payments.refund", "--arg", "order=ord_1", "--arg", "amount=1", "--arg", "currency=EUR", "--arg", "note=")
-	c, _ := misled(t, h, "alice")
-	alice := must(h.Open().Identity(t.Context(), home.Who{Principal: "alice"}))
-	r := must(c.Review(t.Context(), attest.ID(id)))
+	opened := h.Open()
+	alice := testenv.Must(opened.Identity(t.Context(), home.Who{Principal: "alice"}))
+	r := testenv.Must(misled(t, opened, alice.Signer).Review(t.Context(), attest.ID(id)))
 	for verdict, want := range map[string]attest.Reason{format.Admit: attest.Forbidden, format.Refuse: ""} {
 		if _, err := r.Decision(r.Bindings[0], alice.Certificate, client.Terms{Verdict: verdict}, h.Now()); attest.ReasonOf(err) != want {
 			t.Errorf("%s: got %v, want %q", verdict, err, want)
@@ -58,8 +50,9 @@ func TestWithheldArgumentsCannotBeApprovedOrRepeated(t *testing.T) {
 }
 
 func TestAnAttestationNeedsItsProof(t *testing.T) {
-	c, key := misled(t, clitest.Init(t, "--approver", "alice"), "agent")
-	_, _, err := c.Attest(t.Context(), key, &format.Attestation{
+	h := clitest.Init(t, "--approver", "alice").Open()
+	key := h.Named("agent")
+	_, _, err := misled(t, h, key).Attest(t.Context(), key, &format.Attestation{
 		PredicateType: "https://example.com/x", Predicate: []byte("{}"),
 		Subject: []format.Resource{{Name: "x", Digest: map[string]string{"sha256": format.Sum(nil).Hex()}}},
 	})

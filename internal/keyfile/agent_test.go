@@ -23,7 +23,7 @@ import (
 
 // newSocket points SSH_AUTH_SOCK at a fresh path. One under t.TempDir can be too long.
 func newSocket(t *testing.T) string {
-	dir := must(os.MkdirTemp("", "agent"))
+	dir := testenv.Must(os.MkdirTemp("", "agent"))
 	t.Cleanup(func() { os.RemoveAll(dir) })
 	t.Setenv("SSH_AUTH_SOCK", dir+"/socket")
 	return dir + "/socket"
@@ -32,7 +32,7 @@ func newSocket(t *testing.T) string {
 func startAgent(t *testing.T, args ...string) {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), testenv.Program(t, "ssh-agent"), append(args, "-D", "-a", newSocket(t))...)
-	out := must(cmd.StdoutPipe())
+	out := testenv.Must(cmd.StdoutPipe())
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
@@ -64,14 +64,14 @@ func TestSSHAgent(t *testing.T) {
 	for keyType, plain := range map[string]string{"ed25519": format.SchemeEd25519, "ecdsa": format.SchemeP256} {
 		dir := t.TempDir()
 		run(t, dir, `ssh-keygen -q -f key -N "" -t `+keyType)
-		key := must(keyfile.ReadPublic(dir + "/key.pub"))
+		key := testenv.Must(keyfile.ReadPublic(dir + "/key.pub"))
 		wantNotInAgent(t, key, "ssh-add")
 
 		run(t, dir, "ssh-add key")
-		s := must(keyfile.AgentSigner(key))
+		s := testenv.Must(keyfile.AgentSigner(key))
 		wantCounts(t, key, s)
 		key.Scheme = plain
-		wantCounts(t, key, must(keyfile.AgentSigner(key)))
+		wantCounts(t, key, testenv.Must(keyfile.AgentSigner(key)))
 
 		run(t, dir, "ssh-add -d key")
 		_, err := s.Sign(nil)
@@ -80,19 +80,19 @@ func TestSSHAgent(t *testing.T) {
 }
 
 func TestPKCS11TokenThroughTheAgent(t *testing.T) {
-	module := must(filepath.EvalSymlinks(testenv.Program(t, "libsofthsm2.so", "/usr/lib/softhsm/libsofthsm2.so", "/usr/*/lib/softhsm/libsofthsm2.so")))
+	module := testenv.Must(filepath.EvalSymlinks(testenv.Program(t, "libsofthsm2.so", "/usr/lib/softhsm/libsofthsm2.so", "/usr/*/lib/softhsm/libsofthsm2.so")))
 	dir := t.TempDir()
 	t.Setenv("SOFTHSM2_CONF", save(t, []byte("directories.tokendir = "+dir+"\n")))
 	run(t, dir, "softhsm2-util --init-token --free --label test --pin 1234 --so-pin 123456")
 	run(t, dir, "pkcs11-tool --module "+module+" --login --pin 1234 --keypairgen --key-type EC:prime256v1 --id 01")
-	key := must(keyfile.ParsePublic(must(exec.CommandContext(t.Context(), testenv.Program(t, "ssh-keygen"), "-D", module).Output())))
+	key := testenv.Must(keyfile.ParsePublic(testenv.Must(exec.CommandContext(t.Context(), testenv.Program(t, "ssh-keygen"), "-D", module).Output())))
 
 	startAgent(t, "-P", module)
 	askpass := save(t, []byte("#!/bin/sh\necho 1234\n"))
-	t.Setenv("SSH_ASKPASS", must(askpass, os.Chmod(askpass, 0o700)))
+	t.Setenv("SSH_ASKPASS", testenv.Must(askpass, os.Chmod(askpass, 0o700)))
 	t.Setenv("SSH_ASKPASS_REQUIRE", "force")
 	run(t, dir, "ssh-add -s "+module)
-	wantCounts(t, key, must(keyfile.AgentSigner(key)))
+	wantCounts(t, key, testenv.Must(keyfile.AgentSigner(key)))
 }
 
 // A tokenAgent holds one FIDO key, which a real agent cannot without the hardware.
@@ -110,7 +110,7 @@ func (a tokenAgent) Sign(_ ssh.PublicKey, data []byte) (*ssh.Signature, error) {
 }
 
 func serveToken(t *testing.T, token ssh.Signer) {
-	listener := must(net.Listen("unix", newSocket(t)))
+	listener := testenv.Must(net.Listen("unix", newSocket(t)))
 	t.Cleanup(func() { listener.Close() })
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
@@ -124,10 +124,10 @@ func TestFIDOTokenThroughTheAgent(t *testing.T) {
 	for _, private := range []crypto.Signer{keytest.Ed25519("a"), keytest.P256("a")} {
 		key := keytest.FIDO(private, 0).Key
 		serveToken(t, keytest.Token(private, keytest.Touched))
-		wantCounts(t, key, must(keyfile.AgentSigner(key)))
+		wantCounts(t, key, testenv.Must(keyfile.AgentSigner(key)))
 
 		serveToken(t, keytest.Token(private, 0))
-		_, err := must(keyfile.AgentSigner(key)).Sign(nil)
+		_, err := testenv.Must(keyfile.AgentSigner(key)).Sign(nil)
 		wantError(t, err, "user presence")
 	}
 }

@@ -32,18 +32,11 @@ import (
 
 const secret = "correct-horse"
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 func typed(passphrase string) func() ([]byte, error) {
 	return func() ([]byte, error) { return []byte(passphrase), nil }
 }
 
-func idOf(key crypto.Signer) attest.ID { return must(format.NewKey(key.Public())).ID() }
+func idOf(key crypto.Signer) attest.ID { return testenv.Must(format.NewKey(key.Public())).ID() }
 
 func save(t testing.TB, data []byte) string {
 	t.Helper()
@@ -80,7 +73,7 @@ func asSaved(data []byte) [][]byte {
 		bytes.TrimSpace(data),
 		slices.Concat([]byte("\ufeff"), crlf),
 		slices.Concat([]byte("\n# a comment\n"), data, []byte("\n\n")),
-		must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes(crlf)),
+		testenv.Must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes(crlf)),
 	}
 }
 
@@ -111,17 +104,17 @@ func wantKey(t *testing.T, path string, encrypted bool, want attest.ID) {
 
 func TestWriteAndRead(t *testing.T) {
 	for scheme, passphrase := range map[string]string{format.SchemeEd25519: secret, format.SchemeP256: ""} {
-		key, path := must(keyfile.Generate(scheme)), filepath.Join(t.TempDir(), "key")
-		if got := must(format.NewKey(key.Public())).Scheme; got != scheme {
+		key, path := testenv.Must(keyfile.Generate(scheme)), filepath.Join(t.TempDir(), "key")
+		if got := testenv.Must(format.NewKey(key.Public())).Scheme; got != scheme {
 			t.Errorf("generated %s for %s", got, scheme)
 		}
 		if err := keyfile.Write(path, key, []byte(passphrase)); err != nil {
 			t.Fatal(err)
 		}
-		if mode := must(os.Stat(path)).Mode(); mode != 0o600 && runtime.GOOS != "windows" {
+		if mode := testenv.Must(os.Stat(path)).Mode(); mode != 0o600 && runtime.GOOS != "windows" {
 			t.Errorf("the mode is %s", mode)
 		}
-		if err := keyfile.Write(path, must(keyfile.Generate(scheme)), nil); !errors.Is(err, fs.ErrExist) {
+		if err := keyfile.Write(path, testenv.Must(keyfile.Generate(scheme)), nil); !errors.Is(err, fs.ErrExist) {
 			t.Errorf("writing over it: %v", err)
 		}
 		wantKey(t, path, passphrase != "", idOf(key))
@@ -152,7 +145,7 @@ func TestKeysFromOtherPrograms(t *testing.T) {
 			for line := range strings.SplitSeq(script, ";") {
 				run(t, dir, line)
 			}
-			want := must(keyfile.ReadPublic(dir + "/key.pub")).ID()
+			want := testenv.Must(keyfile.ReadPublic(dir + "/key.pub")).ID()
 			for _, data := range asSaved(testenv.ReadFile(t, dir, "key")) {
 				wantKey(t, save(t, data), strings.Contains(strings.TrimSuffix(script, public), secret), want)
 			}
@@ -184,7 +177,7 @@ func TestCosign(t *testing.T) {
 		t.Setenv("COSIGN_PASSWORD", passphrase)
 		dir := t.TempDir()
 		run(t, dir, "cosign generate-key-pair")
-		wantKey(t, dir+"/cosign.key", passphrase != "", must(keyfile.ReadPublic(dir+"/cosign.pub")).ID())
+		wantKey(t, dir+"/cosign.key", passphrase != "", testenv.Must(keyfile.ReadPublic(dir+"/cosign.pub")).ID())
 	}
 	dir, key := t.TempDir(), keytest.P256("a")
 	if err := keyfile.Write(dir+"/ours", key, []byte(secret)); err != nil {
@@ -192,7 +185,7 @@ func TestCosign(t *testing.T) {
 	}
 	t.Setenv("COSIGN_PASSWORD", secret)
 	run(t, dir, "cosign public-key --key ours --outfile ours.pub")
-	if must(keyfile.ReadPublic(dir+"/ours.pub")).ID() != idOf(key) {
+	if testenv.Must(keyfile.ReadPublic(dir+"/ours.pub")).ID() != idOf(key) {
 		t.Error("cosign reads another key from our file")
 	}
 }
@@ -224,9 +217,9 @@ func fidoHandle() []byte {
 
 func TestReadRefuses(t *testing.T) {
 	key := keytest.Ed25519("a")
-	good := armor("PRIVATE KEY", must(x509.MarshalPKCS8PrivateKey(key)))
-	p384 := must(ecdsa.GenerateKey(elliptic.P384(), rand.Reader))
-	sealed := must(pkcs8.MarshalPrivateKey(key, []byte(secret), nil))
+	good := armor("PRIVATE KEY", testenv.Must(x509.MarshalPKCS8PrivateKey(key)))
+	p384 := testenv.Must(ecdsa.GenerateKey(elliptic.P384(), rand.Reader))
+	sealed := testenv.Must(pkcs8.MarshalPrivateKey(key, []byte(secret), nil))
 	// The ciphertext is the last 64 bytes. Make it 63, and the two lengths that cover it too.
 	short := bytes.Clone(sealed[:len(sealed)-1])
 	short[2]--
@@ -238,10 +231,10 @@ func TestReadRefuses(t *testing.T) {
 		{nil, "no private key found"},
 		{good[:len(good)/2], "to its END line"},
 		{slices.Concat(good, good), "2 private keys"},
-		{must(keyfile.MarshalPublic(keytest.Plain(key).Key)), "this is a public key"},
-		{must(keyfile.MarshalPublic(keytest.SSH(key).Key)), "this is a public key"},
+		{testenv.Must(keyfile.MarshalPublic(keytest.Plain(key).Key)), "this is a public key"},
+		{testenv.Must(keyfile.MarshalPublic(keytest.SSH(key).Key)), "this is a public key"},
 		{fidoHandle(), `FIDO token: load it with "ssh-add"`},
-		{armor("PRIVATE KEY", must(x509.MarshalPKCS8PrivateKey(p384))), "this kind of key is not supported"},
+		{armor("PRIVATE KEY", testenv.Must(x509.MarshalPKCS8PrivateKey(p384))), "this kind of key is not supported"},
 		{armor("PRIVATE KEY", []byte("x")), "damaged"},
 		{armor("EC PRIVATE KEY", []byte("x")), "damaged"},
 		{armor("OPENSSH PRIVATE KEY", []byte("x")), "damaged"},
@@ -267,18 +260,18 @@ func TestReadRefuses(t *testing.T) {
 func TestThePublicHalfComesFromTheSeed(t *testing.T) {
 	key := keytest.Ed25519("a")
 	spliced := append(key[:32:32], keytest.Ed25519("b")[32:]...)
-	wantKey(t, save(t, pem.EncodeToMemory(must(ssh.MarshalPrivateKey(spliced, "")))), false, idOf(key))
+	wantKey(t, save(t, pem.EncodeToMemory(testenv.Must(ssh.MarshalPrivateKey(spliced, "")))), false, idOf(key))
 }
 
 func FuzzPrivate(f *testing.F) {
 	for _, key := range []crypto.Signer{keytest.Ed25519("a"), keytest.P256("a")} {
-		f.Add("PRIVATE KEY", must(x509.MarshalPKCS8PrivateKey(key)))
-		f.Add("OPENSSH PRIVATE KEY", must(ssh.MarshalPrivateKey(key, "")).Bytes)
+		f.Add("PRIVATE KEY", testenv.Must(x509.MarshalPKCS8PrivateKey(key)))
+		f.Add("OPENSSH PRIVATE KEY", testenv.Must(ssh.MarshalPrivateKey(key, "")).Bytes)
 	}
-	f.Add("EC PRIVATE KEY", must(x509.MarshalECPrivateKey(keytest.P256("a"))))
+	f.Add("EC PRIVATE KEY", testenv.Must(x509.MarshalECPrivateKey(keytest.P256("a"))))
 	f.Fuzz(func(t *testing.T, blockType string, data []byte) {
 		if key, err := keyfile.Read(save(t, armor(blockType, data)), nil); err == nil {
-			if _, err := must(keyfile.Signer(key, "")).Sign(data); err != nil {
+			if _, err := testenv.Must(keyfile.Signer(key, "")).Sign(data); err != nil {
 				t.Errorf("a key that was read cannot sign: %v", err)
 			}
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/keyfile"
 	"github.com/countersign/countersign/internal/keytest"
+	"github.com/countersign/countersign/internal/testenv"
 )
 
 func publicKeys() (all []format.Key) {
@@ -25,7 +26,7 @@ func publicKeys() (all []format.Key) {
 
 func TestPublicKeysRoundTrip(t *testing.T) {
 	for _, want := range publicKeys() {
-		for _, data := range asSaved(must(keyfile.MarshalPublic(want))) {
+		for _, data := range asSaved(testenv.Must(keyfile.MarshalPublic(want))) {
 			if got, err := keyfile.ParsePublic(data); err != nil || !reflect.DeepEqual(got, want) {
 				t.Errorf("%q: got %+v, %v", data, got, err)
 			}
@@ -35,9 +36,9 @@ func TestPublicKeysRoundTrip(t *testing.T) {
 
 func TestParsePublicRefuses(t *testing.T) {
 	key := keytest.Ed25519("a")
-	line, block := must(keyfile.MarshalPublic(keytest.SSH(key).Key)), must(keyfile.MarshalPublic(keytest.Plain(key).Key))
-	passkey := must(keyfile.MarshalPublic(keytest.WebAuthn(key, 0).Key))
-	authority := must(ssh.NewSignerFromKey(key))
+	line, block := testenv.Must(keyfile.MarshalPublic(keytest.SSH(key).Key)), testenv.Must(keyfile.MarshalPublic(keytest.Plain(key).Key))
+	passkey := testenv.Must(keyfile.MarshalPublic(keytest.WebAuthn(key, 0).Key))
+	authority := testenv.Must(ssh.NewSignerFromKey(key))
 	cert := &ssh.Certificate{Key: authority.PublicKey(), CertType: ssh.UserCert, ValidPrincipals: []string{"alice"}}
 	if err := cert.SignCert(rand.Reader, authority); err != nil {
 		t.Fatal(err)
@@ -49,7 +50,7 @@ func TestParsePublicRefuses(t *testing.T) {
 		{nil, "no public key found"},
 		{line[:40], "no public key found"},
 		{slices.Concat(line, line, block), "3 public keys"},
-		{slices.Concat(block, armor("PRIVATE KEY", must(x509.MarshalPKCS8PrivateKey(key)))), "this is a private key"},
+		{slices.Concat(block, armor("PRIVATE KEY", testenv.Must(x509.MarshalPKCS8PrivateKey(key)))), "this is a private key"},
 		{ssh.MarshalAuthorizedKey(cert), "SSH certificate"},
 		{armor("PUBLIC KEY", []byte("x")), "damaged"},
 		{armor("RSA PUBLIC KEY", []byte("x")), "RSA"},
@@ -73,7 +74,7 @@ func TestMarshalPublicRefusesWhatItWouldChange(t *testing.T) {
 
 func FuzzPublic(f *testing.F) {
 	for _, key := range publicKeys() {
-		f.Add(must(keyfile.MarshalPublic(key)))
+		f.Add(testenv.Must(keyfile.MarshalPublic(key)))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if key, err := keyfile.ParsePublic(data); err == nil {

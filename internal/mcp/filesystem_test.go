@@ -20,9 +20,9 @@ import (
 // typescript starts the TypeScript SDK as the client of a command, and returns
 // a function that makes one request.
 func typescript(t *testing.T, node string, server *exec.Cmd) func(request, result any) {
-	cmd := exec.Command(node, append([]string{must(filepath.Abs("testdata/npm/client.js"))}, server.Args...)...)
+	cmd := exec.Command(node, append([]string{testenv.Must(filepath.Abs("testdata/npm/client.js"))}, server.Args...)...)
 	cmd.Env, cmd.Stderr = server.Env, t.Output()
-	in, out := must(cmd.StdinPipe()), json.NewDecoder(must(cmd.StdoutPipe()))
+	in, out := testenv.Must(cmd.StdinPipe()), json.NewDecoder(testenv.Must(cmd.StdoutPipe()))
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
@@ -34,7 +34,7 @@ func typescript(t *testing.T, node string, server *exec.Cmd) func(request, resul
 	})
 	return func(request, result any) {
 		t.Helper()
-		must(in.Write(append(must(json.Marshal(request)), '\n')))
+		testenv.Must(in.Write(append(testenv.Must(json.Marshal(request)), '\n')))
 		if err := out.Decode(result); err != nil {
 			t.Fatal(err)
 		}
@@ -44,7 +44,7 @@ func typescript(t *testing.T, node string, server *exec.Cmd) func(request, resul
 // TestTheFilesystemServer follows docs/agents.md.
 func TestTheFilesystemServer(t *testing.T) {
 	node := testenv.Program(t, "node")
-	script := must(filepath.Abs("testdata/npm/node_modules/@modelcontextprotocol/server-filesystem/dist/index.js"))
+	script := testenv.Must(filepath.Abs("testdata/npm/node_modules/@modelcontextprotocol/server-filesystem/dist/index.js"))
 	if _, err := os.Stat(script); err != nil {
 		testenv.Absent(t, "@modelcontextprotocol/server-filesystem (npm ci in internal/mcp/testdata/npm)")
 	}

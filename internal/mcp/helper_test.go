@@ -19,6 +19,7 @@ import (
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/cli"
 	"github.com/countersign/countersign/internal/clitest"
+	"github.com/countersign/countersign/internal/testenv"
 )
 
 // The two eras of the protocol.
@@ -182,13 +183,6 @@ func stand(t testing.TB, h *clitest.Home, binding string) string {
 	return h.Must("approve", "--standing", "--binding", binding, "--actor", "agent", "--as", "alice", "--yes")
 }
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 func (d *desk) approve(action string) { d.Must("approve", action, "--as", "alice", "--yes") }
 
 func (d *desk) wantPuts(n int) {
@@ -200,7 +194,7 @@ func (d *desk) wantPuts(n int) {
 
 func wantPending(t testing.TB, h *clitest.Home, n int) {
 	t.Helper()
-	if pending := must(must(h.Open().Client(t.Context(), nil)).Pending(t.Context())); len(pending) != n {
+	if pending := testenv.Must(testenv.Must(h.Open().Client(t.Context(), nil)).Pending(t.Context())); len(pending) != n {
 		t.Fatalf("%d actions are pending, want %d", len(pending), n)
 	}
 }
@@ -218,7 +212,7 @@ func connect(t testing.TB, transport sdk.Transport, era string) *model {
 	c := sdk.NewClient(&sdk.Implementation{Name: "model"}, &sdk.ClientOptions{
 		ToolListChangedHandler: func(context.Context, *sdk.ToolListChangedRequest) { m.changed <- struct{}{} },
 	})
-	m.ClientSession = must(c.Connect(t.Context(), transport, &sdk.ClientSessionOptions{ProtocolVersion: era}))
+	m.ClientSession = testenv.Must(c.Connect(t.Context(), transport, &sdk.ClientSessionOptions{ProtocolVersion: era}))
 	t.Cleanup(func() { m.Close() })
 	if got := m.InitializeResult().ProtocolVersion; got != era {
 		t.Fatalf("it speaks %s, want %s", got, era)
@@ -256,7 +250,7 @@ type outcome struct {
 
 func outcomeOf(result *sdk.CallToolResult) outcome {
 	o := outcome{IsError: result.IsError}
-	_ = json.Unmarshal(must(json.Marshal(result.Meta["countersign/action"])), &o)
+	_ = json.Unmarshal(testenv.Must(json.Marshal(result.Meta["countersign/action"])), &o)
 	for _, c := range result.Content {
 		o.Text += c.(*sdk.TextContent).Text
 	}
@@ -280,14 +274,14 @@ func (m *model) try(ctx context.Context, tool, arguments string) (outcome, error
 }
 
 func (m *model) call(tool, arguments string) outcome {
-	return must(m.try(m.t.Context(), tool, arguments))
+	return testenv.Must(m.try(m.t.Context(), tool, arguments))
 }
 
 func (m *model) wantTools(names ...string) (tools []*sdk.Tool) {
 	m.t.Helper()
 	var got []string
 	for tool, err := range m.Tools(m.t.Context(), nil) {
-		got, tools = append(got, must(tool, err).Name), append(tools, tool)
+		got, tools = append(got, testenv.Must(tool, err).Name), append(tools, tool)
 	}
 	if !slices.Equal(got, names) {
 		m.t.Fatalf("the tools are %q, want %q", got, names)

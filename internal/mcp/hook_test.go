@@ -82,8 +82,8 @@ func TestAnApprovedHostCallRunsOnce(t *testing.T) {
 		t.Error("the spent action waits again")
 	}
 	logged := func() int64 {
-		journal := must(must(h.Open().Client(t.Context(), nil)).Authority.Vouch(t.Context(), nil))
-		return must(format.Decode[format.Head](journal.Find(must(signed.Only(journal, format.KindHead))))).Checkpoint.Size
+		journal := testenv.Must(testenv.Must(h.Open().Client(t.Context(), nil)).Authority.Vouch(t.Context(), nil))
+		return testenv.Must(format.Decode[format.Head](journal.Find(testenv.Must(signed.Only(journal, format.KindHead))))).Checkpoint.Size
 	}
 	before := logged()
 	wantHook(t, h, bash("PostToolUse", "4", "make something else"), "never admitted")

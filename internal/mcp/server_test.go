@@ -16,6 +16,7 @@ import (
 	"github.com/countersign/countersign/internal/clitest"
 	"github.com/countersign/countersign/internal/servicetest"
 	"github.com/countersign/countersign/internal/target/upstream"
+	"github.com/countersign/countersign/internal/testenv"
 )
 
 const putB = `{"key":"b","text":"a private text"}`
@@ -287,7 +288,7 @@ func TestResourcesAndPromptsPassOnlyByPolicy(t *testing.T) {
 	}
 	greet := &sdk.GetPromptParams{Name: "greet", Arguments: map[string]string{"who": "Bob"}}
 	refused := func(_ any, err error) bool { return err != nil && strings.Contains(err.Error(), "admits no") }
-	if len(must(m.ListResources(ctx, nil)).Resources)+len(must(m.ListPrompts(ctx, nil)).Prompts) > 0 ||
+	if len(testenv.Must(m.ListResources(ctx, nil)).Resources)+len(testenv.Must(m.ListPrompts(ctx, nil)).Prompts) > 0 ||
 		!refused(read("notes:///public/a")) || !refused(m.GetPrompt(ctx, greet)) {
 		t.Fatal("something passes that the policy does not name")
 	}
@@ -302,7 +303,7 @@ func TestResourcesAndPromptsPassOnlyByPolicy(t *testing.T) {
 	}
 	stand(t, d.Home, "public")
 	stand(t, d.Home, "greet")
-	if listed := must(m.ListResources(ctx, nil)).Resources; len(listed) != 1 || must(read(listed[0].URI)).Contents[0].Text != "text of notes:///public/a" {
+	if listed := testenv.Must(m.ListResources(ctx, nil)).Resources; len(listed) != 1 || testenv.Must(read(listed[0].URI)).Contents[0].Text != "text of notes:///public/a" {
 		t.Errorf("the resources are %+v", listed)
 	}
 	for uri, says := range map[string]string{"notes:///private/b": "outside_match", "notes:///public/../private/b": "no .. segment", "notes:///public/%2e%2e%2fprivate/b": "no .. segment"} {
@@ -310,7 +311,7 @@ func TestResourcesAndPromptsPassOnlyByPolicy(t *testing.T) {
 			t.Errorf("%s: %v", uri, err)
 		}
 	}
-	if len(must(m.ListPrompts(ctx, nil)).Prompts) != 1 || must(m.GetPrompt(ctx, greet)).Messages[0].Content.(*sdk.TextContent).Text != "Hello, Bob" {
+	if len(testenv.Must(m.ListPrompts(ctx, nil)).Prompts) != 1 || testenv.Must(m.GetPrompt(ctx, greet)).Messages[0].Content.(*sdk.TextContent).Text != "Hello, Bob" {
 		t.Error("the prompt does not pass")
 	}
 	m.wantTools("get", "put")
@@ -322,7 +323,7 @@ func TestALaunchedServer(t *testing.T) {
 	t.Setenv("NOTES_MODE", "plain")
 	t.Setenv("OTHER_TOKEN", "of another target")
 	d := &desk{Home: clitest.Init(t, "--approver", "alice"), t: t}
-	server := []string{"--secret", "NOTES_TOKEN", "--env", "NOTES_MODE", "--", must(os.Executable()), asServer}
+	server := []string{"--secret", "NOTES_TOKEN", "--env", "NOTES_MODE", "--", testenv.Must(os.Executable()), asServer}
 	if r := d.Run(append([]string{"mcp"}, server...)...); r.Exit != 2 || !strings.Contains(r.Stderr, "mcp draft") {
 		t.Errorf("with no policy: %+v", r)
 	}
@@ -394,7 +395,7 @@ func TestADraftIsSafe(t *testing.T) {
 // the shortcut, whose ledger commits durably.
 func BenchmarkCall(b *testing.B) {
 	d := &desk{Home: clitest.Init(b, "--approver", "alice"), t: b}
-	server := []string{"--", must(os.Executable()), asServer}
+	server := []string{"--", testenv.Must(os.Executable()), asServer}
 	draft := approved(d.Must(append([]string{"mcp", "draft", "notes", "--read", "get", "--write", "put"}, server...)...))
 	d.Publish(strings.Replace(observed(draft, "put", "get", "text", `key: "${key}"`), "decisions: exact", "decisions: standing", 1))
 	stand(b, d.Home, "notes-read")

@@ -35,18 +35,11 @@ type label struct {
 	Answers map[string]jsontext.Value
 }
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 func TestStore(t *testing.T) {
 	if *store == "" {
 		t.Skip("only a release stores anything, with -store")
 	}
-	dir := must(filepath.Abs(filepath.Join("testdata", "stored", *store)))
+	dir := testenv.Must(filepath.Abs(filepath.Join("testdata", "stored", *store)))
 	h := clitest.Init(t, "--approver", "alice", "--approver", "bob")
 	h.Publish(string(testenv.ReadFile(t, "../../examples/refund/policy.yaml")))
 	t.Chdir(h.Path(""))
@@ -70,7 +63,7 @@ func TestStore(t *testing.T) {
 	} {
 		l.Answers[args] = jsontext.Value(h.Must(append(strings.Fields(args), "--json")...))
 	}
-	h.Write("label.json", string(must(json.Marshal(l, json.Deterministic(true), jsontext.Multiline(true))))+"\n")
+	h.Write("label.json", string(testenv.Must(json.Marshal(l, json.Deterministic(true), jsontext.Multiline(true))))+"\n")
 	if err := errors.Join(os.Remove("home/.gitignore"), os.CopyFS(dir, os.DirFS("."))); err != nil {
 		t.Fatal(err)
 	}
@@ -96,7 +89,7 @@ func stored(t *testing.T, dir string) (h *clitest.Home, l label) {
 }
 
 func eachRelease(t *testing.T, test func(*testing.T, *clitest.Home, label)) {
-	dirs := must(filepath.Glob("testdata/stored/*"))
+	dirs := testenv.Must(filepath.Glob("testdata/stored/*"))
 	if len(dirs) == 0 {
 		t.Fatal("no release has stored anything")
 	}
@@ -181,13 +174,13 @@ func propose(h *clitest.Home, order string) string {
 // run runs an action with the home's own keys and memory, on a target that is in this process.
 func run(t *testing.T, h *clitest.Home, action string, want attest.Reason) {
 	t.Helper()
-	opened, ctx := must(home.Open(h.Dir, home.Env{Now: h.Now})), t.Context()
+	opened, ctx := testenv.Must(home.Open(h.Dir, home.Env{Now: h.Now})), t.Context()
 	defer opened.Close()
-	writer, reader := must(opened.Identity(ctx, home.Who{Role: format.RoleGateway})), must(opened.Identity(ctx, home.Who{Role: format.RoleProbe}))
-	root, authority := attest.ID(h.Root), must(opened.Authority(ctx, writer))
-	report, err := must(gateway.New(gateway.Config{
+	writer, reader := testenv.Must(opened.Identity(ctx, home.Who{Role: format.RoleGateway})), testenv.Must(opened.Identity(ctx, home.Who{Role: format.RoleProbe}))
+	root, authority := attest.ID(h.Root), testenv.Must(opened.Authority(ctx, writer))
+	report, err := testenv.Must(gateway.New(gateway.Config{
 		Root: root, Key: writer, Authority: authority, Memory: opened.Path("checkpoint.json"), Target: payments{}, Now: h.Now,
-		Prober: must(gateway.NewProber(gateway.ProbeConfig{Root: root, Key: reader, Authority: authority, Reader: payments{}, Now: h.Now})),
+		Prober: testenv.Must(gateway.NewProber(gateway.ProbeConfig{Root: root, Key: reader, Authority: authority, Reader: payments{}, Now: h.Now})),
 	})).Run(ctx, attest.ID(action))
 	if err == nil {
 		err = report.Err()

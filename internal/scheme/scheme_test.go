@@ -25,13 +25,6 @@ import (
 
 var message = []byte("message")
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 // everyWay returns each way in which a seed's two keys can sign.
 func everyWay(seed string) (signers []keytest.Signer) {
 	for _, key := range []crypto.Signer{keytest.Ed25519(seed), keytest.P256(seed)} {
@@ -43,7 +36,7 @@ func everyWay(seed string) (signers []keytest.Signer) {
 func TestASignatureCountsOnlyForItsKeySchemeAndMessage(t *testing.T) {
 	signers := slices.Concat(everyWay("alice"), everyWay("bob"))
 	for i, s := range signers {
-		sig := must(s.Sign(message))
+		sig := testenv.Must(s.Sign(message))
 		for j, other := range signers {
 			if scheme.Verifier(other.Key, "").Verify(message, sig) != (i == j) {
 				t.Errorf("signature %d (%s) under key %d (%s): want %v", i, s.Key.Scheme, j, other.Key.Scheme, i == j)
@@ -61,7 +54,7 @@ func TestACutSignatureNeverCounts(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		s := signers[rapid.IntRange(0, len(signers)-1).Draw(t, "signer")]
 		message := rapid.SliceOf(rapid.Byte()).Draw(t, "message")
-		sig, v := must(s.Sign(message)), scheme.Verifier(s.Key, "")
+		sig, v := testenv.Must(s.Sign(message)), scheme.Verifier(s.Key, "")
 		if !v.Verify(message, sig) || v.Verify(message, sig[:rapid.IntRange(0, len(sig)-1).Draw(t, "length")]) {
 			t.Fatalf("%s: %x", s.Key.Scheme, sig)
 		}
@@ -71,7 +64,7 @@ func TestACutSignatureNeverCounts(t *testing.T) {
 func TestPresence(t *testing.T) {
 	check := func(s keytest.Signer, counts ...string) {
 		t.Helper()
-		sig := must(s.Sign(message))
+		sig := testenv.Must(s.Sign(message))
 		for _, presence := range []string{"", "touch", "verified", "misspelt"} {
 			if want := slices.Contains(counts, presence); scheme.Verifier(s.Key, presence).Verify(message, sig) != want {
 				t.Errorf("%s with presence %q: want %v", s.Key.Scheme, presence, want)
@@ -92,7 +85,7 @@ func TestPresence(t *testing.T) {
 
 func TestFIDOSignsItsFlagsAndApplication(t *testing.T) {
 	s := keytest.FIDO(keytest.Ed25519("a"), keytest.Touched)
-	sig := must(s.Sign(message))
+	sig := testenv.Must(s.Sign(message))
 	elsewhere := s.Key
 	elsewhere.Application = "ssh:other"
 	if scheme.Verifier(elsewhere, "").Verify(message, sig) {
@@ -109,7 +102,7 @@ func TestSSHNamespaceAndHash(t *testing.T) {
 	v := scheme.Verifier(keytest.SSH(key).Key, "")
 	for namespace, want := range map[string]bool{format.SSHNamespace: true, "git": false} {
 		for _, hash := range sshsig.SupportedHashAlgorithms() {
-			sig := must(sshsig.Sign(bytes.NewReader(message), must(ssh.NewSignerFromKey(key)), hash, namespace))
+			sig := testenv.Must(sshsig.Sign(bytes.NewReader(message), testenv.Must(ssh.NewSignerFromKey(key)), hash, namespace))
 			if v.Verify(message, sig.Marshal()) != want {
 				t.Errorf("namespace %s with %s: want %v", namespace, hash, want)
 			}
@@ -130,7 +123,7 @@ func TestSSHLabelsMustBeRight(t *testing.T) {
 			"algorithm":     func(s *sshsig.Signature) { s.Signature.Format = ssh.KeyAlgoECDSA256 },
 			"trailing data": func(s *sshsig.Signature) { s.Signature.Rest = append(s.Signature.Rest, 0) },
 		} {
-			sig := must(sshsig.ParseSignature(must(s.Sign(message))))
+			sig := testenv.Must(sshsig.ParseSignature(testenv.Must(s.Sign(message))))
 			edit(sig)
 			if scheme.Verifier(s.Key, "").Verify(message, sig.Marshal()) != (name == "nothing") {
 				t.Errorf("application %q: misjudged after a change to %s", s.Key.Application, name)
@@ -143,7 +136,7 @@ func TestSSHSIGVectors(t *testing.T) {
 	dir := testenv.Vectors(t, "sshsig")
 	data := testenv.ReadFile(t, dir, "signed-data")
 	for _, name := range []string{"ed25519", "ed25519_sk", "ecdsa", "ecdsa_sk", "ecdsa_sk_webauthn"} {
-		key := must(keyfile.ParsePublic(testenv.ReadFile(t, dir, name+".pub")))
+		key := testenv.Must(keyfile.ParsePublic(testenv.ReadFile(t, dir, name+".pub")))
 		block, _ := pem.Decode(testenv.ReadFile(t, dir, name+".sig"))
 		if !scheme.VerifySSH(key, "unittest", data, block.Bytes) {
 			t.Errorf("%s does not verify", name)
@@ -189,14 +182,14 @@ func TestRawECDSA(t *testing.T) {
 	digest := crypto.SHA256.New()
 	digest.Write(message)
 	r, s, err := ecdsa.Sign(rand.Reader, key, digest.Sum(nil))
-	sig := append(must(r, err).FillBytes(make([]byte, 32)), s.FillBytes(make([]byte, 32))...)
-	if v := must(keys.NewVerifier(key.Public())); !v.Verify(message, sig) || v.Verify(nil, sig) || v.Verify(message, make([]byte, 64)) {
+	sig := append(testenv.Must(r, err).FillBytes(make([]byte, 32)), s.FillBytes(make([]byte, 32))...)
+	if v := testenv.Must(keys.NewVerifier(key.Public())); !v.Verify(message, sig) || v.Verify(nil, sig) || v.Verify(message, make([]byte, 64)) {
 		t.Error("r||s is misjudged")
 	}
 }
 
 func TestOtherCurvesAreRefused(t *testing.T) {
-	key := must(ecdsa.GenerateKey(elliptic.P384(), rand.Reader))
+	key := testenv.Must(ecdsa.GenerateKey(elliptic.P384(), rand.Reader))
 	if _, err := keys.NewSigner(key); err == nil {
 		t.Error("a P-384 key signs")
 	}
@@ -208,7 +201,7 @@ func TestOtherCurvesAreRefused(t *testing.T) {
 func FuzzSignature(f *testing.F) {
 	signers := everyWay("alice")
 	for i, s := range signers {
-		f.Add(uint(i), must(s.Sign(message)))
+		f.Add(uint(i), testenv.Must(s.Sign(message)))
 	}
 	f.Fuzz(func(t *testing.T, i uint, sig []byte) {
 		key := signers[i%uint(len(signers))].Key

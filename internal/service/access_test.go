@@ -13,6 +13,7 @@ import (
 	"github.com/countersign/countersign/internal/servicetest"
 	"github.com/countersign/countersign/internal/signed"
 	"github.com/countersign/countersign/internal/target/targettest"
+	"github.com/countersign/countersign/internal/testenv"
 	"github.com/countersign/countersign/internal/wire"
 )
 
@@ -37,7 +38,7 @@ func TestWhoReadsArgumentsAndWhoRuns(t *testing.T) {
 		}
 		h.Fails(1, attest.Forbidden, "run", id)
 	}
-	_, err := must(outsiders["another gateway"].Open().Authority(t.Context(), nil)).Grant(t.Context(), attest.ID(id))
+	_, err := testenv.Must(outsiders["another gateway"].Open().Authority(t.Context(), nil)).Grant(t.Context(), attest.ID(id))
 	wantReason(t, "another gateway's grant", err, attest.GrantAudience)
 	if len(payments.Writes()) > 0 {
 		t.Fatal("an outsider ran the action")
@@ -56,10 +57,10 @@ func TestTheGatewayReadsOnlyWhatThePolicyOffers(t *testing.T) {
 tools: [{id: git.merge, target: git.merge}, {id: their.merge, target: git.merge, gateway: theirs}]
 gatedPermission: {id: merge, version: 2, capabilities: [git.merge, their.merge], subject: {repo: ["` + open.Dir + `"]}}`)
 	h := servicetest.Start(t, admin).Agent.Open()
-	binding := must(must(h.Client(t.Context(), nil)).Directory.Sync(t.Context())).InForce()[0].ID()
+	binding := testenv.Must(testenv.Must(h.Client(t.Context(), nil)).Directory.Sync(t.Context())).InForce()[0].ID()
 	plan := func(tool string, repo *clitest.Repo) error {
 		arguments := `{"base":"main","head":"feature","repo":"` + repo.Dir + `"}`
-		_, err := must(h.Gateway(t.Context(), nil, "gateway")).Plan(t.Context(), &api.PlanRequest{Binding: binding, Tool: tool, Arguments: []byte(arguments), Nonce: format.Nonce()})
+		_, err := testenv.Must(h.Gateway(t.Context(), nil, "gateway")).Plan(t.Context(), &api.PlanRequest{Binding: binding, Tool: tool, Arguments: []byte(arguments), Nonce: format.Nonce()})
 		return err
 	}
 	check(t, plan("git.merge", open))
@@ -76,18 +77,18 @@ func TestTheProbeAnswersOnlyARequestMeantForIt(t *testing.T) {
 	otherGateway, otherProbe := team.Join("gateway2", "gateway").Open(), servicetest.Serve(t, team.Join("probe2", "probe"), "probe")
 
 	g := team.Gateway.Home.Open()
-	inquiry := must(must(g.Authority(t.Context(), nil)).Inquire(t.Context(), attest.ID(id)))
-	view := must(must(g.Client(t.Context(), nil)).Directory.Sync(t.Context()))
+	inquiry := testenv.Must(testenv.Must(g.Authority(t.Context(), nil)).Inquire(t.Context(), attest.ID(id)))
+	view := testenv.Must(testenv.Must(g.Client(t.Context(), nil)).Directory.Sync(t.Context()))
 	genuine := view.Gather(inquiry.Request, inquiry.Statements)
 	attestor := team.Admin.Open().Named("attestor")
 	remade := func(key attest.Signer, age time.Duration) *attest.Set {
-		r := *must(signed.Peek[format.ProbeRequest](genuine))
+		r := *testenv.Must(signed.Peek[format.ProbeRequest](genuine))
 		r.NotBefore, r.NotAfter, r.Nonce = r.NotBefore.Add(-age), r.NotAfter.Add(-age), format.Nonce()
-		e := must(signed.Sign(&r, key))
+		e := testenv.Must(signed.Sign(&r, key))
 		return view.Gather(e.ID(), attest.NewSet(e), genuine)
 	}
 	observe := func(from *home.Home, s *servicetest.Service, principal string, request *attest.Set) error {
-		_, err := wire.Call[attest.Set](t.Context(), must(from.Dial(s.URL, principal, nil)), wire.Observe, request)
+		_, err := wire.Call[attest.Set](t.Context(), testenv.Must(from.Dial(s.URL, principal, nil)), wire.Observe, request)
 		return err
 	}
 	check(t, observe(g, team.Probe, "probe", genuine))

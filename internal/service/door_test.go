@@ -15,6 +15,7 @@ import (
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/keytest"
 	"github.com/countersign/countersign/internal/servicetest"
+	"github.com/countersign/countersign/internal/testenv"
 	"github.com/countersign/countersign/internal/wire"
 )
 
@@ -37,13 +38,13 @@ func newRequest(s *servicetest.Service, route *wire.Route, key attest.Signer, bo
 func (r *request) send(t *testing.T) (status int, refusal attest.Error) {
 	t.Helper()
 	if r.header == "" && r.key != nil {
-		r.header = must(wire.Authorization(r.claims, r.key))
+		r.header = testenv.Must(wire.Authorization(r.claims, r.key))
 	}
-	post := must(http.NewRequestWithContext(t.Context(), http.MethodPost, r.url, strings.NewReader(r.body)))
+	post := testenv.Must(http.NewRequestWithContext(t.Context(), http.MethodPost, r.url, strings.NewReader(r.body)))
 	post.Header.Set("Authorization", r.header)
-	reply := must(http.DefaultClient.Do(post)) //nolint:bodyclose // on the next line
+	reply := testenv.Must(http.DefaultClient.Do(post)) //nolint:bodyclose // on the next line
 	defer reply.Body.Close()
-	if body := must(io.ReadAll(reply.Body)); reply.StatusCode != http.StatusOK {
+	if body := testenv.Must(io.ReadAll(reply.Body)); reply.StatusCode != http.StatusOK {
 		check(t, wire.Decode(body, &refusal))
 	}
 	return reply.StatusCode, refusal
@@ -128,10 +129,10 @@ func TestARequestIsBoundToAllThatItSays(t *testing.T) {
 		r.key = session(key)
 		then := r.claims
 		then.Time = then.Time.Add(d)
-		words := strings.Split(must(wire.Authorization(then, r.key)), ".")
+		words := strings.Split(testenv.Must(wire.Authorization(then, r.key)), ".")
 		// The same session's key, used now.
 		saved := r.key.(*wire.Session).File
-		r.header = strings.Join(append(strings.Split(must(wire.Authorization(r.claims, impostor{sessionKey(t, saved), key.KeyID()})), "."), words[2:]...), ".")
+		r.header = strings.Join(append(strings.Split(testenv.Must(wire.Authorization(r.claims, impostor{sessionKey(t, saved), key.KeyID()})), "."), words[2:]...), ".")
 	}
 	for _, route := range []*wire.Route{wire.Pending, wire.Recover} {
 		fresh := func() *request { return newRequest(serviceOf(team, route.Service), route, key, "{}") }

@@ -21,13 +21,6 @@ import (
 
 func TestMain(m *testing.M) { clitest.Main(m) }
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 func check(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
@@ -63,9 +56,9 @@ func eventually(t *testing.T, what string, done func() bool) {
 
 func get(t *testing.T, url string) string {
 	t.Helper()
-	reply := must(http.DefaultClient.Do(must(http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)))) //nolint:bodyclose // on the next line
+	reply := testenv.Must(http.DefaultClient.Do(testenv.Must(http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)))) //nolint:bodyclose // on the next line
 	defer reply.Body.Close()
-	return reply.Status + " " + string(must(io.ReadAll(reply.Body)))
+	return reply.Status + " " + string(testenv.Must(io.ReadAll(reply.Body)))
 }
 
 func serviceOf(team *servicetest.Team, name string) *servicetest.Service {

@@ -17,6 +17,7 @@ import (
 	"github.com/countersign/countersign/internal/clitest"
 	"github.com/countersign/countersign/internal/keytest"
 	"github.com/countersign/countersign/internal/servicetest"
+	"github.com/countersign/countersign/internal/testenv"
 )
 
 // pasted runs the line that join printed.
@@ -30,7 +31,7 @@ func TestJoin(t *testing.T) {
 	admin, laptop := clitest.Init(t), clitest.New(t)
 	url := servicetest.Serve(t, admin, "authority").URL
 	laptop.Fails(1, attest.RootMismatch, "join", url, "--root", clitest.Init(t).Root)
-	if left := must(os.ReadDir(laptop.Dir)); len(left) > 0 {
+	if left := testenv.Must(os.ReadDir(laptop.Dir)); len(left) > 0 {
 		t.Fatalf("a failed join left %v", left)
 	}
 	join := []string{"join", url + "/", "--root", admin.Root}
@@ -44,9 +45,9 @@ func TestJoin(t *testing.T) {
 	contains(t, laptop.Fails(2, attest.BadInput, "serve", "authority", "--listen", "127.0.0.1:0"), "ledger")
 
 	waiting := laptop.Command(append(join, "--wait")...)
-	talk := bufio.NewReader(must(waiting.StderrPipe()))
+	talk := bufio.NewReader(testenv.Must(waiting.StderrPipe()))
 	check(t, waiting.Start())
-	contains(t, must(talk.ReadString('\n')), "no current certificate")
+	contains(t, testenv.Must(talk.ReadString('\n')), "no current certificate")
 	pasted(admin, line)
 	check(t, waiting.Wait())
 	contains(t, laptop.Must(append(join, "--json")...), `"certified":true`)
@@ -112,9 +113,9 @@ func (k *token) Sign(_ ssh.PublicKey, data []byte) (*ssh.Signature, error) {
 }
 
 func TestATokenIsTouchedOnceAnHourAndForEachDecision(t *testing.T) {
-	dir := must(os.MkdirTemp("", "agent")) // a socket's path must be short
+	dir := testenv.Must(os.MkdirTemp("", "agent")) // a socket's path must be short
 	defer os.RemoveAll(dir)
-	socket := must(new(net.ListenConfig).Listen(t.Context(), "unix", filepath.Join(dir, "socket")))
+	socket := testenv.Must(new(net.ListenConfig).Listen(t.Context(), "unix", filepath.Join(dir, "socket")))
 	defer socket.Close()
 	t.Setenv("SSH_AUTH_SOCK", socket.Addr().String())
 	fido := &token{key: keytest.Token(keytest.Ed25519("dana"), keytest.Touched)}

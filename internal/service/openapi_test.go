@@ -297,13 +297,13 @@ func TestTrafficFitsTheOpenAPIFile(t *testing.T) {
 	alice.Must("join", proxy.URL, "--root", admin.Root)
 
 	h := agent.Open()
-	a := must(h.Authority(t.Context(), nil))
+	a := testenv.Must(h.Authority(t.Context(), nil))
 	read := attest.ID(agent.Must("propose", "notes.read", "--arg", "name=todo"))
-	must(a.Count(t.Context(), read))
+	testenv.Must(a.Count(t.Context(), read))
 	check(t, a.Note(t.Context(), &api.Note{Event: format.EventResult, Tool: "notes.read", Action: read}))
-	leaves := must(a.Log(t.Context(), 0)).Leaves
-	must(a.Original(t.Context(), leaves[len(leaves)-1].ID)) // the note's record
-	must(must(h.Gateway(t.Context(), nil, "")).Offers(t.Context(), &api.OffersRequest{Work: format.Default}))
+	leaves := testenv.Must(a.Log(t.Context(), 0)).Leaves
+	testenv.Must(a.Original(t.Context(), leaves[len(leaves)-1].ID)) // the note's record
+	testenv.Must(testenv.Must(h.Gateway(t.Context(), nil, "")).Offers(t.Context(), &api.OffersRequest{Work: format.Default}))
 
 	for _, r := range wire.Routes {
 		if _, ok := p.seen.Load(r.Path() + " 200"); !ok {

@@ -12,6 +12,7 @@ import (
 	"github.com/countersign/countersign/internal/clitest"
 	"github.com/countersign/countersign/internal/servicetest"
 	"github.com/countersign/countersign/internal/target/targettest"
+	"github.com/countersign/countersign/internal/testenv"
 )
 
 func TestWholeStoryOverThreeServices(t *testing.T) {
@@ -123,14 +124,14 @@ func TestRunWaitsThroughARestart(t *testing.T) {
 	id := team.Agent.Must(servicetest.Refund("ord_1")...)
 	team.Agent.Fails(3, attest.ApprovalMissing, "run", id, "--wait", "--timeout", "1ms")
 	run := team.Agent.Command("run", id, "--wait")
-	talk := bufio.NewReader(must(run.StderrPipe()))
+	talk := bufio.NewReader(testenv.Must(run.StderrPipe()))
 	check(t, run.Start())
-	contains(t, must(talk.ReadString('\n')), "Waiting")
+	contains(t, testenv.Must(talk.ReadString('\n')), "Waiting")
 	team.Authority.Stop()
-	contains(t, must(talk.ReadString('\n')), "cannot be reached")
+	contains(t, testenv.Must(talk.ReadString('\n')), "cannot be reached")
 	team.Authority.Start()
 	team.Admin.Must("approve", id, "--as", "alice", "--yes")
-	if said := must(io.ReadAll(talk)); run.Wait() != nil || stateOf(team, id) != "confirmed" {
+	if said := testenv.Must(io.ReadAll(talk)); run.Wait() != nil || stateOf(team, id) != "confirmed" {
 		t.Errorf("it did not run: %s", said)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/countersign/countersign/internal/clitest"
 	"github.com/countersign/countersign/internal/keytest"
 	"github.com/countersign/countersign/internal/servicetest"
+	"github.com/countersign/countersign/internal/testenv"
 )
 
 // selfSigned writes a certificate for this machine, and returns it.
@@ -22,8 +23,8 @@ func selfSigned(h *clitest.Home, seed string) string {
 		SerialNumber: big.NewInt(1), NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour),
 		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
 	}
-	text := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: must(x509.CreateCertificate(nil, template, template, key.Public(), key))}))
-	h.Write("tls.key", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(key))})))
+	text := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: testenv.Must(x509.CreateCertificate(nil, template, template, key.Public(), key))}))
+	h.Write("tls.key", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: testenv.Must(x509.MarshalPKCS8PrivateKey(key))})))
 	h.Write("tls.crt", text)
 	return text
 }

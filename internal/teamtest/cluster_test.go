@@ -18,6 +18,7 @@ import (
 	"github.com/countersign/countersign/internal/remote"
 	"github.com/countersign/countersign/internal/servicetest"
 	"github.com/countersign/countersign/internal/signed"
+	"github.com/countersign/countersign/internal/testenv"
 	"github.com/countersign/countersign/verify"
 )
 
@@ -64,13 +65,13 @@ type caller struct {
 
 func newCaller(t *testing.T, h *clitest.Home, role format.Role, authority string) *caller {
 	c := &caller{t: t, home: h.Open()}
-	c.key = must(c.home.Identity(t.Context(), home.Who{Role: role}))
-	c.Client = client.New(c.home.Config.Root, remote.Authority(must(c.home.Dial(authority, "", c.key))), time.Now)
+	c.key = testenv.Must(c.home.Identity(t.Context(), home.Who{Role: role}))
+	c.Client = client.New(c.home.Config.Root, remote.Authority(testenv.Must(c.home.Dial(authority, "", c.key))), time.Now)
 	return c
 }
 
 func (c *caller) gateway(url string) api.Gateway {
-	return remote.Gateway(must(c.home.Dial(url, "gateway", c.key)))
+	return remote.Gateway(testenv.Must(c.home.Dial(url, "gateway", c.key)))
 }
 
 // Plan adds nothing to a refund's arguments, as a gateway would not.
@@ -97,7 +98,7 @@ func (c *caller) packet(id attest.ID) (*signed.Statement[format.Claim], *verify.
 		return nil, nil, fmt.Errorf("the packet of %s is %+v", id.Short(), r)
 	}
 	e := signed.OfKind(set, format.KindClaim)[0]
-	return &signed.Statement[format.Claim]{Envelope: e, Body: must(format.Decode[format.Claim](e))}, r.Action, nil
+	return &signed.Statement[format.Claim]{Envelope: e, Body: testenv.Must(format.Decode[format.Claim](e))}, r.Action, nil
 }
 
 func TestRunningServicesUnspendNothing(t *testing.T) {

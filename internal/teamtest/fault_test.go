@@ -24,6 +24,7 @@ import (
 	"github.com/countersign/countersign/internal/servicetest"
 	"github.com/countersign/countersign/internal/signed"
 	"github.com/countersign/countersign/internal/target/targettest"
+	"github.com/countersign/countersign/internal/testenv"
 )
 
 var (
@@ -173,7 +174,7 @@ func (r *rig) tap(name string, request *http.Request, reply []byte) {
 		var claimed gateway.Claimed
 		check(json.Unmarshal(reply, &claimed))
 		e := signed.OfKind(claimed.Claim, format.KindClaim)[0]
-		action := must(format.Decode[format.Claim](e)).Action
+		action := testenv.Must(format.Decode[format.Claim](e)).Action
 		r.claims[action] = append(r.claims[action], e.ID())
 	}
 }
@@ -275,9 +276,9 @@ func (r *rig) judge(id attest.ID, first *gateway.Report) error {
 // own during the next trial.
 func (r *rig) refundByHand(key string, fields map[string]string) error {
 	r.refunds.SetFault(targettest.NoFault)
-	request := must(http.NewRequestWithContext(r.t.Context(), http.MethodPost, r.refunds.URL+"/v1/refunds", strings.NewReader(string(must(json.Marshal(fields))))))
+	request := testenv.Must(http.NewRequestWithContext(r.t.Context(), http.MethodPost, r.refunds.URL+"/v1/refunds", strings.NewReader(string(testenv.Must(json.Marshal(fields))))))
 	request.Header = http.Header{"Authorization": {"Bearer " + writeToken}, "Idempotency-Key": {key}}
-	check(must(http.DefaultClient.Do(request)).Body.Close()) //nolint:bodyclose // it is
+	check(testenv.Must(http.DefaultClient.Do(request)).Body.Close()) //nolint:bodyclose // it is
 	_, err := r.gateway.Recover(r.t.Context())
 	return err
 }

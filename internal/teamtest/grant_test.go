@@ -24,10 +24,10 @@ func TestThePythonGateway(t *testing.T) {
 	python := testenv.Program(t, "python3")
 	s := newShop(t)
 	s.Write("token", targettest.ReadToken) // only the script can write
-	check(os.Symlink(must(os.Executable()), s.Path("countersign")))
+	check(os.Symlink(testenv.Must(os.Executable()), s.Path("countersign")))
 	run := func(id string, want int) {
 		t.Helper()
-		c := exec.CommandContext(t.Context(), python, must(filepath.Abs("../../examples/gateway-python/refund.py")), id, s.refunds.URL+"/v1/refunds")
+		c := exec.CommandContext(t.Context(), python, testenv.Must(filepath.Abs("../../examples/gateway-python/refund.py")), id, s.refunds.URL+"/v1/refunds")
 		c.Dir = s.Path("")
 		c.Env = append(s.Command().Env, "PATH="+c.Dir+":"+os.Getenv("PATH"), "COUNTERSIGN_HOME="+s.Dir, "PAYMENTS_WRITE_TOKEN="+targettest.WriteToken)
 		if out, _ := c.CombinedOutput(); c.ProcessState.ExitCode() != want {
@@ -61,9 +61,9 @@ func TestTheStepsOfAGrant(t *testing.T) {
 
 	var members map[string]any
 	check(json.Unmarshal([]byte(s.Read("grant")), &members))
-	arguments := string(must(base64.StdEncoding.DecodeString(members["arguments"].(string))))
+	arguments := string(testenv.Must(base64.StdEncoding.DecodeString(members["arguments"].(string))))
 	members["arguments"] = []byte(strings.Replace(arguments, "broken", "stolen", 1))
-	altered := s.Write("altered", string(must(json.Marshal(members))))
+	altered := s.Write("altered", string(testenv.Must(json.Marshal(members))))
 	empty := s.Write("empty", `{"type":"urn:countersign:issued:v1"}`)
 	for _, step := range []string{"verify", "claim"} {
 		s.Fails(1, attest.ArgumentsMismatch, "grant", step, altered)

@@ -13,6 +13,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+
+	"github.com/countersign/countersign/internal/testenv"
 )
 
 // A network is the loopback proxies between a test's processes. It names each
@@ -104,7 +106,7 @@ func (n *network) http(prefix, to string) *proxy {
 			if to == "" {
 				return false
 			}
-			request := must(http.NewRequestWithContext(n.t.Context(), r.Method, to+r.URL.Path, bytes.NewReader(body)))
+			request := testenv.Must(http.NewRequestWithContext(n.t.Context(), r.Method, to+r.URL.Path, bytes.NewReader(body)))
 			maps.Copy(request.Header, r.Header)
 			response, err := transport.RoundTrip(request)
 			if err != nil {
@@ -131,7 +133,7 @@ func (n *network) http(prefix, to string) *proxy {
 // postgres returns a proxy, whose URL is only a host and port. It knows one
 // request by name, "commit".
 func (n *network) postgres(to string) *proxy {
-	l := must(net.Listen("tcp", "127.0.0.1:0"))
+	l := testenv.Must(net.Listen("tcp", "127.0.0.1:0"))
 	n.t.Cleanup(func() { l.Close() })
 	p := &proxy{URL: l.Addr().String()}
 	p.point(to)

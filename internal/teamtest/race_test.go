@@ -172,7 +172,7 @@ func TestReplicasRace(t *testing.T) {
 	}
 	replicas := startReplicas(s)
 	inParallel(len(actions), func(i int) {
-		actions[i] = must(replicas[i%2].agent.propose(fmt.Sprintf("ord_%d_%d", i/batchSize, i%batchSize)))
+		actions[i] = testenv.Must(replicas[i%2].agent.propose(fmt.Sprintf("ord_%d_%d", i/batchSize, i%batchSize)))
 	})
 
 	start := time.Now()

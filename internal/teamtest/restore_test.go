@@ -15,6 +15,7 @@ import (
 	"github.com/countersign/countersign/internal/pgtest"
 	"github.com/countersign/countersign/internal/servicetest"
 	"github.com/countersign/countersign/internal/signed"
+	"github.com/countersign/countersign/internal/testenv"
 )
 
 func TestARestoredBackupUnspendsNothing(t *testing.T) {
@@ -25,7 +26,7 @@ func TestARestoredBackupUnspendsNothing(t *testing.T) {
 	id := s.approved()
 	backup := s.Path("backup")
 	s.Must("ledger", "backup", "-o", backup)
-	if mode := must(os.Stat(backup)).Mode(); mode != 0o600 {
+	if mode := testenv.Must(os.Stat(backup)).Mode(); mode != 0o600 {
 		t.Errorf("the backup has mode %v", mode)
 	}
 	s.Must("run", id)
@@ -150,14 +151,14 @@ func TestAnAuthorityForgetsWhatWasUndone(t *testing.T) {
 	s := newShop(t, "--ledger", address)
 	s.approved()
 	h, ctx := s.Open(), t.Context()
-	authority := must(h.Authority(ctx, nil))
+	authority := testenv.Must(h.Authority(ctx, nil))
 	head := func() *format.Head {
-		return must(format.Decode[format.Head](signed.OfKind(must(authority.Journal(ctx, 0)), format.KindHead)[0]))
+		return testenv.Must(format.Decode[format.Head](signed.OfKind(testenv.Must(authority.Journal(ctx, 0)), format.KindHead)[0]))
 	}
 	before := head()
 
 	// The revocation enters the journal, and is undone with the change after it.
-	c := must(h.Ceremony(ctx))
+	c := testenv.Must(h.Ceremony(ctx))
 	check(c.Change(format.Change{Op: format.OpRevoke, Target: format.PrincipalID("alice"), Reason: "retired"}))
 	check(c.Change(format.Change{Op: format.OpRestore, Target: c.State.Tip.Hash}))
 	if _, err := h.Enact(ctx, c.Set()); attest.ReasonOf(err) != attest.Conflict {
@@ -168,8 +169,8 @@ func TestAnAuthorityForgetsWhatWasUndone(t *testing.T) {
 	}
 
 	// A head that covers a leaf whose commit was lost is not given out again.
-	db := must(sql.Open("pgx", address))
-	must(db.ExecContext(ctx, `DELETE FROM log WHERE idx = $1`, before.Checkpoint.Size-1))
+	db := testenv.Must(sql.Open("pgx", address))
+	testenv.Must(db.ExecContext(ctx, `DELETE FROM log WHERE idx = $1`, before.Checkpoint.Size-1))
 	check(db.Close())
 	check(server.Restart())
 	if size := head().Checkpoint.Size; size != before.Checkpoint.Size-1 {

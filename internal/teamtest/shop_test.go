@@ -16,11 +16,6 @@ const writeToken, readToken = targettest.WriteToken, targettest.ReadToken
 
 func TestMain(m *testing.M) { clitest.Main(m) }
 
-func must[T any](v T, err error) T {
-	check(err)
-	return v
-}
-
 func check(err error) {
 	if err != nil {
 		panic(err)

@@ -1,4 +1,4 @@
-// Package testenv gives tests the programs and public files that they need.
+// Package testenv gives tests the programs, public files and helpers that they share.
 package testenv
 
 import (
@@ -53,4 +53,12 @@ func ReadFile(t testing.TB, elem ...string) []byte {
 		t.Fatal(err)
 	}
 	return data
+}
+
+// Must returns v, or panics with err.
+func Must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
 }

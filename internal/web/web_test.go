@@ -19,6 +19,7 @@ import (
 	"github.com/countersign/countersign/internal/clitest"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/keytest"
+	"github.com/countersign/countersign/internal/testenv"
 	"github.com/countersign/countersign/internal/web"
 )
 
@@ -66,9 +67,9 @@ type site struct {
 func newSite(t *testing.T) *site {
 	s := &site{Home: clitest.Init(t, "--approver", "alice"), t: t}
 	s.Publish(mailPolicy)
-	origin := must(web.ParseOrigin(keytest.Origin))
+	origin := testenv.Must(web.ParseOrigin(keytest.Origin))
 	for range 2 {
-		a := must(s.Open().Embedded(t.Context()))
+		a := testenv.Must(s.Open().Embedded(t.Context()))
 		s.replicas = append(s.replicas, web.New(web.Config{Authority: a, Root: attest.ID(s.Root), Origin: origin, Now: s.Now}))
 		if err := web.Announce(t.Context(), a, origin); err != nil {
 			t.Fatal(err)
@@ -77,15 +78,8 @@ func newSite(t *testing.T) *site {
 	return s
 }
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 func (s *site) mail(body string) string {
-	arguments := must(json.Marshal(map[string]string{"to": "ops@example.com", "subject": "hi", "body": body}))
+	arguments := testenv.Must(json.Marshal(map[string]string{"to": "ops@example.com", "subject": "hi", "body": body}))
 	return "actions/" + propose(s.Home, "propose", "mail.send", "--args", s.Write("args.json", string(arguments))).Hex()
 }
 
@@ -178,7 +172,7 @@ func (p *person) answer(path string, form url.Values) url.Values {
 
 func (p *person) sign(message []byte) url.Values {
 	var a format.Assertion
-	if err := json.Unmarshal(must(keytest.WebAuthn(p.key, p.flags).Sign(message)), &a); err != nil {
+	if err := json.Unmarshal(testenv.Must(keytest.WebAuthn(p.key, p.flags).Sign(message)), &a); err != nil {
 		p.t.Fatal(err)
 	}
 	return url.Values{
