@@ -33,7 +33,7 @@ type Report struct {
 // Err returns nil if the gate was enforced, and the effect was confirmed or,
 // for a tool with no probe, acknowledged.
 func (r *Report) Err() error {
-	err := chain.Confirmed(r.Outcome, string(r.Dispatch))
+	err := chain.Finding{Outcome: r.Outcome, Dispatch: string(r.Dispatch)}.Err()
 	switch {
 	case err == nil || r.Outcome == format.Unobserved && r.Dispatch == Acknowledged:
 		if !r.Enforced {

@@ -63,7 +63,8 @@ func (r *Request) Observe(reading *Reading, key attest.Signer, separation string
 	fields := maps.Clone(reading.Fields)
 	maps.DeleteFunc(fields, func(name, _ string) bool {
 		_, expected := r.chain.Tool.Expect[name]
-		return !expected
+		_, telling := r.chain.Tool.Failure[name]
+		return !expected && !telling
 	})
 	reply := format.Commit(reading.Raw)
 	observation, err = signed.Sign(&format.Observation{

@@ -11,8 +11,8 @@ type Query struct {
 
 // A Reading is what a target showed.
 type Reading struct {
-	// Fields and Version are published. Those that the binding does not expect
-	// are dropped, so that nothing leaves by accident.
+	// Fields and Version are published. Those that the binding compares with
+	// nothing are dropped, so that nothing leaves by accident.
 	Fields  map[string]string
 	Version string
 	// Raw is the target's reply. Only a commitment to it is published.

@@ -156,7 +156,7 @@ func (a *auditor) settle(action *AuditedAction) {
 	case action.Outcome == format.Unresolved:
 		a.blame(action, checkOutcomes, attest.OutcomeUnresolved.Errorf("the probe has not seen the effect, so the write may or may not have landed (%s)", action.Dispatch))
 	case action.Outcome == format.Unobserved && action.Dispatch != format.Acknowledged:
-		a.blame(action, checkOutcomes, chain.Confirmed(action.Outcome, action.Dispatch))
+		a.blame(action, checkOutcomes, chain.Finding{Outcome: action.Outcome, Dispatch: action.Dispatch}.Err())
 	}
 	if a.tally.settled(action); a.Each != nil {
 		a.Each(action)

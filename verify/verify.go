@@ -53,7 +53,7 @@ func Packet(packet *attest.Set, o Options) *Report {
 	r.check("inclusion", linked && whole, v.inclusion)
 	r.check("revocation", linked && whole, v.standing)
 	r.check("enforcement", linked, func() error { return v.chain.Enforced() })
-	r.check("outcome", told, func() error { return chain.Confirmed(v.chain.Manifest.Body.Outcome, v.chain.Manifest.Body.Dispatch) })
+	r.check("outcome", told, func() error { return v.chain.Finding().Err() })
 	r.conclude()
 	if linked {
 		r.Action = summarize(v.chain)

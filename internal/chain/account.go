@@ -37,28 +37,6 @@ func (c *Chain) CheckProbe(sealed format.Time) error {
 	return nil
 }
 
-// Outcome returns what a dispatch record and the observation add up to.
-func (c *Chain) Outcome(dispatch string) string {
-	switch {
-	case dispatch == format.Rejected || dispatch == format.NotSent:
-		return format.Failed
-	case c.Tool.Probe == "":
-		return format.Unobserved
-	case c.Observation == nil:
-		return format.Unresolved
-	}
-	for name, expect := range c.Tool.Expect {
-		want, known := expect.Literal, true
-		if expect.Field != "" {
-			want, known = c.Action.Body.Fields[expect.Field]
-		}
-		if got, seen := c.Observation.Body.Fields[name]; !known || !seen || got != want {
-			return format.Unresolved
-		}
-	}
-	return format.Confirmed
-}
-
 // independence returns the highest level that the evidence supports.
 func (c *Chain) independence(gateway *format.Certificate, declared string) string {
 	if c.Observation == nil {
@@ -87,8 +65,9 @@ func (c *Chain) CheckManifest() error {
 	if err := c.CheckGateway(by.Certificate); err != nil {
 		return err
 	}
-	switch want := c.NewManifest(by.Certificate, m.Dispatch, m.Separation); {
-	case want.Outcome == format.Failed && by.Key.ID() != c.Claimant.Key.ID():
+	want := c.NewManifest(by.Certificate, m.Dispatch, m.Separation)
+	switch {
+	case c.FailsOnWord(m.Dispatch) && by.Key.ID() != c.Claimant.Key.ID():
 		return attest.NotClaimant.Errorf("only the key that made the claim can say %s", m.Dispatch)
 	case m.Outcome != want.Outcome:
 		return attest.OutcomeMismatch.Errorf("the manifest says %s, and the evidence gives %s", m.Outcome, want.Outcome)
@@ -96,19 +75,6 @@ func (c *Chain) CheckManifest() error {
 		return attest.IndependenceMismatch.Errorf("the manifest says that independence is %s, and the evidence gives %s", m.Independence, want.Independence)
 	}
 	return nil
-}
-
-// Confirmed returns nil for that outcome, and otherwise says what is known.
-func Confirmed(outcome, dispatch string) error {
-	switch outcome {
-	case format.Confirmed:
-		return nil
-	case format.Failed:
-		return attest.OutcomeFailed.Errorf("the write did not happen (%s)", dispatch)
-	case format.Unobserved:
-		return attest.OutcomeUnobserved.Errorf("the tool has no probe, so only the gateway's word (%s) says what happened", dispatch)
-	}
-	return attest.OutcomeUnresolved.Errorf("the probe has not seen the effect (%s), and it may yet land: `countersign recover` looks again", dispatch)
 }
 
 // Enforced returns nil unless the binding was in shadow.

@@ -82,6 +82,7 @@ type Binding struct {
 	Enforcement  string          `json:"enforcement"`
 	Evidence     []Requirement   `json:"evidence,omitempty"`
 	Ext          Object          `json:"ext,omitempty"`
+	Formerly     []string        `json:"formerly,omitempty"` // names whose budgets it goes on spending
 	Gate         Gate            `json:"gate"`
 	Hosts        ID              `json:"hosts,omitempty"` // the host matrix that it relies on
 	Match        Match           `json:"match,omitempty"`
@@ -157,10 +158,12 @@ type Tool struct {
 	Effect      string                 `json:"effect,omitempty"`      // repository, financial, production
 	EffectKey   []string               `json:"effectKey,omitempty"`   // fields
 	Expect      map[string]Expectation `json:"expect,omitempty"`      // by observed field
+	Failure     map[string][]string    `json:"failure,omitempty"`     // by observed field, the values that mean that it never will land
 	Fields      map[string]Field       `json:"fields,omitempty"`
-	Gateway     string                 `json:"gateway,omitempty"` // principal; none if the agent's host runs the tool
-	Probe       string                 `json:"probe,omitempty"`   // principal; none if nothing can be observed
-	Profiles    []string               `json:"profiles"`          // the actors' profiles that may use it
+	Formerly    []string               `json:"formerly,omitempty"` // names whose effect keys it shares
+	Gateway     string                 `json:"gateway,omitempty"`  // principal; none if the agent's host runs the tool
+	Probe       string                 `json:"probe,omitempty"`    // principal; none if nothing can be observed
+	Profiles    []string               `json:"profiles"`           // the actors' profiles that may use it
 	Protected   bool                   `json:"protected,omitzero"`
 	Tags        []string               `json:"tags,omitempty"`
 	Target      Target                 `json:"target,omitzero"`
@@ -202,12 +205,23 @@ func (*Binding) Kind() Kind            { return KindBinding }
 func (b *Binding) header() Header      { return Header{Root: b.Root} }
 func (b *Binding) subjects() []subject { return about("policy", b.Policy) }
 
+func (b *Binding) needsVersion2() bool {
+	for _, t := range b.Tools {
+		if len(t.Failure)+len(t.Formerly) > 0 {
+			return true
+		}
+	}
+	return len(b.Formerly) > 0
+}
+
 func (b *Binding) validate() error {
 	for name, t := range b.Tools {
 		if err := cmp.Or(
 			oneOf("class", t.Class, Classes...),
 			need((t.Probe == "") == (len(t.Expect) == 0), "a probe and an expectation go together"),
+			need(t.Probe != "" || len(t.Failure) == 0, "only a probe can see a failure"),
 			names(t.Expect),
+			names(t.Failure),
 			names(t.Fields),
 		); err != nil {
 			return fmt.Errorf("tool %s: %w", name, err)

@@ -25,7 +25,7 @@ const (
 	KindRecord Kind = "record"
 )
 
-var decoders = map[Kind]func([]byte) (Predicate, error){
+var decoders = map[Kind]func(data []byte, version int) (Predicate, error){
 	KindRoot:         decode[Root],
 	KindCertificate:  decode[Certificate],
 	KindBinding:      decode[Binding],

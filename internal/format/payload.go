@@ -2,9 +2,9 @@
 // their one encoding, and the size limits. docs/format.md specifies it.
 //
 // Nothing here checks a signature. Members are declared in the order in which
-// RFC 8785 writes them. A released struct never gains a member, because an old
-// verifier must not ignore a new restriction: what is safe to ignore goes in
-// Ext, and anything else needs a new version of the kind.
+// RFC 8785 writes them. A released version of a kind never gains a member,
+// because an old verifier must not ignore a new restriction: what is safe to
+// ignore goes in Ext, and anything else needs a new version of the kind.
 package format
 
 import (
@@ -12,7 +12,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/go-json-experiment/json"
@@ -23,27 +22,6 @@ const (
 	StatementType = "https://in-toto.io/Statement/v1"
 	PayloadType   = "application/vnd.in-toto+json"
 )
-
-// A Kind is the middle of the type "urn:countersign:<kind>:v1".
-type Kind string
-
-const (
-	typePrefix = "urn:countersign:"
-	typeSuffix = ":v1"
-)
-
-// Type returns the predicate type of a kind, or the type of an unsigned line.
-func (k Kind) Type() string { return typePrefix + string(k) + typeSuffix }
-
-// KindOfType returns the kind in one of our types, whatever its version.
-func KindOfType(t string) Kind {
-	rest, ours := strings.CutPrefix(t, typePrefix)
-	kind, _, versioned := strings.Cut(rest, ":")
-	if !ours || !versioned {
-		return ""
-	}
-	return Kind(kind)
-}
 
 // A Predicate is the content of one kind of statement.
 type Predicate interface {
@@ -93,6 +71,7 @@ type Payload struct {
 
 	once      sync.Once
 	kind      Kind
+	version   int
 	header    Header
 	predicate Predicate
 	err       error
@@ -137,6 +116,9 @@ func Bytes(c Carrier) []byte { return c.carried().data }
 
 // KindOf returns what a payload says that it is, or "" if it is not ours.
 func KindOf(c Carrier) Kind { return c.carried().parsed().kind }
+
+// VersionOf returns the version of its kind that a well-formed payload has.
+func VersionOf(c Carrier) int { return c.carried().parsed().version }
 
 // HeaderOf returns who a payload says signed it.
 func HeaderOf(c Carrier) Header { return c.carried().parsed().header }
@@ -193,14 +175,15 @@ func (p *Payload) parsed() *Payload {
 
 func (p *Payload) decodeAs(predicateType string) {
 	p.kind = KindOfType(predicateType)
+	p.version = p.kind.versionOfType(predicateType)
 	decode, known := decoders[p.kind]
 	switch {
 	case len(p.data) > MaxPayload:
 		p.err = OverLimit("a statement", MaxPayload, "bytes")
-	case !known || predicateType != p.kind.Type():
+	case !known || p.version == 0:
 		p.err = fmt.Errorf("%w: predicate type %.80q", ErrUnsupported, predicateType)
 	default:
-		if p.predicate, p.err = decode(p.data); p.err == nil {
+		if p.predicate, p.err = decode(p.data, p.version); p.err == nil {
 			p.header = p.predicate.header()
 		}
 	}
@@ -209,14 +192,17 @@ func (p *Payload) decodeAs(predicateType string) {
 func decode[T any, P interface {
 	*T
 	Predicate
-}](data []byte) (Predicate, error) {
+}](data []byte, version int) (Predicate, error) {
 	var s statement[T]
 	if err := Unmarshal(data, &s); err != nil {
 		return nil, err
 	}
 	p := P(&s.Predicate)
-	if s.Type != StatementType || s.PredicateType != p.Kind().Type() {
+	if s.Type != StatementType || s.PredicateType != p.Kind().TypeAt(version) {
 		return nil, errors.New("not an in-toto Statement v1 of this kind")
+	}
+	if grown, ok := Predicate(p).(grown); ok && version == 1 && grown.needsVersion2() {
+		return nil, fmt.Errorf("%w: it has a member that version 1 lacks", ErrUnsupported)
 	}
 	if err := p.validate(); err != nil {
 		return nil, err

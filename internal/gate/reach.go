@@ -90,23 +90,6 @@ func ownEvidence(r format.Requirement, actor *format.Certificate) string {
 	return ""
 }
 
-// EffectKey returns what an action must hold alone, or "" if its tool names nothing.
-func EffectKey(t format.Tool, a *format.Action) (attest.ID, error) {
-	if len(t.EffectKey) == 0 {
-		return "", nil
-	}
-	parts := []string{a.Tool}
-	for _, name := range t.EffectKey {
-		value, ok := a.Fields[name]
-		if !ok {
-			return "", attest.EffectKeyMismatch.Errorf("the action lacks the field %s, which is part of its effect key", name)
-		}
-		parts = append(parts, value)
-	}
-	data, err := format.Marshal(parts)
-	return format.Sum(data), err
-}
-
 // CheckCommitment checks that arguments are what an action committed to.
 func CheckCommitment(a *format.Action, arguments format.Opening) error {
 	if !arguments.Opens(a.Arguments) {

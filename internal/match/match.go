@@ -88,6 +88,19 @@ func CompareDecimals(a, b string) (order int, ok bool) {
 	return cmp.Or(cmp.Compare(x.sign, y.sign), x.sign*magnitude), okX && okY
 }
 
+// Shortest returns the one spelling of a decimal, and any other text as it is.
+func Shortest(s string) string {
+	d, ok := parseDecimal(s)
+	if !ok {
+		return s
+	}
+	s = strings.TrimSuffix(d.whole+"."+d.fraction, ".")
+	if d.sign < 0 {
+		return "-" + s
+	}
+	return s
+}
+
 type decimal struct {
 	sign            int
 	whole, fraction string // the fraction has no trailing zeros

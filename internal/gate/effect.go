@@ -1,0 +1,146 @@
+package gate
+
+import (
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/match"
+)
+
+// EffectKey returns the key that an action's claim states, or "" if its tool
+// names none. A target may be given it as an idempotency key.
+func EffectKey(t format.Tool, a *format.Action) (attest.ID, error) {
+	if len(t.EffectKey) == 0 {
+		return "", nil
+	}
+	parts := []string{a.Tool}
+	for _, name := range t.EffectKey {
+		value, ok := a.Fields[name]
+		if !ok {
+			return "", attest.EffectKeyMismatch.Errorf("the action lacks the field %s, which is part of its effect key", name)
+		}
+		parts = append(parts, value)
+	}
+	return sum(parts...), nil
+}
+
+// EffectNames returns the other keys of an action that has an [EffectKey]. Two
+// actions that share any are one effect. There is one for each name that the
+// tool has had, and one for the write itself, which no renaming changes.
+func EffectNames(t format.Tool, a *format.Action, toolNames []string) []attest.ID {
+	values := keyValues(t, a.Fields)
+	var inOrder []string
+	for _, name := range t.EffectKey {
+		inOrder = append(inOrder, values[name])
+	}
+	var keys []attest.ID
+	for _, name := range toolNames {
+		keys = append(keys, sum(append([]string{name}, inOrder...)...))
+	}
+	if write := writeKey(t, values); write != "" {
+		keys = append(keys, write)
+	}
+	return keys
+}
+
+// SameWrite reports whether two tools share their effect keys whatever they are called.
+func SameWrite(x, y format.Tool) bool {
+	shape := func(t format.Tool) attest.ID {
+		values := map[string]string{}
+		for _, name := range t.EffectKey {
+			values[name] = "\x00"
+		}
+		return writeKey(t, values)
+	}
+	return shape(x) != "" && shape(x) == shape(y)
+}
+
+// keyValues returns the effect key's fields, each in the one spelling of what
+// reaches the target: 10.0 sent as a number is 10, and the file ./a is a.
+func keyValues(t format.Tool, fields map[string]string) map[string]string {
+	write, values := declared(t, "write"), map[string]string{}
+	for _, name := range t.EffectKey {
+		value, field := fields[name], t.Fields[name]
+		if strings.Contains(write, "${"+name+":number}") || strings.Contains(write, "${"+field.From+":number}") {
+			value = match.Shortest(value)
+		}
+		if field.Path {
+			value = path.Clean(value)
+		}
+		values[name] = value
+	}
+	return values
+}
+
+// writeKey names an effect by who sends what where. It returns "" for a target
+// that the binding does not describe.
+func writeKey(t format.Tool, values map[string]string) attest.ID {
+	write := declared(t, "write") + declared(t, "connector") + declared(t, "tool")
+	if write == "" && !t.Merges() {
+		return ""
+	}
+	write, unsent := fill(t, write, values)
+	parts := []string{"", t.Gateway, t.Target.Kind, write} // no tool's name is empty
+	for _, pointer := range slices.Sorted(maps.Keys(unsent)) {
+		parts = append(parts, pointer, unsent[pointer])
+	}
+	return sum(parts...)
+}
+
+// Reading returns ids for where an action's probe looks, and for what it must see there.
+func Reading(t format.Tool, a *format.Action) (place, sight attest.ID) {
+	var expected []string
+	for _, name := range slices.Sorted(maps.Keys(t.Expect)) {
+		e := t.Expect[name]
+		expected = append(expected, name, e.Literal, a.Fields[e.Field])
+	}
+	if read := declared(t, "read"); read != "" {
+		read, _ = fill(t, read, a.Fields)
+		return sum("", t.Probe, t.Target.Kind, read), sum(expected...)
+	}
+	fields, _ := format.Marshal(a.Fields) // its strings came out of JSON
+	return sum(a.Tool, string(fields)), sum(expected...)
+}
+
+// declared returns a member of a tool's declaration as JSON, or "".
+func declared(t format.Tool, member string) string {
+	var members map[string]jsontext.Value
+	_ = json.Unmarshal(t.Target.Spec, &members) // it is an object, or absent
+	return string(members[member])
+}
+
+var placeholder = regexp.MustCompile(`\$\$\{|\$\{[^}]*\}`)
+
+// fill puts the values of fields in their placeholders, and blanks the others.
+// It also returns, by their place in the arguments, those that have no placeholder.
+func fill(t format.Tool, template string, values map[string]string) (filled string, unused map[string]string) {
+	unused = map[string]string{}
+	for name, value := range values {
+		unused[t.Fields[name].From] = value
+	}
+	names := slices.Sorted(maps.Keys(values))
+	filled = placeholder.ReplaceAllStringFunc(template, func(found string) string {
+		named := strings.TrimSuffix(strings.TrimSuffix(found[2:], "}"), ":number")
+		i := slices.IndexFunc(names, func(name string) bool { return named == name || named == t.Fields[name].From })
+		if i < 0 {
+			return "${}"
+		}
+		delete(unused, t.Fields[names[i]].From)
+		quoted, _ := jsontext.AppendQuote(nil, values[names[i]]) // it came out of JSON
+		return string(quoted[1 : len(quoted)-1])
+	})
+	return filled, unused
+}
+
+func sum(parts ...string) attest.ID {
+	data, _ := format.Marshal(parts) // its strings came out of JSON
+	return format.Sum(data)
+}
