@@ -26,13 +26,23 @@ type mark struct {
 
 func (h head) mark() mark { return mark{h.Body.Checkpoint, h.Body.Journal, h.version} }
 
+// answersTo reports whether a head must extend one that was seen before.
+func (m mark) answersTo(seen mark) bool {
+	return seen.Checkpoint.Origin == m.Checkpoint.Origin && seen.RootVersion >= m.RootVersion
+}
+
+// Knows reports whether [Memory.Check] has anything to compare j with.
+func (m *Memory) Knows(j *Journal) bool {
+	return slices.ContainsFunc(m.marks, j.heads[0].mark().answersTo)
+}
+
 // Check checks that j extends every journal that m remembers under the same
 // root version. A newer root overrides the memory.
 func (m *Memory) Check(j *Journal) error {
 	now := j.heads[0].mark()
 	for _, seen := range m.marks {
 		switch {
-		case seen.Checkpoint.Origin != now.Checkpoint.Origin || seen.RootVersion < now.RootVersion:
+		case !now.answersTo(seen):
 			continue
 		case seen.RootVersion > now.RootVersion:
 			return attest.JournalRolledBack.Errorf("the journal is under root version %d, and an earlier run saw version %d", now.RootVersion, seen.RootVersion)

@@ -82,11 +82,11 @@ func (a *attestation) report(rootErr, journalErr error) *Report {
 	authentic := r.check("signature", rooted, a.open)
 	r.checkIf(a.want != Expected{}, "expectation", authentic, a.expected)
 	whole := r.check("journal", rooted, func() error { return journalErr })
-	r.checkIf(a.Memory != nil, "state", whole, func() error { return a.Memory.Check(a.journal) })
+	a.checkState(r, whole)
 	r.check("inclusion", authentic && whole, a.included)
 	r.check("certificate", authentic, func() error { return a.by.ValidAt(a.Time) })
 	r.check("revocation", a.index > 0, func() error { return a.journal.Stands(a.by.Envelope(), a.index) })
-	r.check("outcome", authentic, a.succeeded)
+	r.checkAny("outcome", authentic, a.succeeded, func() bool { return a.body.HasResult() })
 	r.conclude()
 	if authentic {
 		r.Attestation = &Attested{ID: a.Statement.ID(), Signer: a.by.Principal, PredicateType: a.body.PredicateType, LoggedAt: a.Time.Std(), Predicate: a.body.Predicate}

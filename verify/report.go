@@ -51,7 +51,7 @@ const (
 	Passed  Status = "passed"
 	Failed  Status = "failed"
 	Blocked Status = "blocked" // by an earlier failure
-	NotRun  Status = "not_run" // there was nothing to check
+	NotRun  Status = "not_run" // there was nothing to compare
 )
 
 // A Check is one line of a report.
@@ -106,6 +106,14 @@ func (r *Report) checkIf(applies bool, name string, unblocked bool, run func() e
 		r.check(name, unblocked, run)
 	} else {
 		r.Checks = append(r.Checks, Check{Name: name, Status: NotRun})
+	}
+}
+
+// checkAny is check for one that may have nothing to compare. It runs all the
+// same, so that only a pass can turn into [NotRun].
+func (r *Report) checkAny(name string, unblocked bool, run func() error, compared func() bool) {
+	if r.check(name, unblocked, run) && !compared() {
+		r.Checks[len(r.Checks)-1].Status = NotRun
 	}
 }
 

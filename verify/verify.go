@@ -41,15 +41,15 @@ func Packet(packet *attest.Set, o Options) *Report {
 	linked := r.check("signatures", rooted, v.openChain)
 	r.check("certificates", linked, v.certificates)
 	r.check("action", linked, func() error { return v.chain.CheckAction() })
-	r.check("evidence", linked, func() error { return v.chain.CheckEvidence() })
-	r.check("decisions", linked, func() error { return v.chain.CheckDecisions(v.chain.ClaimedAt().Time) })
+	r.checkAny("evidence", linked, func() error { return v.chain.CheckEvidence() }, v.requiresEvidence)
+	r.checkAny("decisions", linked, func() error { return v.chain.CheckDecisions(v.chain.ClaimedAt().Time) }, v.gated)
 	r.check("grant", linked, func() error { return v.chain.CheckGrant(v.chain.ClaimedAt().Time) })
 	r.check("claim", linked, func() error { return v.chain.CheckClaim() })
 	r.checkIf(!linked || v.chain.Observation != nil, "probe", linked, func() error { return v.chain.CheckProbe(v.chain.SealedAt().Time) })
 	told := r.check("manifest", linked, func() error { return v.chain.CheckManifest() })
 	r.checkIf(o.Artifact != "", "artifact", linked, v.artifact)
 	whole := r.check("journal", rooted, v.openJournal)
-	r.checkIf(o.Memory != nil, "state", whole, func() error { return o.Memory.Check(v.journal) })
+	v.checkState(r, whole)
 	r.check("inclusion", linked && whole, v.inclusion)
 	r.check("revocation", linked && whole, v.standing)
 	r.check("enforcement", linked, func() error { return v.chain.Enforced() })
@@ -129,6 +129,18 @@ func mildest(faults []error) (chosen error) {
 func (v *verifier) certificates() error {
 	c := v.chain
 	return cmp.Or(c.Authorization().Live(c.ClaimedAt().Time), c.Account().Live(c.SealedAt().Time), c.CheckKeys())
+}
+
+// gated reports whether the action was held against its binding's gate.
+func (v *verifier) gated() bool { return !v.chain.Shadow() }
+
+func (v *verifier) requiresEvidence() bool {
+	return v.gated() && len(v.chain.Binding.Body.Evidence) > 0
+}
+
+func (v *verifier) checkState(r *Report, unblocked bool) {
+	remembered := v.Memory != nil && (!unblocked || v.Memory.Knows(v.journal))
+	r.checkIf(remembered, "state", unblocked, func() error { return v.Memory.Check(v.journal) })
 }
 
 func (v *verifier) artifact() error {

@@ -20,7 +20,7 @@ type recipe struct {
 }
 
 func recipes() []recipe {
-	return slices.Concat(files(), schemes(), roots(), payloads(), links(), reach(), decisions(), claims(), outcomes(), journals(), revocations())
+	return slices.Concat(files(), schemes(), roots(), payloads(), links(), reach(), decisions(), claims(), outcomes(), journals(), revocations(), version2())
 }
 
 var other = f.Sum([]byte("something else"))
@@ -391,10 +391,21 @@ func claims() []recipe {
 	}
 }
 
-func outcomes() []recipe {
-	says := func(dispatch, outcome string) func(*world) {
-		return edit("manifest", func(m *f.Manifest) { m.Dispatch, m.Outcome = dispatch, outcome })
+func says(dispatch, outcome string) func(*world) {
+	return edit("manifest", func(m *f.Manifest) { m.Dispatch, m.Outcome = dispatch, outcome })
+}
+
+func unprobed(w *world) { w.unprobed = true }
+
+func sealedBy(name string) func(*world) {
+	return func(w *world) {
+		w.before["manifest"] = func() { w.certify(name, f.RoleGateway) }
+		w.signers["manifest"] = []attest.Signer{w.key(name)}
+		on(w, "manifest", func(m *f.Manifest) { m.Signer = w.id(name) })
 	}
+}
+
+func outcomes() []recipe {
 	independence := func(level string) func(*world) {
 		return edit("manifest", func(m *f.Manifest) { m.Independence = level })
 	}
@@ -402,14 +413,6 @@ func outcomes() []recipe {
 		return all(edit("gateway", func(c *f.Certificate) { c.Operator = gateway }), edit("probe", func(c *f.Certificate) { c.Operator = probe }))
 	}
 	unseen := edit("observation", func(o *f.Observation) { o.Fields["amount"] = "12.5" })
-	unprobed := func(w *world) { w.unprobed = true }
-	sealedBy := func(name string) func(*world) {
-		return func(w *world) {
-			w.before["manifest"] = func() { w.certify(name, f.RoleGateway) }
-			w.signers["manifest"] = []attest.Signer{w.key(name)}
-			on(w, "manifest", func(m *f.Manifest) { m.Signer = w.id(name) })
-		}
-	}
 	artifact := func(content string) func(*world) {
 		id := f.Sum([]byte("release\n"))
 		return all(field(f.ArtifactField, string(id)), edit("manifest", func(m *f.Manifest) { m.Artifact = id }), func(w *world) { w.artifact = content })

@@ -33,6 +33,7 @@ type world struct {
 	approvers []string
 	witnesses []string
 	unprobed  bool
+	version2  map[format.Kind]bool // the other kinds are written in version 1
 
 	edits    map[string][]func(format.Predicate) // by the name of the statement
 	rewrite  map[string]func([]byte) []byte      // of a payload or an entry, before it is signed or hashed
@@ -61,7 +62,8 @@ type world struct {
 func newWorld() *world {
 	return &world{
 		keys: map[string]keytest.Signer{}, approvers: []string{"alice", "bob"}, now: start,
-		edits: map[string][]func(format.Predicate){}, rewrite: map[string]func([]byte) []byte{}, signers: map[string][]attest.Signer{},
+		version2: map[format.Kind]bool{},
+		edits:    map[string][]func(format.Predicate){}, rewrite: map[string]func([]byte) []byte{}, signers: map[string][]attest.Signer{},
 		before: map[string]func(){}, unlisted: map[string]bool{}, named: map[string]*attest.Envelope{},
 	}
 }
@@ -102,6 +104,9 @@ func (w *world) sign(name string, p format.Predicate, signers ...attest.Signer) 
 		edit(p)
 	}
 	e := get(signed.Draft(p))
+	if kind := p.Kind(); !w.version2[kind] {
+		e = attest.New(bytes.Replace(format.Bytes(e), []byte(kind.Type()), []byte(kind.TypeAt(1)), 1))
+	}
 	if rewrite := w.rewrite[name]; rewrite != nil {
 		e = attest.New(rewrite(format.Bytes(e)))
 	}

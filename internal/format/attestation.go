@@ -95,6 +95,17 @@ func (a *Attestation) Failure() string {
 	return ""
 }
 
+// HasResult reports whether its predicate says how a step or a test run ended.
+func (a *Attestation) HasResult() bool {
+	var says struct {
+		Byproducts map[string]any `json:"byproducts"`
+	}
+	if a.PredicateType == LinkType && json.Unmarshal(a.Predicate, &says) == nil {
+		return says.Byproducts["return-value"] != nil
+	}
+	return a.PredicateType == TestResultType
+}
+
 // digestLengths holds the algorithms that may identify a subject, with the
 // number of hex digits that each gives. Any other is ignored.
 var digestLengths = map[string][]int{

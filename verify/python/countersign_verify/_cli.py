@@ -26,6 +26,19 @@ class _Parser(argparse.ArgumentParser):
         raise InputError(f"{message}; see --help")
 
 
+class _Once(argparse.Action):
+    """Neither an unset variable in a script nor a second value may switch a check off."""
+
+    def __call__(
+        self, parser: argparse.ArgumentParser, args: argparse.Namespace, value: object, option: str | None = None
+    ) -> None:
+        if not str(value).strip():
+            parser.error(f"{option} is empty")
+        if getattr(args, self.dest) is not None:
+            parser.error(f"{option} is given twice, and takes one value")
+        setattr(args, self.dest, value)
+
+
 def _time(text: str) -> datetime:
     full = text if "T" in text else text + "T00:00:00Z"
     try:
@@ -44,6 +57,7 @@ def _parse(argv: list[str]) -> argparse.Namespace:
         allow_abbrev=False,
     )
     parser.add_argument("packets", nargs="*", metavar="PACKET", help="a packet file, or - for standard input")
+    parser.register("action", None, _Once)
     parser.add_argument("--root", required=True, metavar="FINGERPRINT", help="the root that you trust")
     parser.add_argument("--journal", metavar="FILE", help="a newer journal, to read with each packet")
     parser.add_argument("--artifact", metavar="FILE", help="the file that each packet must be about")
@@ -58,7 +72,7 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     args.packets += argv[end + 1 :]
     if not args.packets:
         parser.error("name at least one PACKET")
-    if {args.state, args.html} & {"-", ""}:
+    if "-" in (args.state, args.html):
         parser.error("--state and --html must each name a file")
     inputs = [path for path in (*args.packets, args.journal, args.artifact, args.state) if path]
     if inputs.count("-") > 1:

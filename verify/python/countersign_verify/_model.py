@@ -184,6 +184,8 @@ class Tool:
     protected: bool = False
     fields: dict[str, Field] = field(default_factory=dict)
     expect: dict[str, Expectation] = field(default_factory=dict)
+    failure: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    formerly: tuple[str, ...] = ()
     target: Target | None = None
 
 
@@ -203,6 +205,7 @@ class Binding(Predicate):
     owner: str
     version: str
     replaces: Id | None = None
+    formerly: tuple[str, ...] = ()
     hosts: Id | None = None
     author: str = ""
     sandbox: str = ""
@@ -220,6 +223,10 @@ class Binding(Predicate):
     packets: bool = False
     capabilities: tuple[str, ...] = ()
     stop: tuple[str, ...] = ()
+
+    @property
+    def needs_version_2(self) -> bool:
+        return bool(self.formerly) or any(tool.failure or tool.formerly for tool in self.tools.values())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -386,6 +393,9 @@ KINDS: dict[type[Predicate], str] = {
     Receipt: "receipt",
     Head: "head",
 }
+
+# Every other kind has only version 1.
+NEWEST_VERSIONS = {"binding": 2, "manifest": 2}
 
 # No packet rests on a change, so that kind is known, and never read.
 KNOWN_KINDS = frozenset([*KINDS.values(), "change"])

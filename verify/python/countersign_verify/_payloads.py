@@ -7,7 +7,7 @@ from . import _json, _rules, _schema
 from . import _limits as limits
 from ._encodings import Id, is_id
 from ._errors import require
-from ._model import KINDS, Payload, Predicate
+from ._model import NEWEST_VERSIONS, Binding, Payload, Predicate
 
 P = TypeVar("P", bound=Predicate)
 
@@ -20,6 +20,12 @@ class Header(NamedTuple):
     signer: Id | None = None
     root: Id | None = None
     previous: Id | None = None
+
+    @property
+    def version(self) -> int | None:
+        """The version of its kind, if this release knows it."""
+        known = range(1, NEWEST_VERSIONS.get(self.kind or "", 1) + 1)
+        return next((n for n in known if self.predicate_type == f"urn:countersign:{self.kind}:v{n}"), None)
 
 
 def read_header(payload: bytes) -> Header:
@@ -46,11 +52,7 @@ def read_header(payload: bytes) -> Header:
 def read_predicate(payload: bytes, header: Header, kind: type[P]) -> P:
     """Returns the predicate of a well-formed payload, whose header has that kind."""
     require(len(payload) <= limits.PAYLOAD_BYTES, "statement_malformed", "it is larger than 1 MiB")
-    require(
-        header.predicate_type == f"urn:countersign:{KINDS[kind]}:v1",
-        "unsupported",
-        f"its type {header.predicate_type} is unknown to this release",
-    )
+    require(header.version, "unsupported", f"its type {header.predicate_type} is unknown to this release")
     document = _json.parse(payload)
     _schema.check_scalars(document)
     require(_json.canonical(document) == payload, "statement_malformed", "it is not in canonical form")
@@ -61,5 +63,7 @@ def read_predicate(payload: bytes, header: Header, kind: type[P]) -> P:
     reader.finish()
 
     require(statement.is_in_toto, "statement_malformed", "it is not an in-toto Statement v1")
+    if isinstance(predicate, Binding) and header.version == 1:
+        require(not predicate.needs_version_2, "unsupported", "it has a member that version 1 lacks")
     _rules.check(predicate, statement.subject)
     return predicate

@@ -117,8 +117,9 @@ def _binding(binding: model.Binding) -> None:
     _names([*binding.tools, *binding.match])
     for tool in binding.tools.values():
         _one_of("class", tool.class_, "read", "write-internal", "write-source", "authority", "outward", "irreversible")
-        _names([*tool.fields, *tool.expect])
+        _names([*tool.fields, *tool.expect, *tool.failure])
         _must(bool(tool.probe) == bool(tool.expect), "a tool has only one of probe and expect")
+        _must(tool.probe or not tool.failure, "a tool names a failure, and has no probe to see it")
         _must(tool.target != model.Target(kind=""), "a target is empty, and must then be absent")
 
 

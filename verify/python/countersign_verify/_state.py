@@ -7,7 +7,7 @@ from . import _json, _schema
 from ._encodings import Checkpoint
 from ._errors import CheckError, InputError
 from ._files import to_utf8
-from ._model import Tip
+from ._model import Object, Tip
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +25,7 @@ class Mark:
 class _File:
     version: int
     heads: tuple[Mark, ...]
+    audits: tuple[Object, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class State:
     """The newest heads that were seen, so that an older or a different journal is noticed. State() has seen none."""
 
     _marks: tuple[Mark, ...] = ()
+    _audits: tuple[bytes, ...] = ()  # what `countersign audit` keeps in the same file, as JSON
 
     @classmethod
     def decode(cls, data: bytes) -> "State":
@@ -47,7 +49,7 @@ class State:
             raise InputError(f"it is a state file of version {file.version}, and this release reads version 1")
         if not all(mark.journal.length and mark.root_version for mark in file.heads):
             raise InputError("it is not a state file: a length or a rootVersion is 0")
-        return cls(file.heads)
+        return cls(file.heads, tuple(map(_json.canonical, file.audits)))
 
     def encode(self) -> bytes:
         heads = [
@@ -58,7 +60,8 @@ class State:
             }
             for mark in self._marks
         ]
-        return json.dumps({"version": 1, "heads": heads}, separators=(",", ":")).encode() + b"\n"
+        audits = {"audits": list(map(json.loads, self._audits))} if self._audits else {}
+        return json.dumps({"version": 1, "heads": heads, **audits}, separators=(",", ":")).encode() + b"\n"
 
 
 def marks_of(state: State, origin: str) -> list[Mark]:
@@ -67,4 +70,4 @@ def marks_of(state: State, origin: str) -> list[Mark]:
 
 def with_mark(state: State, mark: Mark, *, replace: bool) -> State:
     kept = (old for old in state._marks if not replace or old.checkpoint.origin != mark.checkpoint.origin)
-    return State((*kept, mark))
+    return State((*kept, mark), state._audits)

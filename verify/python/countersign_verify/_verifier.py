@@ -12,6 +12,7 @@ from ._checks.decisions import check_decisions
 from ._checks.inclusion import Clock, check_inclusion
 from ._checks.journal import Journal, check_claimed_in, check_journal_file, check_revocation, find_heads, read_journal
 from ._checks.memory import check_state, remember
+from ._checks.outcome import check_outcome
 from ._checks.root import check_root
 from ._encodings import Id, format_time, is_id
 from ._errors import CheckError, InputError
@@ -26,7 +27,10 @@ B = TypeVar("B")
 
 class _Checks(list[Check]):
     def run(self, name: str, needs: A | None, check: Callable[[A], B]) -> B | None:
-        """Records one check, which is blocked if what it needs is None. Returns what it found, if it passed."""
+        """Records one check, which is blocked if what it needs is None. Returns what it found, if it passed.
+
+        A check that finds no fault returns False if it had nothing to compare.
+        """
         if needs is None:
             self.append(Check(name=name, status="blocked"))
             return None
@@ -35,7 +39,7 @@ class _Checks(list[Check]):
         except CheckError as error:
             self.append(Check(name=name, status="failed", reason=error.reason, message=str(error)))
             return None
-        self.append(Check(name=name, status="passed"))
+        self.append(Check(name=name, status="not_run" if found is False else "passed"))
         return found
 
     def skip(self, name: str) -> None:
@@ -77,6 +81,8 @@ class Verifier:
     ) -> None:
         if at is not None and at.utcoffset() is None:
             raise InputError("the time needs a time zone")
+        if not isinstance(allow_stale, bool):
+            raise InputError("allow_stale must be True or False")
         self._pin = _digest(root, "the root's fingerprint")
         self._artifact = None if artifact is None else _digest(artifact, "the artifact's digest")
         self._at = at
@@ -119,7 +125,7 @@ class Verifier:
         else:
             checks.skip("artifact")
         journal = checks.run("journal", trust, lambda trust: self._check_journal(trust, chain))
-        if state := self._state_before:
+        if (state := self._state_before) is not None:
             checks.run("state", journal, lambda journal: check_state(journal, state))
         else:
             checks.skip("state")
@@ -127,7 +133,7 @@ class Verifier:
         checks.run("inclusion", both, lambda both: check_inclusion(*both, clock))
         checks.run("revocation", both, lambda both: check_revocation(*both))
         checks.run("enforcement", chain, authorization.check_enforcement)
-        checks.run("outcome", chain if checks.passed("manifest") else None, account.check_outcome)
+        checks.run("outcome", chain if checks.passed("manifest") else None, check_outcome)
 
         if trust and self._state:
             self._state = remember(trust, self._state)
@@ -142,7 +148,7 @@ class Verifier:
         return report
 
     def _check_journal(self, trust: Trust, chain: Chain | None) -> Journal:
-        if self._journal_file:
+        if self._journal_file is not None:
             check_journal_file(trust, self._journal_file.envelopes)
         journal = read_journal(find_heads(trust))
         if chain:

@@ -29,6 +29,11 @@ export async function verify(packet: Uint8Array, options: Options): Promise<Repo
 export async function verifier(options: Options): Promise<(packet: Uint8Array) => Promise<Report>> {
   const { root, journal, artifact, at, allowStale = false, state } = options;
   if (at && Number.isNaN(at.getTime())) throw new InputError("bad_input", "the time to verify at is not a real one");
+  // A caller without types may pass an unset variable, which must not switch a check off.
+  for (const [name, value] of Object.entries<unknown>({ journal, artifact, at, state })) {
+    if (value !== undefined && !value) throw new InputError("bad_input", `the option ${name} is empty`);
+  }
+  if (typeof allowStale !== "boolean") throw new InputError("bad_input", "the option allowStale must be true or false");
   const inputs = {
     pin: readDigest(root, "the root's fingerprint"),
     journal: journal && (await Contents.read(journal, "the journal")),

@@ -1,17 +1,11 @@
-"""Checks 9 to 11 and 17: what is said to have happened follows from what was observed."""
+"""Checks 9 to 11: what is said to have happened follows from what was observed."""
 
 from .. import _limits as limits
 from .._encodings import Id
 from .._errors import require
 from .._model import SEPARATIONS
 from .chain import Chain, Probing
-
-_CERTAIN_FAILURES = ("REJECTED", "NOT_SENT")
-_UNCONFIRMED = {
-    "failed": "the write failed",
-    "unobserved": "the tool has no probe, so nothing confirms the write",
-    "unresolved": "no probe saw the expected state, and the write may yet land",
-}
+from .outcome import fails_on_word, outcome_of
 
 
 def check_probe(chain: Chain, probing: Probing) -> None:
@@ -37,32 +31,17 @@ def check_manifest(chain: Chain) -> None:
     manifest, gateway = chain.manifest.says, chain.manifest.signer
     require(gateway.principal == chain.tool.gateway, "grant_audience", f"{gateway.principal} is not the tool's gateway")
     require(
-        manifest.dispatch not in _CERTAIN_FAILURES or gateway.key.id == chain.claimant.says.key.id,
+        not fails_on_word(chain) or gateway.key.id == chain.claimant.says.key.id,
         "not_claimant",
         f"only the key that claimed the action can say {manifest.dispatch}",
     )
-    outcome, independence = _outcome(chain), _independence(chain)
+    outcome, independence = outcome_of(chain, manifest.dispatch), _independence(chain)
     require(manifest.outcome == outcome, "outcome_mismatch", f"the outcome is {outcome}, and not {manifest.outcome}")
     require(
         manifest.independence == independence,
         "independence_mismatch",
         f"the independence is {independence}, and not {manifest.independence}",
     )
-
-
-def _outcome(chain: Chain) -> str:
-    if chain.manifest.says.dispatch in _CERTAIN_FAILURES:
-        return "failed"
-    if not chain.tool.probe:
-        return "unobserved"
-    if not chain.probing:
-        return "unresolved"
-    observed = chain.probing.observation.says.fields
-    for name, expectation in chain.tool.expect.items():
-        expected = chain.action.says.fields.get(expectation.field) if expectation.field else expectation.literal
-        if name not in observed or observed[name] != expected:
-            return "unresolved"
-    return "confirmed"
 
 
 def _independence(chain: Chain) -> str:
@@ -80,8 +59,3 @@ def check_artifact(chain: Chain, artifact: Id) -> None:
     require(
         artifact == named, "artifact_mismatch", f"the artifact is {artifact}, and the packet's is {named or 'none'}"
     )
-
-
-def check_outcome(chain: Chain) -> None:
-    outcome = chain.manifest.says.outcome
-    require(outcome == "confirmed", f"outcome_{outcome}", _UNCONFIRMED.get(outcome, ""))

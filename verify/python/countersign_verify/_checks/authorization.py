@@ -41,9 +41,10 @@ def check_action(chain: Chain) -> None:
     require(matches(action.fields, binding.match), "outside_match", "the action's fields do not match the binding")
 
 
-def check_evidence(chain: Chain) -> None:
+def check_evidence(chain: Chain) -> bool:
+    """Returns whether any evidence was required."""
     if chain.in_shadow:
-        return
+        return False
     own = "principal:" + chain.action.signer.principal
     cited = {(item.subject, item.predicate_type, item.signer) for item in chain.grant.says.evidence}
     for needed in chain.binding.says.evidence:
@@ -53,6 +54,7 @@ def check_evidence(chain: Chain) -> None:
             "evidence_missing",
             f"the grant cites no evidence for {needed.name} from anyone but the actor",
         )
+    return bool(chain.binding.says.evidence)
 
 
 def check_grant(chain: Chain) -> None:

@@ -10,7 +10,8 @@ from .chain import Chain
 _PRESENCE = {"touch": Presence.TOUCH, "verified": Presence.VERIFIED}
 
 
-def check_decisions(chain: Chain) -> None:
+def check_decisions(chain: Chain) -> bool:
+    """Returns whether the decisions were held against the gate."""
     for signed in chain.decisions:
         decision, name = signed.says, signed.signer.principal
         require(decision.binding == chain.binding.id, "decision_old_binding", f"{name} decided under another binding")
@@ -21,8 +22,10 @@ def check_decisions(chain: Chain) -> None:
         require(decision.verdict == "admit", "action_refused", f"the verdict of {name} is {decision.verdict}")
         in_force = decision.holds(chain.claim.says.time)
         require(in_force, "decision_expired", f"the decision of {name} was not in force at the claim")
-    if not chain.in_shadow:
-        _check_quorum(chain)
+    if chain.in_shadow:
+        return False
+    _check_quorum(chain)
+    return True
 
 
 def _check_approver(chain: Chain, approver: Certificate) -> None:

@@ -11,17 +11,18 @@ def _mark(heads: Heads) -> Mark:
     return Mark(checkpoint=head.says.checkpoint, journal=head.says.journal, root_version=heads.root_version(head))
 
 
-def check_state(journal: Journal, state: State) -> None:
+def check_state(journal: Journal, state: State) -> bool:
+    """Returns whether any mark was compared."""
     newest = _mark(journal.heads)
-    for seen in marks_of(state, newest.checkpoint.origin):
-        if seen.root_version < newest.root_version:
-            continue
+    marks = [seen for seen in marks_of(state, newest.checkpoint.origin) if seen.root_version >= newest.root_version]
+    for seen in marks:
         require(seen.root_version == newest.root_version, "journal_rolled_back", "an earlier run saw a newer root")
         same_log = seen.checkpoint.size != newest.checkpoint.size or seen.checkpoint == newest.checkpoint
         require(same_log, "journal_forked", "an earlier run saw another log of this size")
         no_longer = seen.journal.length <= newest.journal.length
         require(no_longer, "journal_rolled_back", "an earlier run saw a longer journal")
         require(journal.entries.extends(seen.journal), "journal_forked", "an earlier run saw another journal")
+    return bool(marks)
 
 
 def remember(trust: Trust, state: State) -> State:

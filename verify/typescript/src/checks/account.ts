@@ -1,10 +1,11 @@
-// Checks 9 to 11 and 17: what came of the write.
+// Checks 9 to 11: what came of the write.
 import { equal } from "../encodings/bytes.js";
 import { duration, skew, within } from "../encodings/time.js";
 import { maxWindow } from "../limits.js";
-import { demand, Fault } from "../reasons.js";
+import { demand } from "../reasons.js";
 import { separations } from "../statements/account.js";
 import type { Chain } from "./chain.js";
+import { failsOnWord, outcomeOf } from "./outcome.js";
 
 export function checkProbe({ probe, tool, claim, receipt }: Chain): void {
   if (!probe) return;
@@ -31,11 +32,11 @@ export function checkManifest(chain: Chain): void {
     `the manifest is by ${principal}, who is not the tool's gateway`,
   );
   demand(
-    !wasNotWritten(chain) || equal(key.public, claimant.key.public),
+    !failsOnWord(chain) || equal(key.public, claimant.key.public),
     "not_claimant",
     "only the key that claimed the grant can say that nothing was written",
   );
-  const outcome = outcomeOf(chain);
+  const outcome = outcomeOf(chain, manifest.dispatch);
   demand(
     manifest.outcome === outcome,
     "outcome_mismatch",
@@ -47,22 +48,6 @@ export function checkManifest(chain: Chain): void {
     "independence_mismatch",
     `the manifest gives the probe's independence as ${manifest.independence}, but the evidence shows ${independence}`,
   );
-}
-
-function wasNotWritten({ manifest }: Chain): boolean {
-  return manifest.dispatch === "REJECTED" || manifest.dispatch === "NOT_SENT";
-}
-
-function outcomeOf(chain: Chain): Chain["manifest"]["outcome"] {
-  const { action, tool, probe } = chain;
-  if (wasNotWritten(chain)) return "failed";
-  if (!tool.probe) return "unobserved";
-  if (!probe) return "unresolved";
-  const seen = [...tool.expect].every(([name, { field, literal }]) => {
-    const expected = field ? action.fields.get(field) : literal;
-    return expected !== undefined && probe.observation.fields.get(name) === expected;
-  });
-  return seen ? "confirmed" : "unresolved";
 }
 
 function independenceOf({ probe, manifest, claimant }: Chain): string {
@@ -77,14 +62,4 @@ function independenceOf({ probe, manifest, claimant }: Chain): string {
 export function checkArtifact({ manifest }: Chain, artifact: string | undefined): void {
   demand(manifest.artifact, "artifact_mismatch", "the action published no artifact");
   demand(manifest.artifact === artifact, "artifact_mismatch", "this is not the file that the action published");
-}
-
-export function checkOutcome({ manifest: { outcome, reason } }: Chain): void {
-  if (outcome === "confirmed") return;
-  const messages = {
-    failed: reason ? `the write failed: ${reason}` : "the write failed",
-    unobserved: "no probe was set to observe the result",
-    unresolved: "the probe did not see the expected result",
-  };
-  throw new Fault(`outcome_${outcome}`, messages[outcome]);
 }

@@ -3,7 +3,7 @@ import { formatTime } from "../encodings/time.js";
 import { Contents } from "../files/contents.js";
 import { attempt, Fault, gravest, verdictOf } from "../reasons.js";
 import { type Check, type CheckName, describe, type Report } from "../report.js";
-import { checkArtifact, checkManifest, checkOutcome, checkProbe } from "./account.js";
+import { checkArtifact, checkManifest, checkProbe } from "./account.js";
 import {
   checkAction,
   checkCertificates,
@@ -18,6 +18,7 @@ import { checkJournalFile, findHeads, isCurrent } from "./heads.js";
 import { checkInclusion } from "./inclusion.js";
 import { checkClaimsJournal, type History, readHistory } from "./journal.js";
 import { Opener } from "./open.js";
+import { checkOutcome } from "./outcome.js";
 import { checkRevocation } from "./revocation.js";
 import { checkRoot } from "./root.js";
 import { checkSignatures } from "./signatures.js";
@@ -37,7 +38,10 @@ export async function checkAll(packet: Contents, inputs: Inputs): Promise<Report
   const contents = inputs.journal ? Contents.join(packet, inputs.journal) : packet;
   const checks: Check[] = [];
 
-  /** Runs a check on what it needs, which is undefined if the check that gives it did not pass. */
+  /**
+   * Runs a check on what it needs, which is undefined if the check that gives it did not pass. A check that finds no
+   * fault returns false if it had nothing to compare.
+   */
   async function run<N, T>(name: CheckName, needs: N | undefined, check: (needs: N) => T | Promise<T>, wanted = true) {
     if (!wanted || needs === undefined) {
       checks.push({ name, status: wanted ? "blocked" : "not_run" });
@@ -48,7 +52,7 @@ export async function checkAll(packet: Contents, inputs: Inputs): Promise<Report
       checks.push({ name, status: "failed", reason: value.reason, message: value.message });
       return undefined;
     }
-    checks.push({ name, status: "passed" });
+    checks.push({ name, status: value === false ? "not_run" : "passed" });
     return value;
   }
 

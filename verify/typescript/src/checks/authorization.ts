@@ -41,8 +41,9 @@ export function checkAction({ action, binding, tool }: Chain): void {
   demand(!field, "outside_match", `the action's ${field ?? ""} is outside what binding ${binding.name} allows`);
 }
 
-export function checkEvidence({ action, binding, grant }: Chain): void {
-  if (binding.enforcement === "shadow") return;
+/** Returns whether any evidence was required. */
+export function checkEvidence({ action, binding, grant }: Chain): boolean {
+  if (binding.enforcement === "shadow") return false;
   for (const { field, name, predicateType, signer } of binding.evidence) {
     const subject = action.fields.get(field);
     const cited = grant.evidence.some(
@@ -55,6 +56,7 @@ export function checkEvidence({ action, binding, grant }: Chain): void {
       `the evidence ${name} is the actor's own`,
     );
   }
+  return binding.evidence.length > 0;
 }
 
 export function checkGrant({ grant, claim, tool }: Chain): void {

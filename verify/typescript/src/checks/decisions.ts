@@ -9,7 +9,8 @@ import { checkQuorum } from "./quorum.js";
 
 type Decision = Signed<"decision">;
 
-export function checkDecisions(chain: Chain): void {
+/** Returns whether the decisions were held against the gate. */
+export function checkDecisions(chain: Chain): boolean {
   const { binding, claim } = chain;
   for (const decision of chain.decisions) {
     const what = `the decision of ${decision.by.principal}`;
@@ -21,7 +22,9 @@ export function checkDecisions(chain: Chain): void {
     const message = `${what} ran ${span(decision)}, but was used at ${formatTime(claim.time)}`;
     demand(within(claim.time, decision), "decision_expired", message);
   }
-  if (binding.enforcement !== "shadow") checkQuorum(chain);
+  if (binding.enforcement === "shadow") return false;
+  checkQuorum(chain);
+  return true;
 }
 
 function checkApprover({ principal, owners, groups, human }: Certificate, { action, binding }: Chain): void {

@@ -8,7 +8,11 @@ import type { Presence } from "../signatures/presence.js";
 import { signaturesBy, signedByThreshold } from "../signatures/signed.js";
 import { isKnown, type Kind, type Predicate, roles, type SignedKind } from "../statements/kinds.js";
 
-export type Statement<K extends Kind> = Predicate<K> & { readonly kind: K; readonly id: string };
+export type Statement<K extends Kind> = Predicate<K> & {
+  readonly kind: K;
+  readonly id: string;
+  readonly predicateType: string;
+};
 export type Root = Statement<"root">;
 export type Binding = Statement<"binding">;
 export type Certificate = Statement<"certificate"> & { readonly rootVersion: number };
@@ -23,7 +27,7 @@ export function get(contents: Contents, id: string, kind: Kind): Envelope {
 }
 
 export async function wellFormed<K extends Kind>({ id, payload }: Envelope, kind: K): Promise<Statement<K>> {
-  return Object.assign({ kind, id }, await payload.wellFormed(kind));
+  return Object.assign({ kind, id, predicateType: payload.predicateType }, await payload.wellFormed(kind));
 }
 
 /** Opens statements under the versions of a root that check 1 found, oldest first. */

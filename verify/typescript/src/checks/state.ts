@@ -13,17 +13,22 @@ const file = t.struct({
   heads: t.list(
     t.struct({ checkpoint, journal: t.struct({ hash: t.id, length: t.positive }), rootVersion: t.positive }),
   ),
+  audits: t.optional(t.list(t.object)),
 });
 
 /** The newest heads seen so far. With them, a verifier catches an older or a different journal. */
 export class State {
   readonly #loaded: readonly Mark[];
   #marks: readonly Mark[];
+  /** What `countersign audit` keeps in the same file. It is saved as it was read. */
+  readonly #audits: readonly object[];
 
   /** Reads a state's file. With none, or an empty one, it starts afresh. */
   constructor(bytes: Uint8Array = new Uint8Array()) {
     const text = asUtf8(bytes);
-    this.#loaded = this.#marks = text.length === 0 ? [] : readMarks(text);
+    const { heads, audits } = text.length === 0 ? file.empty : readFile(text);
+    this.#loaded = this.#marks = heads;
+    this.#audits = audits;
   }
 
   /** Whether there is anything new to save. */
@@ -34,13 +39,17 @@ export class State {
   /** Returns the file to save for next time. */
   encode(): string {
     const heads = this.#marks.map((mark) => ({ ...mark, checkpoint: mark.checkpoint.text }));
-    return JSON.stringify({ version: 1, heads }) + "\n";
+    return JSON.stringify({ version: 1, heads, ...(this.#audits.length > 0 && { audits: this.#audits }) }) + "\n";
   }
 
-  /** @internal Checks against the state as it was loaded, so that the order of packets changes no verdict. */
-  check(history: History): void {
+  /**
+   * @internal Checks against the state as it was loaded, so that the order of packets changes no verdict. Returns
+   * whether any mark was compared.
+   */
+  check(history: History): boolean {
     const fault = conflict(this.#loaded, history);
     if (fault) throw fault;
+    return comparable(this.#loaded, history.newest).length > 0;
   }
 
   /** @internal */
@@ -57,18 +66,23 @@ export class State {
   }
 }
 
-function readMarks(text: Uint8Array): readonly Mark[] {
+function readFile(text: Uint8Array): t.Value<typeof file> {
   const state = t.decode(file, parseObject(text) ?? null, "the state cannot be read");
   if (state instanceof Fault) throw new InputError("bad_input", `${state.message}: name a state's file, or a new one`);
-  return state.heads;
+  return state;
+}
+
+/** Leaves out the marks of other logs, and those that a newer root overrides. */
+function comparable(marks: readonly Mark[], newest: Head): Mark[] {
+  const { checkpoint: log, rootVersion } = markOf(newest);
+  return marks.filter((mark) => mark.checkpoint.origin === log.origin && mark.rootVersion >= rootVersion);
 }
 
 function conflict(marks: readonly Mark[], { newest, journal }: History): Fault | undefined {
   const { checkpoint: log, rootVersion } = markOf(newest);
   const rolledBack = (what: string) => new Fault("journal_rolled_back", `${what} was seen before: get a fresh journal`);
   const forked = (what: string) => new Fault("journal_forked", `${what} was seen before`);
-  for (const mark of marks) {
-    if (mark.checkpoint.origin !== log.origin || mark.rootVersion < rootVersion) continue;
+  for (const mark of comparable(marks, newest)) {
     if (mark.rootVersion > rootVersion) return rolledBack("a newer root");
     if (mark.checkpoint.size === log.size && !equal(mark.checkpoint.hash, log.hash)) return forked("a different log");
     if (mark.journal.length > journal.entries.length) return rolledBack("a longer journal");

@@ -46,16 +46,29 @@ export function wantsJson(args: readonly string[]): boolean {
 }
 
 export function readArguments(args: readonly string[]) {
-  const { values, positionals: packets } = parseArgs({
+  const {
+    values,
+    positionals: packets,
+    tokens,
+  } = parseArgs({
     args: respell(args),
     options,
     allowNegative: true,
     allowPositionals: true,
+    tokens: true,
   });
   if (values.help) return "help";
-  // An unset variable in a script must not switch a check off.
-  const empty = Object.entries(values).find(([, value]) => value === "");
-  if (empty) throw new InputError("bad_input", `--${empty[0]} is empty`);
+  // Neither an unset variable in a script nor a second value may switch a check off.
+  const given = new Map<string, string>();
+  for (const token of tokens) {
+    if (token.kind !== "option") continue;
+    const { name, rawName, value } = token;
+    if (value?.trim() === "") throw new InputError("bad_input", `--${name} is empty`);
+    if (given.has(name) && (value !== undefined || given.get(name) !== rawName)) {
+      throw new InputError("bad_input", `--${name} is given twice, and takes one value`);
+    }
+    given.set(name, rawName);
+  }
   if (packets.length === 0) throw new InputError("bad_input", "name a packet to verify: see --help");
   if (values.root === undefined)
     throw new InputError("bad_input", "give --root, the fingerprint that the root's owner gave you");

@@ -6,7 +6,8 @@ import { visible } from "../visible.js";
 export function formatReport(path: string, report: Report, brief: boolean): string {
   const { verdict, reason, message, asOf, stale, action, checks } = report;
   const why = reason ? `: ${message ?? ""} [${reason}]` : stale ? ` as of ${asOf ?? ""}` : "";
-  const details = [...(action ? [...table(rowsOf(action)), ""] : []), ...table(checks.map(rowOf))];
+  const caution = verdict === "invalid" || verdict === "incomplete" ? ["  The packet says, unproved:"] : [];
+  const details = [...(action ? [...caution, ...table(rowsOf(action)), ""] : []), ...table(checks.map(rowOf))];
   const lines = [`${path}: ${verdict}${why}`, ...(brief ? [] : details)];
   return lines.map((line) => visible(line) + "\n").join("");
 }

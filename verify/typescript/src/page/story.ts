@@ -16,7 +16,7 @@ export function story(action: Action, verdict: Verdict): HTMLElement {
     step(
       "Decided",
       ...action.decisions.map((decided) => decision(decided, proven)),
-      action.decisions.length === 0 && line("", "Nobody approved it."),
+      action.decisions.length === 0 && line("", "It cites no approval."),
       line(
         binding.breakGlass ? "These are emergency rules." : "",
         "The rules were ",
@@ -31,7 +31,7 @@ export function story(action: Action, verdict: Verdict): HTMLElement {
     step("Attempted", line(words.when(action.claimedAt), quoted(action.gateway), words.dispatches[action.dispatch])),
     step(
       "Result",
-      line(words.when(action.sealedAt), words.outcomes[action.outcome], "."),
+      line(words.when(action.sealedAt), words.outcome(action), "."),
       !!probe && line(words.independences.get(action.independence) ?? "", quoted(probe), " was the observer."),
     ),
   ];

@@ -49,11 +49,7 @@ function checkItem(check: Check): HTMLElement {
     case "blocked":
       return item("blocked", icon("–", "Not checked"), "Not checked, since an earlier check failed");
     case "not_run":
-      return item(
-        "not_run",
-        icon("–", "Not checked"),
-        check.name === "artifact" ? "No file was given" : "Nothing was observed",
-      );
+      return item("not_run", icon("–", "Not checked"), words.notRun[check.name]);
     case "failed": {
       const verdict = verdictOf(check.reason);
       return item(`problem ${verdict}`, icon(words.verdicts[verdict].mark, "Failed"), words.sentence(check.message));

@@ -5,7 +5,7 @@ export const verdicts: Record<Verdict | "unreadable", { mark: string; title: str
   valid: {
     mark: "✓",
     title: "Valid",
-    meaning: "The action was approved as the rules require, and a separate observer saw its result.",
+    meaning: "The action was approved as the rules require, and an observer with its own key saw the expected result.",
   },
   unconfirmed: {
     mark: "!",
@@ -32,10 +32,10 @@ export const checks: Record<CheckName, string> = {
   signatures: "Is every record signed and unaltered?",
   certificates: "Was every key fit for use at the time?",
   action: "Do the rules cover this action?",
-  evidence: "Was any required evidence there?",
+  evidence: "Does the permission cite the required evidence?",
   decisions: "Did the right approvers agree?",
   grant: "Was the permission good when used?",
-  claim: "Did it stay within its limits?",
+  claim: "Did the right sender use it, within any limits?",
   probe: "Did the named observer look, in time?",
   manifest: "Does the account fit what was seen?",
   artifact: "Is the file the one published?",
@@ -47,6 +47,14 @@ export const checks: Record<CheckName, string> = {
   outcome: "Was the result confirmed?",
 };
 
+/** Why a check had nothing to compare. */
+export const notRun: Partial<Record<CheckName, string>> = {
+  evidence: "The rules required none, or were only on trial",
+  decisions: "The rules were only on trial, so no approval was required",
+  probe: "Nothing was observed",
+  artifact: "No file was given",
+};
+
 export const schemes: Record<Decision["scheme"], string> = {
   ed25519: "a signing key",
   "ecdsa-p256": "a signing key",
@@ -55,25 +63,35 @@ export const schemes: Record<Decision["scheme"], string> = {
 };
 
 export const dispatches: Record<Action["dispatch"], string> = {
-  ACKNOWLEDGED: " sent it, and the target accepted it.",
-  REJECTED: " sent it, and the target rejected it.",
-  NOT_SENT: " did not send it.",
-  DISPATCH_UNKNOWN: " does not know whether it arrived.",
+  ACKNOWLEDGED: " says that it sent it, and that the target accepted it.",
+  REJECTED: " says that it sent it, and that the target answered with a refusal.",
+  NOT_SENT: " says that it did not send it.",
+  DISPATCH_UNKNOWN: " has no answer from the target that settles whether it arrived.",
 };
 
-export const outcomes: Record<Action["outcome"], string> = {
-  confirmed: "The expected result was seen",
-  failed: "The action did not take effect",
-  unobserved: "Nobody was set to observe the result",
-  unresolved: "The expected result was not seen, though it may yet appear",
-};
+export function outcome(action: Action): string {
+  const looked = action.probe !== undefined;
+  switch (action.outcome) {
+    case "confirmed":
+      return "The expected result was seen";
+    case "unobserved":
+      return "Nobody was set to observe the result";
+    case "unresolved":
+      return looked
+        ? "What was seen is not the expected result, so it may or may not have taken effect"
+        : "No observation is recorded, so it may or may not have taken effect";
+    case "failed":
+      if (looked) return "It is recorded as failed, with what the observer saw";
+      return `It failed, on the word of the ${action.dispatch === "NOT_SENT" ? "sender" : "target"} alone`;
+  }
+}
 
 export const independences = new Map([
   ["logical", "The observer has its own key, but may run in the same program as the sender."],
   ["process", "The observer says that it runs as a separate program."],
   ["container", "The observer says that it runs in a separate container."],
   ["network", "The observer says that it runs elsewhere on the network."],
-  ["organizational", "Another organization runs the observer."],
+  ["organizational", "The observer’s certificate names another organization than the sender’s."],
 ]);
 
 export const limits = [

@@ -45,9 +45,14 @@ export const tool = t.ruled(
     protected: t.optional(t.bool),
     fields: t.optional(t.map(field)),
     expect: t.optional(t.map(expectation)),
+    failure: t.optional(t.map(t.strings)),
+    formerly: t.optional(t.strings),
     target: t.optional(target, (value) => canonical(value) === '{"kind":""}'),
   }),
-  { "have expectations exactly if it has a probe": ({ expect, probe }) => (expect.size === 0) === (probe === "") },
+  {
+    "have expectations exactly if it has a probe": ({ expect, probe }) => (expect.size === 0) === (probe === ""),
+    "have a probe if it names a failure": ({ failure, probe }) => failure.size === 0 || probe !== "",
+  },
 );
 export type Tool = t.Value<typeof tool>;
 
@@ -58,6 +63,7 @@ export const binding = predicate({
   owner: t.nonEmpty,
   version: t.string,
   replaces: t.optional(t.id),
+  formerly: t.optional(t.strings),
   hosts: t.optional(t.id),
   author: t.optional(t.string),
   sandbox: t.optional(t.string),
@@ -76,3 +82,12 @@ export const binding = predicate({
   capabilities: t.optional(t.strings),
   stop: t.optional(t.strings),
 });
+
+export const bindingV1 = t.ruled(
+  binding,
+  {
+    "have no member that version 1 lacks": ({ formerly, tools }) =>
+      formerly.length === 0 && [...tools.values()].every((each) => each.failure.size + each.formerly.length === 0),
+  },
+  "unknownValue",
+);

@@ -2,7 +2,7 @@ import { idOf } from "../encodings/id.js";
 import type { Type, Value } from "../encodings/schema.js";
 import { manifest, observation, probeRequest, receipt } from "./account.js";
 import { action, claim, decision, grant } from "./authorization.js";
-import { binding } from "./binding.js";
+import { binding, bindingV1 } from "./binding.js";
 import { certificate, head, type Role, root } from "./trust.js";
 
 const predicates = {
@@ -23,8 +23,20 @@ const predicates = {
 export type Kind = keyof typeof predicates;
 export type Predicate<K extends Kind> = Value<(typeof predicates)[K]>;
 
-export function predicateOf<K extends Kind>(kind: K): Type<Predicate<K>> {
-  return predicates[kind] as Type<Predicate<K>>;
+/** The kinds that have more than one version, oldest first. */
+const versions: { [K in Kind]?: Type<Predicate<K>>[] } = {
+  binding: [bindingV1, binding],
+  manifest: [manifest, manifest],
+};
+
+export function typeOf(kind: Kind, version: number): string {
+  return `urn:countersign:${kind}:v${version}`;
+}
+
+/** Returns undefined for a version that this verifier does not know. */
+export function predicateOf<K extends Kind>(kind: K, predicateType: string): Type<Predicate<K>> | undefined {
+  const known = versions[kind] ?? [predicates[kind] as Type<Predicate<K>>];
+  return known.find((_, i) => predicateType === typeOf(kind, i + 1));
 }
 
 /** A change is known too, though no check opens one. */

@@ -22,7 +22,7 @@ export class Payload {
   /** It is "" if the payload has no kind. */
   readonly kind: string = "";
   readonly header: Header = { signer: "", root: "", previous: "" };
-  readonly #predicateType: string = "";
+  readonly predicateType: string = "";
   readonly #parsed: Parsed | undefined;
 
   constructor(
@@ -34,7 +34,7 @@ export class Payload {
     if (!isObject(statement) || typeof statement.predicateType !== "string") return;
     const kind = /^urn:countersign:([^:]+):/.exec(statement.predicateType)?.[1];
     const header = headerOf(statement.predicate ?? {});
-    if (kind && header) [this.kind, this.header, this.#predicateType] = [kind, header, statement.predicateType];
+    if (kind && header) [this.kind, this.header, this.predicateType] = [kind, header, statement.predicateType];
   }
 
   /** Returns the predicate if this is a well-formed statement of the kind, and otherwise throws its fault. */
@@ -42,13 +42,14 @@ export class Payload {
     const what = `${kind} ${short(this.id)}`;
     demand(this.#parsed && this.kind === kind, "statement_malformed", `statement ${short(this.id)} is no ${kind}`);
     demand(this.bytes.length <= maxPayloadBytes, "statement_malformed", `${what} is larger than 1 MiB`);
-    demand(this.#predicateType === `urn:countersign:${kind}:v1`, "unsupported", `${what} needs a newer verifier`);
+    const members = predicateOf(kind, this.predicateType);
+    demand(members, "unsupported", `${what} needs a newer verifier`);
 
     const { value, depth } = this.#parsed;
     const exact = depth <= maxNesting && isPlain(value) && equal(utf8(canonical(value)), this.bytes);
     demand(exact, "statement_malformed", `${what} is not in canonical form`);
 
-    const type = t.struct({ _type: statementType, predicate: predicateOf(kind), predicateType: t.string, subject });
+    const type = t.struct({ _type: statementType, predicate: members, predicateType: t.string, subject });
     const statement = t.decode(type, value, what);
     if (statement instanceof Fault) throw statement;
 

@@ -1,0 +1,82 @@
+// What a dispatch record and an observation add up to, and check 17.
+import { Fault } from "../reasons.js";
+import { typeOf } from "../statements/kinds.js";
+import type { Chain } from "./chain.js";
+
+type Manifest = Chain["manifest"];
+
+export function outcomeOf(chain: Chain, dispatch: Manifest["dispatch"]): Manifest["outcome"] {
+  const { tool, probe, manifest } = chain;
+  const rejected = dispatch === "REJECTED";
+  if (dispatch === "NOT_SENT") return "failed";
+  // In version 1, a rejection was final without a probe's look.
+  if (rejected && (!tool.probe || manifest.predicateType === typeOf("manifest", 1))) return "failed";
+  if (!tool.probe) return "unobserved";
+  if (!probe) return "unresolved";
+  const unmet = differences(chain).length;
+  if (unmet === 0) return "confirmed";
+  // A part of the effect is no absence of it, whatever the target answered.
+  return finalFailure(chain) || (rejected && unmet === tool.expect.size) ? "failed" : "unresolved";
+}
+
+/** Says whether the outcome is "failed" only because of the dispatch record. */
+export function failsOnWord(chain: Chain): boolean {
+  return outcomeOf(chain, chain.manifest.dispatch) === "failed" && outcomeOf(chain, "DISPATCH_UNKNOWN") !== "failed";
+}
+
+function quote(value: string): string {
+  return JSON.stringify(value.slice(0, 200));
+}
+
+/** Words each expectation that the observation does not meet. */
+function differences({ action, tool, probe }: Chain): string[] {
+  return [...tool.expect].flatMap(([name, { field, literal }]) => {
+    const expected = field ? action.fields.get(field) : literal;
+    if (expected === undefined) return `${name} should equal the field ${field}, which the action lacks`;
+    const seen = probe?.observation.fields.get(name);
+    if (seen === expected) return [];
+    return `${name} should be ${quote(expected)}, and is ${seen === undefined ? "absent" : quote(seen)}`;
+  });
+}
+
+/** Words the observed value that the binding calls a final failure, if there is one. */
+function finalFailure({ tool, probe }: Chain): string | undefined {
+  for (const [name, values] of tool.failure) {
+    const seen = probe?.observation.fields.get(name);
+    if (seen !== undefined && values.includes(seen)) {
+      return `${name} is ${quote(seen)}, which the policy calls a final failure`;
+    }
+  }
+  return undefined;
+}
+
+/** Says what the probe found, if it looked. */
+function finding(chain: Chain): string | undefined {
+  if (!chain.probe) return undefined;
+  const unmet = differences(chain);
+  if (unmet.length === 0) return "the effect is there";
+  if (chain.probe.observation.fields.size === 0) return "nothing of the effect is there";
+  return finalFailure(chain) ?? unmet.join("; ");
+}
+
+function explain(chain: Chain): string {
+  const { outcome, dispatch } = chain.manifest;
+  const found = finding(chain);
+  if (outcome === "unobserved") {
+    return `the tool has no probe, so only the gateway's word (${dispatch}) says what happened`;
+  }
+  if (outcome === "unresolved") {
+    return found
+      ? `the write (${dispatch}) is not confirmed: the probe found that ${found}`
+      : `no observation speaks for this write (${dispatch}), so it may or may not have landed`;
+  }
+  if (dispatch === "NOT_SENT") return `the gateway says that it never sent the write (${dispatch})`;
+  return found
+    ? `the write is recorded as failed (${dispatch}), and the probe found that ${found}`
+    : `the target said that it did nothing (${dispatch}); that is its word, and no probe has looked`;
+}
+
+export function checkOutcome(chain: Chain): void {
+  const { outcome } = chain.manifest;
+  if (outcome !== "confirmed") throw new Fault(`outcome_${outcome}`, explain(chain));
+}
