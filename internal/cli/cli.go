@@ -111,6 +111,7 @@ Exit codes: 0 done, 1 a definite no, 2 wrong usage or unreadable input,
 			root.AddCommand(c)
 		}
 	}
+	guardFlags(root)
 	return root
 }
 
