@@ -163,7 +163,7 @@ func approved(draft string) string {
 func observed(draft, write, read, argument, arguments string) string {
 	_, pin, _ := strings.Cut(draft, fmt.Sprintf("tool: %q\n      pin: ", read))
 	return strings.Replace(draft, fmt.Sprintf("      tool: %q\n", write), fmt.Sprintf(
-		"      tool: %q\n      digests: [%s]\n      read: {tool: %s, pin: %q, arguments: {%s}, fields: {%[2]s_sha256: sha256}}\n",
+		"      tool: %q\n      digests: [%s]\n      read: {tool: %s, pin: %q, arguments: {%s}, absent: [no such note, ENOENT], fields: {%[2]s_sha256: sha256}}\n",
 		write, argument, read, strings.Fields(pin)[0], arguments), 1)
 }
 

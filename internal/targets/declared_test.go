@@ -10,6 +10,8 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -128,6 +130,38 @@ func TestHTTPStatuses(t *testing.T) {
 	defer untrusted.Close()
 	a := refund(t, untrusted.URL)
 	a.Send(a.Prepare(), gateway.NotSent)
+}
+
+func TestWithNoReadOnlyASafeStatusIsARejection(t *testing.T) {
+	url := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		status, _ := strconv.Atoi(r.URL.Path[1:])
+		w.WriteHeader(status)
+	})
+	m := mux(t, "http: [{url: %q}]", url)
+	for _, c := range []struct {
+		write, read string
+		rejected    []int
+	}{
+		{"", "", []int{400, 401, 403, 404, 405, 413, 415, 422, 429}},
+		{`, "rejected": [402, 503]`, "", []int{400, 401, 402, 403, 404, 405, 413, 415, 422, 429, 503}},
+		{"", `, "read": {"url": "%[1]s/", "fields": {"status": "/s"}}`, []int{400, 401, 402, 403, 404, 405, 410, 412, 413, 415, 422, 424, 429}},
+	} {
+		tool := define(t, "http", `{"write": {"url": "%s/${status}"`+c.write+"}"+c.read+"}", url)
+		for _, status := range []int{303, 400, 401, 402, 403, 404, 405, 408, 409, 410, 412, 413, 415, 422, 424, 429, 499, 500, 503} {
+			want := gateway.DispatchUnknown
+			if slices.Contains(c.rejected, status) {
+				want = gateway.Rejected
+			}
+			a := targettest.MustPropose(t, m, tool, args{"status": status})
+			a.Send(a.Prepare(), want)
+		}
+	}
+}
+
+func TestAReadThatIsOnlyAcceptedHasNotLooked(t *testing.T) {
+	a := refund(t, serve(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusAccepted) }))
+	_, err := a.Driver.Read(t.Context(), a.Query())
+	targettest.WantReason(t, err, attest.Unavailable)
 }
 
 func TestOnlyListedHosts(t *testing.T) {
@@ -288,6 +322,8 @@ func TestDefineRefuses(t *testing.T) {
 		{"http", `{` + write + `, "read": {` + url + `, "fields": {"a": "a"}}}`, "JSON pointer"},
 		{"http", `{` + write + `, "read": {` + url + `, "method": "DELETE", "fields": {"a": "/a"}}}`, "method"},
 		{"http", `{` + write + `, "read": {` + url + `, "body": "${/a}", "fields": {"a": "/a"}}}`, "only fields"},
+		{"http", `{"write": {` + url + `, "rejected": [303]}}`, "400 to 599"},
+		{"http", `{` + write + `, "read": {` + url + `, "rejected": [402], "fields": {"a": "/a"}}}`, "belongs to the write"},
 		{"command", `{"write": {"argv": []}}`, "name of a program"},
 		{"command", `{"write": {"argv": ["${a}"]}}`, "name of a program"},
 		{"command", `{"write": {"argv": ["tool", "--${a}"]}}`, "option"},

@@ -175,7 +175,7 @@ func (d *Command) Read(ctx context.Context, q *probe.Query) (*probe.Reading, err
 	switch {
 	case end.status == 0:
 		return read.read(stdout, p.secrets)
-	case slices.Contains(read.Absent, end.status):
+	case end.status > 0 && slices.Contains(read.Absent, end.status):
 		return &probe.Reading{Raw: []byte(end.message)}, nil
 	}
 	return nil, attest.Unavailable.Errorf("cannot read the target: %s", end.message)

@@ -8,6 +8,7 @@ import (
 	"net/http/httptrace"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -126,7 +127,7 @@ func (d *HTTP) Prepare(ctx context.Context, call *gateway.Call) (gateway.Write, 
 	if err != nil {
 		return nil, err
 	}
-	w := &httpWrite{staging: staged}
+	w := &httpWrite{staging: staged, spec: s}
 	req, err := s.Write.fill(staged.values, false)
 	if err == nil {
 		w.exchange, err = d.address(req)
@@ -141,6 +142,7 @@ func (d *HTTP) Prepare(ctx context.Context, call *gateway.Call) (gateway.Write, 
 type httpWrite struct {
 	*staging
 	*exchange
+	spec *spec[request]
 }
 
 func (w *httpWrite) Send(ctx context.Context) gateway.Result {
@@ -160,7 +162,7 @@ func (w *httpWrite) Send(ctx context.Context) gateway.Result {
 	defer resp.Body.Close()
 	body, _ := io.ReadAll(io.LimitReader(resp.Body, format.MaxPayload)) // the status is the answer
 	result := gateway.Result{
-		Dispatch: classify(resp.StatusCode),
+		Dispatch: w.classify(resp.StatusCode),
 		Message:  req.URL.Host + " answered " + w.secrets.Quote(resp.Status),
 		Reply:    []byte(w.secrets.Redact(string(body))),
 	}
@@ -184,14 +186,25 @@ func attach(req *http.Request, path string) error {
 	return err
 }
 
-// classify is wary of [gateway.Rejected], which frees the effect key. A
-// redirect often follows a write that worked; 408 and 499 are time-outs; and
-// 409 is how many services say that this idempotency key is still at work.
-func classify(status int) gateway.Dispatch {
+// nothingDone are the statuses with which a service turns a request away before it acts.
+var nothingDone = []int{
+	http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound, http.StatusMethodNotAllowed,
+	http.StatusRequestEntityTooLarge, http.StatusUnsupportedMediaType, http.StatusUnprocessableEntity, http.StatusTooManyRequests,
+}
+
+// classify is wary of [gateway.Rejected], which frees the effect key unless a
+// probe sees the effect. A redirect often follows a write that worked; 408 and
+// 499 are time-outs; and 409 is how many services say that this idempotency key
+// is still at work.
+func (w *httpWrite) classify(status int) gateway.Dispatch {
 	switch {
 	case status/100 == 2:
 		return gateway.Acknowledged
-	case status/100 == 4 && status <= http.StatusUnavailableForLegalReasons && status != http.StatusRequestTimeout && status != http.StatusConflict:
+	case slices.Contains(nothingDone, status), slices.Contains(w.spec.Write.Rejected, status):
+		return gateway.Rejected
+	case w.spec.Read == nil, status == http.StatusRequestTimeout, status == http.StatusConflict:
+		return gateway.DispatchUnknown
+	case status/100 == 4 && status <= http.StatusUnavailableForLegalReasons:
 		return gateway.Rejected
 	}
 	return gateway.DispatchUnknown
@@ -243,5 +256,8 @@ func (d *HTTP) look(ctx context.Context, req *http.Request, p picks) (*probe.Rea
 		return nil, nil, attest.Unavailable.Errorf("cannot read %s", e.explain(err))
 	}
 	reading, err := p.read(body, e.secrets)
+	if err == nil && resp.StatusCode == http.StatusAccepted && len(reading.Fields) == 0 {
+		return nil, nil, attest.Unavailable.Errorf("%s has no answer for the probe yet (202)", req.URL.Host)
+	}
 	return reading, nil, err
 }

@@ -19,12 +19,13 @@ import (
 
 // A request is the template of an HTTP request.
 type request struct {
-	Method  string            `json:"method"`
-	URL     string            `json:"url"`
-	Headers map[string]string `json:"headers"`
-	JSON    any               `json:"json"`
-	Form    map[string]string `json:"form"`
-	Body    string            `json:"body"`
+	Method   string            `json:"method"`
+	URL      string            `json:"url"`
+	Headers  map[string]string `json:"headers"`
+	JSON     any               `json:"json"`
+	Form     map[string]string `json:"form"`
+	Body     string            `json:"body"`
+	Rejected []int             `json:"rejected"` // more statuses by which a write says that it did nothing
 	picks
 }
 
@@ -39,6 +40,12 @@ var (
 func (r request) streams() bool { return r.Body == artifactBytes }
 
 func (r request) try(v values, reads bool) error {
+	if reads && r.Rejected != nil {
+		return errors.New("rejected belongs to the write")
+	}
+	if slices.ContainsFunc(r.Rejected, func(status int) bool { return status < 400 || status > 599 }) {
+		return errors.New("rejected takes only statuses from 400 to 599")
+	}
 	_, err := r.fill(v, reads)
 	return err
 }

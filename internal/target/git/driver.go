@@ -61,7 +61,7 @@ func (d *Driver) Prepare(ctx context.Context, call *gateway.Call) (gateway.Write
 		return nil, err
 	}
 	if err = push.Is(want); err == nil {
-		err = push.checkWorkTree(ctx)
+		err = push.checkWorkTrees(ctx)
 	}
 	if err != nil {
 		push.Close()
@@ -113,17 +113,13 @@ func (d *Driver) Read(ctx context.Context, q *probe.Query) (*probe.Reading, erro
 		return nil, err
 	}
 	defer w.Close()
-	reading := &probe.Reading{Fields: map[string]string{}}
-	tips, err := w.fetch(ctx, ref)
-	if attest.ReasonOf(err) == UnknownBranch {
-		return reading, nil
-	} else if err != nil {
-		return nil, err
-	}
-	reading.Version, reading.Raw = tips[0], []byte(tips[0]+"\t"+ref+"\n")
-	merged, err := w.contains(ctx, tips[0], commit)
+	tip, merged, err := w.holds(ctx, ref, commit)
 	if err != nil {
 		return nil, err
+	}
+	reading := &probe.Reading{Fields: map[string]string{}}
+	if tip != "" {
+		reading.Version, reading.Raw = tip, []byte(tip+"\t"+ref+"\n")
 	}
 	if merged {
 		reading.Fields["merged"] = commit

@@ -134,6 +134,19 @@ func (w *workspace) tidy(ctx context.Context) {
 	}
 }
 
+// holds reports whether the remote's branch now contains a commit. The tip is
+// empty if there is no such branch.
+func (w *workspace) holds(ctx context.Context, ref, commit string) (tip string, held bool, _ error) {
+	tips, err := w.fetch(ctx, ref)
+	if attest.ReasonOf(err) == UnknownBranch {
+		return "", false, nil
+	} else if err != nil {
+		return "", false, err
+	}
+	held, err = w.contains(ctx, tips[0], commit)
+	return tips[0], held, err
+}
+
 // contains reports whether commit is tip or one of its ancestors.
 func (w *workspace) contains(ctx context.Context, tip, commit string) (bool, error) {
 	_, err := w.git(ctx, "cat-file", "-e", commit)

@@ -222,7 +222,9 @@ func TestDispatch(t *testing.T) {
 		t.Errorf("with no time left: %+v", result)
 	}
 	a.Send(w, gateway.Acknowledged)
-	a.Send(w, gateway.DispatchUnknown) // up to date
+	a.Send(w, gateway.Acknowledged) // it finds its own commit,
+	source.Commit("main", "later", "")
+	a.Send(w, gateway.Acknowledged) // also below a later one
 }
 
 func TestLostRaceLeavesTheWorkTreeInStep(t *testing.T) {

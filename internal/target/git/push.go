@@ -3,6 +3,7 @@ package git
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 
@@ -12,6 +13,9 @@ import (
 
 // staleLease is what git says if the branch had moved before the push began.
 const staleLease = "[rejected] (stale info)"
+
+// lockedRef is what a server says while another push is moving the branch.
+var lockedRef = regexp.MustCompile(`cannot lock ref|failed to lock`)
 
 // pushTimeout ends a push that a hook of the remote holds up.
 const pushTimeout = 10 * time.Minute
@@ -27,7 +31,12 @@ type Push struct {
 func (p *Push) Send(ctx context.Context) gateway.Result {
 	ctx, cancel := context.WithTimeout(ctx, pushTimeout)
 	defer cancel()
-	args := []string{"push", "--porcelain", "--force-with-lease=" + p.ref + ":" + p.BaseCommit}
+	// A file may have come into the way while the claim was under way.
+	if err := p.checkWorkTrees(ctx); err != nil {
+		return gateway.Result{Dispatch: gateway.NotSent, Reason: attest.ReasonOf(err), Message: err.Error()}
+	}
+	// libcurl sends a request again if a reused connection fails, so it is left none to reuse.
+	args := []string{"-c", "http.version=HTTP/1.1", "-c", "http.extraHeader=Connection: close", "push", "--porcelain", "--force-with-lease=" + p.ref + ":" + p.BaseCommit}
 	if isLocal(p.repo) {
 		// If the branch is checked out there, its files move with it.
 		args = append(args, "--receive-pack=git -c receive.denyCurrentBranch=updateInstead receive-pack")
@@ -44,16 +53,13 @@ func (p *Push) Send(ctx context.Context) gateway.Result {
 	switch {
 	case cmd.Process == nil:
 		result.Dispatch, result.Reason, result.Message = gateway.NotSent, attest.Unavailable, "git did not start: "+said
-	case flag == " ":
+	case flag == " ", flag == "=":
+		// The commit holds the action's nonce, so it is this action's however it got there.
 		result.Dispatch, result.Message = gateway.Acknowledged, fmt.Sprintf("%s is now at %.12s", p.Base, p.MergeCommit)
 	case flag == "!" && (strings.HasPrefix(summary, "[rejected]") || strings.HasPrefix(summary, "[remote rejected]")):
-		result.Dispatch, result.Reason, result.Message = gateway.Rejected, attest.TargetRefused, "the remote refused the push: "+said
-		if p.lostRace(ctx, summary) {
-			result.Reason, result.Message = BaseMoved, p.Base+" moved during the push, which changed nothing: propose the merge again"
-			p.restoreWorkTree(ctx, summary)
-		}
+		result.Dispatch, result.Reason, result.Message = p.refused(ctx, summary, said)
 	default:
-		// "Up to date" does not say who pushed, and a push can land after its client fails.
+		// A push can land after its client fails.
 		result.Message = "git cannot tell whether this push landed: " + said
 	}
 	return result
@@ -69,12 +75,20 @@ func status(out, spec string) (flag, summary string) {
 	return "", ""
 }
 
-// lostRace tells a failed compare-and-swap from other refusals. Servers word
-// it in many ways, so it looks at the branch.
-func (p *Push) lostRace(ctx context.Context, summary string) bool {
-	if summary == staleLease {
-		return true
+// refused looks at the branch before it believes a refusal. Servers word a failed
+// compare-and-swap in many ways, and a proxy may have sent the push twice.
+func (p *Push) refused(ctx context.Context, summary, said string) (gateway.Dispatch, attest.Reason, string) {
+	tip, landed, err := p.holds(ctx, p.ref, p.MergeCommit)
+	switch {
+	case err != nil:
+		return gateway.DispatchUnknown, "", fmt.Sprintf("the remote refused the push (%s), and the branch could not be read afterwards: %v", said, err)
+	case landed:
+		return gateway.Acknowledged, "", fmt.Sprintf("%s holds %.12s", p.Base, p.MergeCommit)
+	case summary == staleLease || tip != p.BaseCommit:
+		p.restoreWorkTrees(ctx, summary)
+		return gateway.Rejected, BaseMoved, p.Base + " moved during the push, which changed nothing: propose the merge again"
+	case strings.HasPrefix(p.repo, "http") && lockedRef.MatchString(said):
+		return gateway.DispatchUnknown, "", "the branch is locked, perhaps by a copy of this push: " + said
 	}
-	tips, err := p.list(ctx, p.ref)
-	return err == nil && tips[0] != p.BaseCommit
+	return gateway.Rejected, attest.TargetRefused, "the remote refused the push: " + said
 }

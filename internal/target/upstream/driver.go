@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json" // the SDK's types are written for it
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -189,10 +190,15 @@ func (d *Driver) Read(ctx context.Context, q *probe.Query) (*probe.Reading, erro
 		return nil, r.session.unreachable(err)
 	}
 	called := reply.(*mcp.CallToolResult)
-	if called.IsError { // as for a file that is not there
-		return &probe.Reading{Raw: []byte(r.session.secrets.Redact(textOf(called)))}, nil
+	text, secrets := textOf(called), r.session.secrets
+	if !called.IsError {
+		return s.Read.Pick(text, secrets)
 	}
-	return s.Read.Pick(textOf(called), r.session.secrets)
+	// A server reports a missing file and its own failure in the same way.
+	if slices.ContainsFunc(s.Read.Absent, func(absent string) bool { return strings.Contains(text, absent) }) {
+		return &probe.Reading{Raw: []byte(secrets.Redact(text))}, nil
+	}
+	return nil, attest.Unavailable.Errorf("%s answered the probe with an error that the read does not list under absent: %s", s.Read.Tool, secrets.Quote(text))
 }
 
 // textOf returns a result's text, or its structured content if it has no text.

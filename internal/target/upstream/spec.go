@@ -47,6 +47,8 @@ type read struct {
 	Connector string    `json:"connector"` // by default, the write's
 	Tool      string    `json:"tool"`
 	Pin       attest.ID `json:"pin"`
+	// Absent are texts, one of which is in an error that means that nothing is there.
+	Absent []string `json:"absent"`
 	declared.Call
 }
 
@@ -76,6 +78,8 @@ func parse(data []byte) (*Spec, error) {
 		return nil, attest.BadInput.Errorf("only a tool takes read and digests")
 	case s.Read != nil && s.Read.Tool == s.Tool && (s.Read.Connector == "" || s.Read.Connector == s.Connector):
 		return nil, attest.BadInput.Errorf("its read would call %s again: name a tool that only reads", s.Tool)
+	case s.Read != nil && slices.ContainsFunc(s.Read.Absent, func(text string) bool { return strings.TrimSpace(text) == "" }):
+		return nil, attest.BadInput.Errorf("an empty text under absent would take every error for absence: give words of the server's message")
 	}
 	return s, nil
 }
