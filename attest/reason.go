@@ -96,6 +96,8 @@ const (
 	ActionEscalated   Reason = "action_escalated"
 	DoctrineRefused   Reason = "doctrine_refused"
 	EffectKeyTaken    Reason = "effect_key_taken"
+	EffectCredited    Reason = "effect_credited"
+	EffectConfirmed   Reason = "effect_confirmed"
 	WorkNotOpen       Reason = "work_not_open"
 	WorkNarrowed      Reason = "work_narrowed"
 	StageMismatch     Reason = "stage_mismatch"

@@ -35,6 +35,9 @@ type Granted struct {
 	Statements *attest.Set `json:"statements"`
 	Arguments  []byte      `json:"arguments"`
 	Salt       []byte      `json:"salt"`
+	// Released is an earlier attempt at the same effect, which people released.
+	// If it has landed since, this action must not be claimed.
+	Released attest.ID `json:"released,omitempty"`
 }
 
 // A ClaimRequest presents a grant.
@@ -62,6 +65,9 @@ type Inquiry struct {
 	Claim      attest.ID   `json:"claim"`
 	Manifest   attest.ID   `json:"manifest,omitempty"`
 	Request    attest.ID   `json:"request,omitempty"`
+	// Wanted is set if a release waits for the probe to look, so that even a
+	// manifest with nothing new to say is of use.
+	Wanted bool `json:"wanted,omitzero"`
 }
 
 // Unsettled is a claim with no manifest, or with an unresolved one.
@@ -69,6 +75,8 @@ type Unsettled struct {
 	Action    attest.ID `json:"action"`
 	ClaimedAt time.Time `json:"claimedAt"`
 	Sealed    bool      `json:"sealed"`
+	// Released is set if people have closed it. It is listed only in case it lands after all.
+	Released bool `json:"released,omitzero"`
 }
 
 // A Prober answers a probe request with a signed observation.

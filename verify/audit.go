@@ -14,6 +14,7 @@ import (
 	"github.com/countersign/countersign/internal/export"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/replay"
+	"github.com/countersign/countersign/internal/rules"
 	"github.com/countersign/countersign/revocation"
 )
 
@@ -111,7 +112,7 @@ func (a *auditor) openJournal() (err error) {
 	for _, e := range a.entries {
 		a.retroactive = a.retroactive || e.Op == format.OpRevoke && e.Cutoff < e.Index
 	}
-	state := replay.State{}
+	state := rules.Map{}
 	for key, value := range a.folder.Opening {
 		state.Set(key, value)
 	}
@@ -223,7 +224,7 @@ func (a *auditor) replayPart(ctx context.Context, p *part) error {
 }
 
 func (a *auditor) append(leaf format.Leaf) {
-	at := &replay.Step{Leaf: leaf}
+	at := &replay.Step{Entry: &rules.Entry{Leaf: leaf}}
 	at.Index, at.Time = a.tree.size, leaf.Time
 	a.except(checkLog, at, a.replay.Append(leaf))
 	if leaf.Time > a.head.Time {

@@ -11,6 +11,7 @@ import (
 	"github.com/countersign/countersign/internal/chain"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/replay"
+	"github.com/countersign/countersign/internal/rules"
 )
 
 // apply replays one leaf, and files what came of it.
@@ -34,12 +35,12 @@ func (a *auditor) apply(s *replay.Step, unproved error) {
 	case !a.folder.Holds(s.Time):
 	case s.Chain != nil:
 		a.spent(s, err)
+	case s.Record != nil:
+		a.tally.recorded(s.Record)
 	case s.Decision != nil:
 		a.tally.decided(s.Decision)
 	case s.History != nil:
 		a.reconciled(s, err)
-	case s.Record != nil:
-		a.tally.recorded(s.Record)
 	default:
 		a.changed(s)
 	}
@@ -127,7 +128,8 @@ func (a *auditor) sealed(s *replay.Step, err error) {
 		action.fail(err)
 	default:
 		action.Action = *summarize(c)
-		if action.unsound = a.fallen(c.Account, s); action.Outcome != format.Unresolved {
+		// The gateway that made the write may yet bring the target's answer.
+		if action.unsound = a.fallen(c.Account, s); action.Outcome != format.Unresolved && action.Dispatch != format.DispatchUnknown {
 			delete(a.open, c.Claim.ID())
 			a.settle(action)
 		}
@@ -209,9 +211,10 @@ func (a *auditor) nameOf(target attest.ID) string {
 }
 
 // trusted says what the audit could not check.
-func (a *auditor) trusted() (trusted []string) {
+func (a *auditor) trusted() []string {
+	trusted := slices.Clone(rules.NotReplayed)
 	if a.rechecker == nil {
-		trusted = []string{"That each attestation which a grant cites is what the grant says."}
+		trusted = append(trusted, "That each attestation which a grant cites is what the grant says.")
 	}
 	if a.folder.From == 0 {
 		return trusted

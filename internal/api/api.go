@@ -104,6 +104,8 @@ const (
 	Refused = "refused"
 	Claimed = "claimed"
 	Counted = "counted"
+	// Released stands for an open outcome that people have closed.
+	Released = "released"
 )
 
 // Status is where an action stands. Only Statements and Arguments can be
@@ -122,9 +124,25 @@ type Status struct {
 	Approvers []string  `json:"approvers"`
 	Visit     attest.ID `json:"visit,omitempty"` // that a new decision must name
 	Dispatch  string    `json:"dispatch,omitempty"`
+	// Seen is how what the probe last saw differs from the effect.
+	Seen string `json:"seen,omitempty"`
+	// Reported is set for a counted call whose actor has said how it went.
+	Reported bool     `json:"reported,omitzero"`
+	Release  *Release `json:"release,omitempty"`
 
 	Statements *attest.Set     `json:"statements"`          // the action and its bindings
 	Arguments  *format.Opening `json:"arguments,omitempty"` // if the caller may read them
+}
+
+// A Release is people's word that a write will never land, as far as it has come.
+type Release struct {
+	By []rules.Releaser `json:"by"`
+	// Done is set once the effect key was freed.
+	Done bool `json:"done"`
+	// Lacks is what it waits for until then.
+	Lacks *attest.Error `json:"lacks,omitempty"`
+	// Retry is a later attempt at the same effect.
+	Retry attest.ID `json:"retry,omitempty"`
 }
 
 // A Decision is one that bears on an action or a work item.
@@ -171,9 +189,16 @@ type Roster struct {
 	Epoch      attest.ID                   `json:"epoch,omitempty"`
 	Frozen     string                      `json:"frozen,omitempty"` // the nonce that a restore must have
 	Time       format.Time                 `json:"time"`
+	Used       Used                        `json:"used"`
 }
 
-// Stands implements chain.Standing for the present, on the authority's word.
+// Used names what a rename could lose.
+type Used struct {
+	Tools    []string `json:"tools"`    // that have taken an effect key
+	Bindings []string `json:"bindings"` // that have had an effect
+}
+
+// Stands implements journal.Standing for the present, on the authority's word.
 func (r *Roster) Stands(e *attest.Envelope, _ int64) error {
 	if err := r.Fallen[e.ID()]; err != nil {
 		return err

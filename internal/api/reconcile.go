@@ -10,8 +10,8 @@ type Branch struct {
 	Repo  string `json:"repo"`
 	Base  string `json:"base"`
 	Since string `json:"since,omitempty"`
-	// Confirmed is a merge since then that a probe saw, and that should still be there.
-	Confirmed string `json:"confirmed,omitempty"`
+	// Landed are the merges since then that a probe saw, and that should still be there.
+	Landed []string `json:"landed,omitempty"`
 }
 
 // A ReconcileRequest asks a probe to list the branches that a tool merges into.

@@ -1,13 +1,11 @@
 package authority
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/api"
-	"github.com/countersign/countersign/internal/chain"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/gate"
 	"github.com/countersign/countersign/internal/ledger"
@@ -63,15 +61,19 @@ func (t *tx) admissible(a *signed.Action, arguments format.Opening) error {
 func (t *tx) action(id attest.ID) (*ledger.Action, *signed.Action, error) {
 	row := t.Action(id)
 	if row == nil {
-		return nil, nil, attest.NotFound.Errorf("no action %s has been proposed: see `countersign pending`", id.Short())
+		return nil, nil, notProposed(id)
 	}
 	a, err := open[format.Action](t, id)
 	return row, a, err
 }
 
+func notProposed(id attest.ID) error {
+	return attest.NotFound.Errorf("no action %s has been proposed: see `countersign pending`", id.Short())
+}
+
 // Status implements [api.Authority].
 func (s Session) Status(ctx context.Context, id attest.ID) (*api.Status, error) {
-	return answer(ctx, s, func(t *tx) (*api.Status, error) {
+	return read(ctx, s, func(t *tx) (*api.Status, error) {
 		row, a, err := t.action(id)
 		if err != nil {
 			return nil, err
@@ -86,7 +88,7 @@ func (s Session) Status(ctx context.Context, id attest.ID) (*api.Status, error) 
 
 // Pending implements [api.Authority].
 func (s Session) Pending(ctx context.Context) ([]*api.Status, error) {
-	return answer(ctx, s, func(t *tx) ([]*api.Status, error) {
+	return read(ctx, s, func(t *tx) ([]*api.Status, error) {
 		var all []*api.Status
 		for _, row := range t.PendingActions() {
 			a, err := open[format.Action](t, row.ID)
@@ -148,30 +150,12 @@ func (t *tx) describeUnspent(s *api.Status, a *signed.Action) (bindings []*signe
 	return bindings, nil
 }
 
-func (t *tx) describeSpent(s *api.Status, row *ledger.Action, state rules.Action) ([]*signed.Binding, error) {
-	if row.Claim == "" {
-		s.State = api.Counted
-		return nil, nil
-	}
-	c, err := chain.OpenClaim(t.roots, t.gather(row.Claim), row.Claim)
-	if err != nil {
-		return nil, err
-	}
-	s.State, s.Dispatch, s.Evidence = cmp.Or(state.Outcome, api.Claimed), state.Dispatch, c.Evidence
-	for _, d := range c.Decisions {
-		heard, _ := t.describe(d)
-		heard.Lapsed = nil // it counted when it was used
-		s.Decisions = append(s.Decisions, heard)
-	}
-	return []*signed.Binding{c.Binding}, nil
-}
-
 // mayRead reports whether the caller is the actor, an approver who has a say, or the gateway.
 func (t *tx) mayRead(a *signed.Action, bindings []*signed.Binding) bool {
 	c := t.caller
 	return t.local || c.Role == format.RoleActor && c.Principal == a.By.Principal ||
 		slices.ContainsFunc(bindings, func(b *signed.Binding) bool {
-			return gate.Eligible(b.Body, c, a.By.Certificate) == nil || c.Role == format.RoleApprover && advises(b.Body, c) != "" ||
+			return gate.Eligible(b.Body, c, a.By.Certificate) == nil || c.Role == format.RoleApprover && rules.Advises(b.Body, c) != "" ||
 				c.Role == format.RoleGateway && c.Principal == b.Body.Tools[a.Body.Tool].Gateway
 		})
 }
@@ -188,16 +172,15 @@ func (s Session) Note(ctx context.Context, n *api.Note) error {
 		} else if row == nil || row.Actor != r.Actor {
 			return attest.Forbidden.Errorf("an actor notes only its own actions")
 		}
-		t.record(r)
-		return nil
+		return t.record(r)
 	}, format.RoleActor)
 }
 
 // Work implements [api.Authority].
 func (s Session) Work(ctx context.Context, id string) (*api.Work, error) {
-	return answer(ctx, s, func(t *tx) (*api.Work, error) {
+	return read(ctx, s, func(t *tx) (*api.Work, error) {
 		w := &api.Work{ID: id, Work: rules.WorkOf(t, id)}
-		for _, b := range t.inForce() {
+		for _, b := range t.InForce() {
 			if !w.Under(b.Body) {
 				continue
 			}

@@ -18,8 +18,8 @@ import (
 	"github.com/countersign/countersign/internal/api"
 	"github.com/countersign/countersign/internal/chain"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/journal"
 	"github.com/countersign/countersign/internal/ledger"
+	"github.com/countersign/countersign/internal/rules"
 	"github.com/countersign/countersign/internal/signed"
 )
 
@@ -71,19 +71,18 @@ func (a *Authority) Local() Session { return Session{Authority: a} }
 // roleRoot is the role of a caller whose key the newest root lists.
 const roleRoot format.Role = "root"
 
-const frozenKey = ledger.Frozen
-
 // Freeze stops a ledger until the root signs a restore. It drops the memos, or
 // a backup would bring back sessions that have ended and invitations that were used.
 func Freeze(tx *ledger.Tx) {
-	tx.Set(frozenKey, format.Nonce())
+	tx.Set(rules.FrozenKey, format.Nonce())
 	tx.DropMemos()
 }
 
-// answerEvenIfFrozen is [answer] for what a revocation needs, since those that
+// answerEvenIfFrozen is [read] for what a revocation needs, since those that
 // a restore lost are best made again before it resumes.
 func answerEvenIfFrozen[T any](ctx context.Context, s Session, fn func(*tx) (*T, error)) (result *T, err error) {
 	err = s.evenIfFrozen(ctx, func(t *tx) (err error) {
+		t.beginReading()
 		result, err = fn(t)
 		return err
 	})
@@ -101,6 +100,8 @@ type tx struct {
 	local     bool
 	caller    *format.Certificate // empty if local
 	callerID  attest.ID
+	// reading is set for a call that must leave the ledger as it found it.
+	reading bool
 	// refusal is returned after the commit, because it left a record.
 	refusal error
 }
@@ -111,7 +112,7 @@ func (s Session) do(ctx context.Context, fn func(*tx) error, roles ...format.Rol
 		if len(roles) > 0 && !slices.Contains(roles, t.caller.Role) {
 			return attest.Forbidden.Errorf("this is for the roles %q, and the caller's is %q", roles, t.caller.Role)
 		}
-		if err := t.thawed(); err != nil {
+		if err := rules.Thawed(t); err != nil {
 			return err
 		}
 		return fn(t)
@@ -123,6 +124,9 @@ func (s Session) evenIfFrozen(ctx context.Context, fn func(*tx) error) error {
 	err := s.config.Ledger.Update(ctx, s.config.Now, func(in *ledger.Tx) error {
 		t.Tx = in
 		if err := t.sync(); err != nil {
+			return err
+		}
+		if err := t.migrate(); err != nil {
 			return err
 		}
 		if err := t.identify(s.key); err != nil {
@@ -149,24 +153,30 @@ func answer[T any](ctx context.Context, s Session, fn func(*tx) (T, error), role
 	return result, nil
 }
 
-func (t *tx) thawed() error {
-	if t.Get(frozenKey) != "" {
-		return attest.LedgerFrozen.Errorf("the ledger was restored from a backup, and resumes only when the root signs `countersign ledger resume`")
-	}
-	return nil
+// read is [answer] for a function that writes nothing.
+func read[T any](ctx context.Context, s Session, fn func(*tx) (T, error), roles ...format.Role) (T, error) {
+	return answer(ctx, s, func(t *tx) (T, error) {
+		t.beginReading()
+		return fn(t)
+	}, roles...)
+}
+
+func (t *tx) beginReading() {
+	t.reading = true
+	t.ReadOnly()
 }
 
 func (t *tx) identify(key attest.ID) error {
 	if t.local {
 		return nil
 	}
-	if t.root != nil {
-		if i := slices.IndexFunc(t.root.Keys, func(k format.Key) bool { return k.ID() == key }); i >= 0 {
-			t.caller = &format.Certificate{Role: roleRoot, Principal: string(roleRoot), Key: t.root.Keys[i]}
+	if t.Root != nil {
+		if i := slices.IndexFunc(t.Root.Keys, func(k format.Key) bool { return k.ID() == key }); i >= 0 {
+			t.caller = &format.Certificate{Role: roleRoot, Principal: string(roleRoot), Key: t.Root.Keys[i]}
 			return nil
 		}
 	}
-	c, err := t.Current(t.roots, t.index, key, t.Now())
+	c, err := t.Current(t.Roots, t.Index, key, t.Now())
 	if err == nil {
 		t.caller, t.callerID = c.Certificate, c.ID()
 	}
@@ -183,9 +193,6 @@ func (s Session) Caller(ctx context.Context) (c *format.Certificate, err error) 
 	return c, err
 }
 
-// point returns where the next leaf will go.
-func (t *tx) point() chain.Point { return chain.Point{Index: t.Size(), Time: t.Now()} }
-
 // key returns the authority's own key for a role: the last certified of those
 // that pass a filter, which may be nil.
 func (t *tx) key(role format.Role, fit func(*signed.Certificate) bool) (*signed.Key, error) {
@@ -195,7 +202,7 @@ func (t *tx) key(role format.Role, fit func(*signed.Certificate) bool) (*signed.
 		if t.RoleOf(signer.KeyID()) != role {
 			continue
 		}
-		c, err := t.Current(t.roots, t.index, signer.KeyID(), t.Now())
+		c, err := t.Current(t.Roots, t.Index, signer.KeyID(), t.Now())
 		if err != nil {
 			fault = err
 		} else if (fit == nil || fit(c)) && (key == nil || c.NotBefore > key.NotBefore) {
@@ -244,63 +251,5 @@ func open[T any, P interface {
 	*T
 	format.Predicate
 }](t *tx, id attest.ID, brought ...*attest.Envelope) (*signed.Statement[T], error) {
-	return signed.Open[T, P](t.roots, t.gather(id, brought...), id)
-}
-
-// stands checks that a statement and its signer's certificate hold now.
-func (t *tx) stands(e *attest.Envelope, by *signed.Certificate) error {
-	if by != nil {
-		if err := t.index.Stands(by.Envelope(), journal.Now); err != nil {
-			return err
-		}
-		if err := by.ValidAt(t.Now()); err != nil {
-			return err
-		}
-	}
-	return t.index.Stands(e, journal.Now)
-}
-
-// store keeps statements that have been verified.
-func (t *tx) store(envelopes ...*attest.Envelope) {
-	for _, e := range envelopes {
-		data, _ := e.MarshalJSON() // its strings came out of JSON
-		t.Put(e.ID(), data)
-		t.authority.stored.Add(e.ID(), e)
-	}
-}
-
-// log stores a statement and gives it a leaf, whose index it returns.
-func (t *tx) log(e *attest.Envelope) int64 {
-	t.store(e)
-	return t.Append(format.KindOf(e), e.ID())
-}
-
-// record logs an event, unless the same one is already there.
-func (t *tx) record(r format.Record) {
-	r.Type = format.KindRecord.Type()
-	data, err := format.Marshal(r)
-	if err != nil {
-		t.Corrupt(err)
-	}
-	if id := format.Sum(data); !t.Logged(id) {
-		t.Put(id, data)
-		t.Append(format.KindRecord, id)
-	}
-}
-
-// refuse logs why an action was turned away, and has the call end in err once
-// that is committed. An ordinary wait for approvers is no refusal.
-func (t *tx) refuse(a *signed.Action, err error) error {
-	switch reason := attest.ReasonOf(err); {
-	case reason == attest.Unavailable:
-		return err
-	case attest.ExitCode(err) != 3 || reason != attest.ApprovalMissing:
-		r := format.Record{Event: format.EventRefusal, Action: a.ID(), Actor: a.By.Principal, Reason: string(reason)}
-		if format.IsName(a.Body.Tool) {
-			r.Tool = a.Body.Tool
-		}
-		t.record(r)
-	}
-	t.refusal = err
-	return nil
+	return signed.Open[T, P](t.Roots, t.gather(id, brought...), id)
 }

@@ -53,12 +53,25 @@ func (s Session) Grant(ctx context.Context, id attest.ID) (*gateway.Granted, err
 			return nil, err
 		}
 		set := t.gather(g.ID(), g)
-		if c, err = chain.OpenGrant(t.roots, set, g.ID()); err != nil {
+		if c, err = chain.OpenGrant(t.Roots, set, g.ID()); err != nil {
 			return nil, err
 		}
 		arguments := t.Arguments(id)
-		return &gateway.Granted{Statements: set, Arguments: arguments.Data, Salt: arguments.Salt}, c.Admit(t.index, t.point())
+		granted := &gateway.Granted{Statements: set, Arguments: arguments.Data, Salt: arguments.Salt, Released: t.watched(c)}
+		return granted, c.Admit(t.Index, t.point())
 	}, format.RoleGateway)
+}
+
+// watched returns a released attempt at c's effect that the calling gateway could look at again, or "".
+func (t *tx) watched(c *chain.Chain) attest.ID {
+	id := rules.Watched(t, c)
+	if id == "" {
+		return ""
+	}
+	if _, err := t.claimed(id); err != nil {
+		return ""
+	}
+	return id
 }
 
 // Claim implements [gateway.Authority]. Its commit is the one point at which an
@@ -79,7 +92,7 @@ func (s Session) Claim(ctx context.Context, r *gateway.ClaimRequest) (*gateway.C
 		if seen.Size > t.Size() || seen.Size > 0 && t.TreeHash(seen.Size) != seen.Hash {
 			return nil, attest.LedgerRolledBack.Errorf("the log does not extend the one that the gateway last saw: if the ledger was restored, the root must sign `countersign ledger resume`")
 		}
-		c, err := chain.OpenGrant(t.roots, t.gather(id, r.Grant.Find(id)), id)
+		c, err := chain.OpenGrant(t.Roots, t.gather(id, r.Grant.Find(id)), id)
 		if err != nil {
 			return nil, err
 		}
@@ -89,53 +102,42 @@ func (s Session) Claim(ctx context.Context, r *gateway.ClaimRequest) (*gateway.C
 		if !gate.TakesGrant(c.Binding.Body, c.Action.Body.Tool) {
 			return new(gateway.Claimed), t.count(c)
 		}
-		spent := &rules.Spent{Chain: c, Time: t.Now()}
-		if err := t.spend(spent); err != nil {
-			return nil, t.refuse(c.Action, err)
-		}
-		return t.claim(spent, r.Nonce, seen.Size)
+		return t.claim(c, r.Nonce, seen.Size)
 	}, format.RoleGateway)
 }
 
-// spend checks everything again under the lock, and then charges for the action.
-func (t *tx) spend(spent *rules.Spent) error {
-	c := spent.Chain
-	if t.Action(c.Action.ID()) == nil {
-		return attest.NotFound.Errorf("the action was never proposed to this ledger")
-	}
-	if err := cmp.Or(rules.ActionOf(t, c.Action.ID()).Unspent(), c.Admit(t.index, t.point())); err != nil {
-		return err
-	}
+func (t *tx) claim(c *chain.Chain, nonce string, seen int64) (*gateway.Claimed, error) {
 	if err := t.governs(c); err != nil {
-		return err
+		return nil, t.refuse(c.Action, err)
 	}
-	for _, d := range c.Decisions {
-		if !t.Logged(d.ID()) {
-			return attest.NotPublished.Errorf("the decision of %s is not in the log", d.By.Principal)
-		}
-	}
-	return rules.Step(t, spent)
-}
-
-func (t *tx) claim(spent *rules.Spent, nonce string, seen int64) (*gateway.Claimed, error) {
-	c := spent.Chain
 	key, err := t.key(format.RoleAttestor, nil)
 	if err != nil {
 		return nil, err
 	}
+	effectKey, err := gate.EffectKey(c.Tool, c.Action.Body)
+	if err != nil {
+		return nil, t.refuse(c.Action, err)
+	}
+	// If the rules refuse the claim, its signature never leaves this call.
 	claim, err := signed.Sign(&format.Claim{
-		Action: c.Action.ID(), Grant: c.Grant.ID(), Claimant: t.callerID, Nonce: nonce, Budgets: spent.Budgets, EffectKey: spent.EffectKey,
-		Index: t.Size(), Time: t.Now(), Journal: t.index.TipAt(journal.Now), Signer: key.ID(),
+		Action: c.Action.ID(), Grant: c.Grant.ID(), Claimant: t.callerID, Nonce: nonce, Budgets: rules.Budgets(t, c), EffectKey: effectKey,
+		Index: t.Size(), Time: t.Now(), Journal: t.Index.TipAt(journal.Now), Signer: key.ID(),
 	}, key)
 	if err != nil {
 		return nil, err
 	}
+	e, err := t.entry(claim, c.Grant.Envelope)
+	if err != nil {
+		return nil, err
+	}
+	if err := t.enter(e); err != nil {
+		return nil, t.refuse(c.Action, err)
+	}
 	t.store(c.Grant.Envelope)
-	index := t.log(claim)
 	t.PutAction(&ledger.Action{ID: c.Action.ID(), Progress: ledger.Unsettled, Since: t.Now(), Gateway: c.Tool.Gateway, Claim: claim.ID()})
 
 	claimed := &gateway.Claimed{Claim: attest.NewSet(claim, key.Envelope()), Checkpoint: t.checkpoint().String()}
-	format.LinesOf(claimed.Claim).Proofs = []format.Proof{t.ProveLeaf(index)}
+	format.LinesOf(claimed.Claim).Proofs = []format.Proof{t.ProveLeaf(e.Index)}
 	if seen > 0 {
 		for _, h := range t.ProveTree(seen) {
 			claimed.Consistency = append(claimed.Consistency, h[:])
@@ -167,14 +169,17 @@ func (s Session) Count(ctx context.Context, id attest.ID) (*api.Status, error) {
 
 // count spends an action that leaves a record and no packet.
 func (t *tx) count(c *chain.Chain) error {
-	if err := t.spend(&rules.Spent{Chain: c, Time: t.Now()}); err != nil {
+	if err := t.governs(c); err != nil {
 		return t.refuse(c.Action, err)
 	}
 	b := c.Basis()
-	t.record(format.Record{
+	err := t.record(format.Record{
 		Event: format.EventCall, Action: b.Action, Actor: c.Action.By.Principal, Tool: c.Action.Body.Tool,
 		Binding: b.Binding, Decisions: b.Decisions, Evidence: b.Evidence, Reason: b.Waived,
 	})
+	if err != nil {
+		return t.refuse(c.Action, err)
+	}
 	t.PutAction(&ledger.Action{ID: b.Action, Progress: ledger.Closed, Since: t.Now()})
 	return nil
 }

@@ -38,7 +38,7 @@ func (r ruling) verdict() string {
 func (r ruling) holds() bool { return r.verdict() == format.Hold }
 
 // consult evaluates the binding's doctrine, and logs what its advisors' says.
-func (h *hearing) consult() {
+func (h *hearing) consult() error {
 	a, b := h.action, h.binding.Body
 	tool := b.Tools[a.Body.Tool]
 	in := doctrine.Input{
@@ -54,11 +54,19 @@ func (h *hearing) consult() {
 		h.ruling = rule(false)
 	}
 	for _, advisor := range b.Gate.Advisory {
-		if clause, _ := doctrine.Decide(advisor.Doctrine, in); clause != nil { // advice never blocks, not even by failing
-			h.advice = append(h.advice, api.Advice{Owner: advisor.Owner, Verdict: clause.Verdict, Source: clause.Name})
-			h.record(format.Record{Event: format.EventAdvice, Action: a.ID(), Binding: h.binding.ID(), Owner: advisor.Owner, Reason: clause.Verdict})
+		clause, _ := doctrine.Decide(advisor.Doctrine, in) // advice never blocks, not even by failing
+		if clause == nil {
+			continue
+		}
+		h.advice = append(h.advice, api.Advice{Owner: advisor.Owner, Verdict: clause.Verdict, Source: clause.Name})
+		if h.reading {
+			continue
+		}
+		if err := h.record(format.Record{Event: format.EventAdvice, Action: a.ID(), Binding: h.binding.ID(), Owner: advisor.Owner, Reason: clause.Verdict}); err != nil {
+			return err
 		}
 	}
+	return nil
 }
 
 // An objection is a ruling that no other binding gets around, not even
@@ -115,7 +123,8 @@ func doctrineRefused(clause string) error {
 }
 
 // pronounce signs and logs the verdict of the clause that holds, so that
-// verifiers need run no CEL.
+// verifiers need run no CEL. A call that only reads counts the decision that
+// the next write would sign.
 func (h *hearing) pronounce() error {
 	a, b, clause := h.action, h.binding.Body, h.ruling.clause
 	if b.Enforcement == format.Shadow && clause.Verdict != format.Admit {
@@ -131,21 +140,28 @@ func (h *hearing) pronounce() error {
 	if b.MaxDuration > 0 {
 		life = min(life, b.MaxDuration)
 	}
-	e, err := signed.Sign(&format.Decision{
-		Action: a.ID(), Binding: h.binding.ID(), Work: a.Body.Work, Visit: rules.WorkOf(h, a.Body.Work).Visit, Epoch: h.index.Epoch(journal.Now),
+	decision := &format.Decision{
+		Action: a.ID(), Binding: h.binding.ID(), Work: a.Body.Work, Visit: rules.WorkOf(h, a.Body.Work).Visit, Epoch: h.Index.Epoch(journal.Now),
 		Verdict: clause.Verdict, Doctrine: clause.Name, NotBefore: h.Now(), NotAfter: h.Now() + format.Time(life),
 		Nonce: format.Nonce(), Signer: key.ID(),
-	}, key)
+	}
+	if h.reading {
+		if clause.Verdict == format.Admit {
+			h.admits = append(h.admits, &signed.Decision{Body: decision, By: key.Certificate})
+		}
+		return nil
+	}
+	statement, err := signed.Sign(decision, key)
 	if err != nil {
 		return err
 	}
-	d, err := open[format.Decision](h.tx, e.ID(), e)
+	e, err := h.entry(statement)
 	if err != nil {
 		return err
 	}
-	if err := h.enter(h.binding, d, a.By.Certificate, a.ID()); err != nil {
+	if err := h.decide(e); err != nil {
 		return err
 	}
-	h.heard = append(h.heard, h.weigh(d))
+	h.heard = append(h.heard, h.weigh(e.Decision))
 	return nil
 }

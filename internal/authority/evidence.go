@@ -59,7 +59,7 @@ func (s Session) Attest(ctx context.Context, a *api.Attestation) (*api.Intake, e
 // type, after the caller, who may put anything of its own on record.
 func (t *tx) witnesses(predicateType string, trustedRoot []byte) (found []*witness, _ error) {
 	var wanted []format.Requirement
-	for _, b := range t.inForce() {
+	for _, b := range t.InForce() {
 		for _, r := range b.Body.Evidence {
 			if r.PredicateType == predicateType && !slices.ContainsFunc(wanted, func(w format.Requirement) bool {
 				return w.Signer == r.Signer && bytes.Equal(w.Trust, r.Trust)
@@ -132,28 +132,25 @@ func (t *tx) takeIn(o *evidence.Original, w *witness, intake *api.Intake) error 
 		if pinned := evidence.TrustedRoot(w.requirement); pinned != "" {
 			t.Put(pinned, w.trustedRoot)
 		}
-		t.record(r)
-		return nil
-	}
-	if err := t.stands(w.actor.Envelope(), w.actor); err != nil {
-		return err
+		return t.record(r)
 	}
 	r.Actor, r.Statement, r.Time = w.actor.Principal, o.Envelope.ID(), t.Now()
 	line, err := format.Marshal(r)
 	if err != nil {
 		return err
 	}
-	t.record(r)
+	// The same record may be there from before its signer was revoked, in this very second.
+	if err := t.stands(w.actor.Envelope(), w.actor); err != nil {
+		return err
+	}
+	if err := t.record(r); err != nil {
+		return err
+	}
 	proof := attest.NewSet(w.actor.Envelope())
 	format.LinesOf(proof).Add(line)
-	intake.Proof, err = t.vouch(proof, t.indexOfRecent(format.Sum(line)))
+	at, _ := t.Place(format.Sum(line))
+	intake.Proof, err = t.vouch(proof, at.Index)
 	return err
-}
-
-// indexOfRecent returns the index of a leaf that was logged in this second.
-func (t *tx) indexOfRecent(id attest.ID) int64 {
-	from := t.FirstSince(t.Now())
-	return from + int64(slices.IndexFunc(t.Leaves(from, int(t.Size()-from)), func(l format.Leaf) bool { return l.ID == id }))
 }
 
 func (t *tx) file(w *witness, intake *api.Intake) {

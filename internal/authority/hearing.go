@@ -51,7 +51,7 @@ func (h *hearing) gatherEvidence() {
 // ours that has not been revoked.
 func (t *tx) witnessStands(e format.Evidence) bool {
 	witness := t.Find(e.Certificate)
-	return e.Certificate == "" || witness != nil && t.index.Stands(witness, journal.Now) == nil
+	return e.Certificate == "" || witness != nil && t.Index.Stands(witness, journal.Now) == nil
 }
 
 // resolve works out, once, what admits the action or what is in its way.
@@ -64,9 +64,8 @@ func (h *hearing) resolve() {
 
 func (h *hearing) admit() (*chain.Chain, error) {
 	c := &chain.Chain{Action: h.action, Binding: h.binding, Tool: h.binding.Body.Tools[h.action.Body.Tool]}
-	spent := &rules.Spent{Chain: c, Time: h.Now()}
 	// No decision could mend this, so nobody is asked for one.
-	if err := spent.Possible(h); err != nil {
+	if err := rules.Possible(h, c); err != nil {
 		return nil, err
 	}
 	switch err := h.pass(c); {
@@ -76,7 +75,7 @@ func (h *hearing) admit() (*chain.Chain, error) {
 	default:
 		return nil, err
 	}
-	if err := spent.Check(h); err != nil {
+	if err := rules.Spendable(h, c, h.Now()); err != nil {
 		return nil, err
 	}
 	return c, nil
@@ -134,7 +133,7 @@ func (h *hearing) hear() {
 		if !ok || under.Name != name {
 			continue
 		}
-		if owner := advises(under, d.By.Certificate); owner != "" {
+		if owner := rules.Advises(under, d.By.Certificate); owner != "" {
 			h.advice = append(h.advice, api.Advice{Owner: owner, Verdict: d.Body.Verdict, Source: d.By.Principal})
 		} else {
 			h.heard = append(h.heard, h.weigh(d))

@@ -29,7 +29,7 @@ func (a *Authority) Memos(ctx context.Context, fn func(Memos) error) error {
 // Pulse is cheap, and changes when an action's status may have: with each
 // proposal, each leaf of the log and each minute.
 func (s Session) Pulse(ctx context.Context) (string, error) {
-	return answer(ctx, s, func(t *tx) (string, error) {
+	return read(ctx, s, func(t *tx) (string, error) {
 		return fmt.Sprintf("%d-%d-%d", t.Size(), t.CountAllPending(), t.Now()/60), nil
 	})
 }
@@ -37,7 +37,7 @@ func (s Session) Pulse(ctx context.Context) (string, error) {
 // Recent lists, of what the caller may read, every unresolved action and then
 // up to n others that were decided on and no longer wait.
 func (s Session) Recent(ctx context.Context, n int) ([]*api.Status, error) {
-	return answer(ctx, s, func(t *tx) (all []*api.Status, _ error) {
+	return read(ctx, s, func(t *tx) (all []*api.Status, _ error) {
 		for _, row := range append(t.UnresolvedActions(), t.DecidedActions(n)...) {
 			if slices.ContainsFunc(all, func(s *api.Status) bool { return s.Action == row.ID }) {
 				continue

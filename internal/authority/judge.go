@@ -18,7 +18,7 @@ func (t *tx) covering(a *signed.Action) ([]*signed.Binding, error) {
 	if err := cmp.Or(t.stands(a.Envelope, a.By), work.Open(a.Body.Work)); err != nil {
 		return nil, err
 	}
-	return work.Admitting(t.inForce(), a.Body.Tool, func(b *format.Binding) error {
+	return work.Admitting(t.InForce(), a.Body.Tool, func(b *format.Binding) error {
 		return cmp.Or(gate.Covers(b, a.By.Certificate, a.Body), rules.Reachable(t, b, a))
 	})
 }
@@ -61,7 +61,9 @@ func (t *tx) convene(a *signed.Action) ([]*hearing, error) {
 	for _, b := range bindings {
 		h := &hearing{tx: t, action: a, binding: b}
 		h.gatherEvidence()
-		h.consult()
+		if err := h.consult(); err != nil {
+			return nil, err
+		}
 		// What guards the emergency exit must not close the ordinary way.
 		if h.objection() == noObjection || !b.Body.BreakGlass || bindings[0].Body.BreakGlass {
 			hearings = append(hearings, h)
@@ -88,9 +90,16 @@ func upheld(hearings []*hearing) *hearing {
 	return nil
 }
 
-// governs checks, as an action is spent, that its binding may still admit it:
-// another may have been published since the grant, and no grant outranks doctrine.
+// governs checks, as an action is spent, what the rules cannot: that doctrine
+// still lets its binding admit it. No grant outranks doctrine.
 func (t *tx) governs(c *chain.Chain) error {
+	// Doctrine is not asked about what is past, or no longer admitted.
+	if err := rules.ActionOf(t, c.Action.ID()).Unspent(); err != nil {
+		return err
+	}
+	if err := c.Admit(t.Index, t.point()); err != nil {
+		return err
+	}
 	hearings, err := t.convene(c.Action)
 	if err != nil {
 		return err

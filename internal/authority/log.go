@@ -2,6 +2,7 @@ package authority
 
 import (
 	"context"
+	"iter"
 	"slices"
 
 	"github.com/countersign/countersign/attest"
@@ -18,7 +19,7 @@ func (s Session) Log(ctx context.Context, from int64) (*api.LogPage, error) {
 	if from < 0 {
 		return nil, attest.BadInput.Errorf("the log's entries are numbered from 0")
 	}
-	return answer(ctx, s, func(t *tx) (*api.LogPage, error) {
+	return read(ctx, s, func(t *tx) (*api.LogPage, error) {
 		page := &api.LogPage{Statements: new(attest.Set)}
 		var size int
 		for _, leaf := range t.Leaves(from, int(export.PartSize-from%export.PartSize)) {
@@ -38,9 +39,23 @@ func (s Session) Log(ctx context.Context, from int64) (*api.LogPage, error) {
 	})
 }
 
+// leavesFrom yields the leaves of the log with their indexes, from an index on.
+func (t *tx) leavesFrom(from int64) iter.Seq2[int64, format.Leaf] {
+	const page = 1000
+	return func(yield func(int64, format.Leaf) bool) {
+		for ; from < t.Size(); from += page {
+			for i, leaf := range t.Leaves(from, page) {
+				if !yield(from+int64(i), leaf) {
+					return
+				}
+			}
+		}
+	}
+}
+
 // Original implements [api.Authority].
 func (s Session) Original(ctx context.Context, digest attest.ID) ([]byte, error) {
-	return answer(ctx, s, func(t *tx) ([]byte, error) {
+	return read(ctx, s, func(t *tx) ([]byte, error) {
 		if data := t.Object(digest); format.Sum(data) == digest {
 			return data, nil
 		}

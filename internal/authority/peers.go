@@ -63,7 +63,7 @@ func (s Session) Announce(ctx context.Context, url string) error {
 
 // Locate implements [api.Authority].
 func (s Session) Locate(ctx context.Context, p *wire.Peer) (*wire.Location, error) {
-	return answer(ctx, s, func(t *tx) (*wire.Location, error) {
+	return read(ctx, s, func(t *tx) (*wire.Location, error) {
 		var found *wire.Location
 		for _, c := range t.holders(p.Role) {
 			url := t.Get(addressKey(c.Role, c.Principal))

@@ -1,7 +1,6 @@
 package authority
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/countersign/countersign/attest"
@@ -13,10 +12,10 @@ import (
 
 // Branches implements [api.Authority].
 func (s Session) Branches(ctx context.Context) ([]api.Branch, error) {
-	return answer(ctx, s, func(t *tx) (all []api.Branch, _ error) {
+	return read(ctx, s, func(t *tx) (all []api.Branch, _ error) {
 		for _, name := range t.Names(rules.BranchTable) {
 			b := rules.BranchAt(t, name)
-			all = append(all, api.Branch{Repo: b.Repo, Base: b.Base, Since: b.Since, Confirmed: b.Confirmed(t)})
+			all = append(all, api.Branch{Repo: b.Repo, Base: b.Base, Since: b.Since, Landed: b.Landed})
 		}
 		return all, nil
 	}, format.RoleProbe)
@@ -32,25 +31,17 @@ func (s Session) Reconcile(ctx context.Context, set *attest.Set) (*api.Reconcile
 		if t.Logged(id) {
 			return nil, attest.Conflict.Errorf("history %s is already in the log", id.Short())
 		}
-		history, err := open[format.History](t, id, set.Find(id))
+		e, err := t.entry(set.Find(id))
 		if err != nil {
 			return nil, err
 		}
-		h := history.Body
-		b, err := open[format.Binding](t, h.Binding)
-		if err != nil {
+		h := e.History.Body
+		earlier := rules.BranchOf(t, h.Repo, h.Base).Bypasses
+		if err := t.enter(e); err != nil {
 			return nil, err
 		}
-		if err := cmp.Or(t.stands(history.Envelope, history.By), t.stands(b.Envelope, nil)); err != nil {
-			return nil, err
-		}
-		earlier, listed := rules.BranchOf(t, h.Repo, h.Base).Bypasses, &rules.Listed{History: history, Binding: b.Body, Time: t.Now()}
-		if err := rules.Step(t, listed); err != nil {
-			return nil, err
-		}
-		t.log(history.Envelope)
 		return &api.Reconciled{
-			Repo: h.Repo, Base: h.Base, Since: h.Since, Tip: h.Tip, Commits: len(h.Commits), Bypasses: listed.Bypasses, Earlier: earlier, History: id,
+			Repo: h.Repo, Base: h.Base, Since: h.Since, Tip: h.Tip, Commits: len(h.Commits), Bypasses: e.Bypasses, Earlier: earlier, History: id,
 		}, nil
 	}, format.RoleProbe)
 }

@@ -15,23 +15,10 @@ import (
 	"github.com/countersign/countersign/internal/signed"
 )
 
-func (t *tx) revoke(change *signed.Change) error {
-	c := change.Body
-	var author *format.Certificate
-	if target := t.find(c.Target); target != nil {
-		if by, err := signed.OpenCertificate(t.roots, t.Statements, format.HeaderOf(target).Signer); err == nil {
-			author = by.Certificate
-		}
-	}
-	if err := rules.MayJournal(change, author); err != nil {
-		return err
-	}
-	cutoff := t.cutoff(c.Since, c.All)
-	if earlier := t.index.Revocation(c.Target); earlier != nil && earlier.Cutoff <= cutoff {
-		return nil
-	}
-	t.close(c.Target)
-	return t.journalize(change.Envelope, format.Entry{Op: format.OpRevoke, Target: c.Target, Cutoff: cutoff, Reason: c.Reason})
+// revoked reports whether an earlier revocation reaches as far as this one.
+func (t *tx) revoked(c *format.Change) bool {
+	earlier := t.Index.Revocation(c.Target)
+	return earlier != nil && earlier.Cutoff <= rules.Cutoff(t, t.Size(), c.Since, c.All)
 }
 
 // close takes an action, if this is one that is pending, off that list.
@@ -42,20 +29,10 @@ func (t *tx) close(id attest.ID) {
 	}
 }
 
-func (t *tx) cutoff(since format.Time, all bool) int64 {
-	switch {
-	case all:
-		return 0
-	case since != 0:
-		return t.FirstSince(since)
-	}
-	return t.Size()
-}
-
 // Impact implements [api.Authority].
 func (s Session) Impact(ctx context.Context, r *api.Revocation) (*api.Impact, error) {
 	return answerEvenIfFrozen(ctx, s, func(t *tx) (*api.Impact, error) {
-		impact := &api.Impact{Cutoff: t.cutoff(r.Since, r.All)}
+		impact := &api.Impact{Cutoff: rules.Cutoff(t, t.Size(), r.Since, r.All)}
 		hit := func(e *attest.Envelope) bool { return slices.Contains(journal.Targets(e), r.Target) }
 		for _, role := range format.Roles {
 			if all := t.holders(role); len(all) > 0 && len(spared(all, hit)) == 0 {
@@ -63,7 +40,7 @@ func (s Session) Impact(ctx context.Context, r *api.Revocation) (*api.Impact, er
 			}
 		}
 		before := t.holders(format.RoleApprover)
-		for _, b := range t.inForce() {
+		for _, b := range t.InForce() {
 			if hit(b.Envelope) || attainable(b.Body, before, nobody) && !attainable(b.Body, spared(before, hit), nobody) {
 				impact.Unreachable = append(impact.Unreachable, b.Body.Name)
 			}
@@ -107,20 +84,17 @@ func attainable(b *format.Binding, approvers []*signed.Certificate, actor *forma
 func (t *tx) voided(cutoff int64, hit func(*attest.Envelope) bool) ([]api.Effect, error) {
 	var effects []api.Effect
 	seen := map[attest.ID]bool{}
-	const page = 1000
-	for from := cutoff; from < t.Size(); from += page {
-		for _, leaf := range t.Leaves(from, page) {
-			c, support, err := t.supportOf(leaf)
-			if err != nil {
-				return nil, err
-			}
-			if c == nil {
-				continue
-			}
-			if id := c.Action.ID(); !seen[id] && slices.ContainsFunc(support.Statements, hit) {
-				seen[id] = true
-				effects = append(effects, api.Effect{Action: id, Tool: c.Action.Body.Tool, Time: c.Claim.Body.Time})
-			}
+	for _, leaf := range t.leavesFrom(cutoff) {
+		c, support, err := t.supportOf(leaf)
+		if err != nil {
+			return nil, err
+		}
+		if c == nil {
+			continue
+		}
+		if id := c.Action.ID(); !seen[id] && slices.ContainsFunc(support.Statements, hit) {
+			seen[id] = true
+			effects = append(effects, api.Effect{Action: id, Tool: c.Action.Body.Tool, Time: c.Claim.Body.Time})
 		}
 	}
 	return effects, nil
@@ -131,7 +105,7 @@ func (t *tx) voided(cutoff int64, hit func(*attest.Envelope) bool) ([]api.Effect
 func (t *tx) supportOf(leaf format.Leaf) (*chain.Chain, *chain.Support, error) {
 	switch leaf.Kind {
 	case format.KindClaim:
-		c, err := chain.OpenClaim(t.roots, t.gather(leaf.ID), leaf.ID)
+		c, err := chain.OpenClaim(t.Roots, t.gather(leaf.ID), leaf.ID)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -142,7 +116,7 @@ func (t *tx) supportOf(leaf format.Leaf) (*chain.Chain, *chain.Support, error) {
 			return nil, nil, err
 		}
 		receipt := t.Action(m.Body.Action).Receipt
-		c, err := chain.OpenReceipt(t.roots, t.gather(receipt), receipt)
+		c, err := chain.OpenReceipt(t.Roots, t.gather(receipt), receipt)
 		if err != nil || c.Manifest.ID() != leaf.ID {
 			return nil, nil, err
 		}

@@ -3,6 +3,7 @@ package authority
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/gateway"
@@ -13,14 +14,35 @@ import (
 	"github.com/countersign/countersign/internal/signed"
 )
 
+// watchTime is how long after its claim a released write is still looked for.
+const watchTime = 30 * 24 * time.Hour
+
 // Unsettled implements [gateway.Authority].
 func (s Session) Unsettled(ctx context.Context) ([]gateway.Unsettled, error) {
-	return answer(ctx, s, func(t *tx) (all []gateway.Unsettled, _ error) {
-		for _, row := range t.UnsettledActions(t.caller.Principal) {
+	return read(ctx, s, func(t *tx) (all []gateway.Unsettled, _ error) {
+		for _, row := range t.ClaimedActions(t.caller.Principal, ledger.Unsettled, 0) {
 			all = append(all, gateway.Unsettled{Action: row.ID, ClaimedAt: row.Since.Std(), Sealed: row.Receipt != ""})
+		}
+		for _, row := range t.ClaimedActions(t.caller.Principal, ledger.Released, t.Now().Add(-watchTime)) {
+			if row.Receipt == "" || rules.ActionOf(t, row.ID).Retry(t) == "" {
+				all = append(all, gateway.Unsettled{Action: row.ID, ClaimedAt: row.Since.Std(), Sealed: row.Receipt != "", Released: true})
+			}
 		}
 		return all, nil
 	}, format.RoleGateway)
+}
+
+// track files a spent action under how far the rules say that it has come.
+func (t *tx) track(row *ledger.Action) {
+	switch a := rules.ActionOf(t, row.ID); {
+	case a.Counted || !a.Open():
+		row.Progress = ledger.Closed
+	case a.Released:
+		row.Progress = ledger.Released
+	default:
+		row.Progress = ledger.Unsettled
+	}
+	t.PutAction(row)
 }
 
 // claimed returns the row of an action that the calling gateway has claimed.
@@ -37,18 +59,19 @@ func (t *tx) claimed(id attest.ID) (*ledger.Action, error) {
 
 // Inquire implements [gateway.Authority].
 func (s Session) Inquire(ctx context.Context, id attest.ID) (*gateway.Inquiry, error) {
-	return answer(ctx, s, func(t *tx) (*gateway.Inquiry, error) {
+	return read(ctx, s, func(t *tx) (*gateway.Inquiry, error) {
 		row, err := t.claimed(id)
 		if err != nil {
 			return nil, err
 		}
-		in := &gateway.Inquiry{Statements: t.gather(row.Claim), Claim: row.Claim, Manifest: rules.ActionOf(t, id).Manifest}
-		c, err := chain.OpenClaim(t.roots, in.Statements, row.Claim)
+		a := rules.ActionOf(t, id)
+		in := &gateway.Inquiry{Statements: t.gather(row.Claim), Claim: row.Claim, Manifest: a.Manifest, Wanted: a.Agreed != 0}
+		c, err := chain.OpenClaim(t.Roots, in.Statements, row.Claim)
 		if err != nil {
 			return nil, err
 		}
 		in.Statements.Add(slices.Collect(t.gather(in.Manifest).All())...)
-		if c.Tool.Probe == "" || row.Progress == ledger.Closed {
+		if c.Tool.Probe == "" || !a.Open() && a.Dispatch != format.DispatchUnknown {
 			return in, nil
 		}
 		key, err := t.key(format.RoleAttestor, nil)
@@ -79,35 +102,30 @@ func (s Session) Seal(ctx context.Context, set *attest.Set) error {
 		if t.Logged(id) {
 			return nil
 		}
-		c, err := chain.OpenManifest(t.roots, t.gather(id, brought...), id)
-		if err != nil {
-			return err
-		}
-		row, err := t.claimed(c.Action.ID())
-		if err != nil {
-			return err
-		}
-		if row.Claim != c.Claim.ID() {
-			return attest.LinkMismatch.Errorf("the manifest names a claim that is not in the log")
-		}
-		if err := c.Seal(t.index, t.point()); err != nil {
-			return err
-		}
-		if err := rules.Step(t, rules.Sealed{Manifest: c.Manifest}); err != nil {
-			return err
-		}
-		return t.receive(row, c)
+		return t.seal(set.Find(id), brought)
 	}, format.RoleGateway)
 }
 
-// receive logs a manifest, and signs its receipt.
-func (t *tx) receive(row *ledger.Action, c *chain.Chain) error {
+// seal logs a manifest, and signs its receipt.
+func (t *tx) seal(manifest *attest.Envelope, brought []*attest.Envelope) error {
 	key, err := t.key(format.RoleAttestor, nil)
 	if err != nil {
 		return err
 	}
-	receipt, err := signed.Sign(&format.Receipt{Manifest: c.Manifest.ID(), Index: t.log(c.Manifest.Envelope), Time: t.Now(), Signer: key.ID()}, key)
+	receipt, err := signed.Sign(&format.Receipt{Manifest: manifest.ID(), Index: t.Size(), Time: t.Now(), Signer: key.ID()}, key)
 	if err != nil {
+		return err
+	}
+	e, err := t.entryFrom(manifest, t.gather(receipt.ID(), append(brought, receipt)...))
+	if err != nil {
+		return err
+	}
+	c := e.Chain
+	row, err := t.claimed(c.Action.ID())
+	if err != nil {
+		return err
+	}
+	if err := t.enter(e); err != nil {
 		return err
 	}
 	if t.store(receipt); c.Observation != nil {
@@ -116,9 +134,7 @@ func (t *tx) receive(row *ledger.Action, c *chain.Chain) error {
 	if earlier := c.Manifest.Body.Supersedes; earlier != "" {
 		t.Set(supersededKey(earlier), string(row.Receipt))
 	}
-	if row.Receipt = receipt.ID(); c.Manifest.Body.Outcome != format.Unresolved {
-		row.Progress = ledger.Closed
-	}
-	t.PutAction(row)
+	row.Receipt = receipt.ID()
+	t.track(row)
 	return nil
 }

@@ -3,6 +3,7 @@ package authority
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/countersign/countersign/attest"
@@ -10,6 +11,7 @@ import (
 	"github.com/countersign/countersign/internal/chain"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/journal"
+	"github.com/countersign/countersign/internal/rules"
 	"github.com/countersign/countersign/internal/signed"
 )
 
@@ -18,17 +20,17 @@ import (
 const headLife = 24 * time.Hour
 
 func (t *tx) checkpoint() format.Checkpoint {
-	return format.Checkpoint{Origin: t.root.Origin, Size: t.Size(), Hash: t.TreeHash(t.Size())}
+	return format.Checkpoint{Origin: t.Root.Origin, Size: t.Size(), Hash: t.TreeHash(t.Size())}
 }
 
 // signHead returns a head over the whole log.
 func (t *tx) signHead() (*signed.Statement[format.Head], error) {
-	key, err := t.key(format.RoleRevocation, func(c *signed.Certificate) bool { return c.Root == t.roots.Newest() })
+	key, err := t.key(format.RoleRevocation, func(c *signed.Certificate) bool { return c.Root == t.Roots.Newest() })
 	if err != nil {
 		return nil, err
 	}
 	head := &format.Head{
-		Checkpoint: t.checkpoint(), Journal: t.index.TipAt(journal.Now),
+		Checkpoint: t.checkpoint(), Journal: t.Index.TipAt(journal.Now),
 		Time: t.Now(), NotAfter: min(t.Now().Add(headLife), key.NotAfter), Signer: key.ID(),
 	}
 	e, err := signed.Sign(head, key)
@@ -38,8 +40,8 @@ func (t *tx) signHead() (*signed.Statement[format.Head], error) {
 // Journal implements [gateway.Authority]. Its head need only cover the journal,
 // so one serves until that grows or half of its life is over.
 func (s Session) Journal(ctx context.Context, n int64) (*attest.Set, error) {
-	return answer(ctx, s, func(t *tx) (_ *attest.Set, err error) {
-		tip := t.index.TipAt(journal.Now)
+	return read(ctx, s, func(t *tx) (_ *attest.Set, err error) {
+		tip := t.Index.TipAt(journal.Now)
 		if h := t.head; h == nil || h.Body.Journal != tip || t.Now() < h.Body.Time || t.Now() > (h.Body.Time+h.Body.NotAfter)/2 {
 			head, err := t.signHead()
 			if err != nil {
@@ -77,7 +79,7 @@ func (t *tx) ofUse(e *attest.Envelope) bool {
 
 // Vouch implements [api.Authority].
 func (s Session) Vouch(ctx context.Context, indexes []int64) (*attest.Set, error) {
-	return answer(ctx, s, func(t *tx) (*attest.Set, error) { return t.vouch(new(attest.Set), indexes...) })
+	return read(ctx, s, func(t *tx) (*attest.Set, error) { return t.vouch(new(attest.Set), indexes...) })
 }
 
 // vouch adds to set all that lets it be checked alone.
@@ -87,7 +89,7 @@ func (t *tx) vouch(set *attest.Set, indexes ...int64) (*attest.Set, error) {
 		return nil, err
 	}
 	set.Add(head.Envelope, head.By.Envelope())
-	set.Add(t.roots.Versions()...)
+	set.Add(t.Roots.Versions()...)
 	lines := format.LinesOf(set)
 	for _, line := range t.Journal(0) {
 		lines.Add(line)
@@ -103,7 +105,7 @@ func (t *tx) vouch(set *attest.Set, indexes ...int64) (*attest.Set, error) {
 
 // Packet implements [gateway.Authority].
 func (s Session) Packet(ctx context.Context, id attest.ID) (*attest.Set, error) {
-	return answer(ctx, s, func(t *tx) (*attest.Set, error) {
+	return read(ctx, s, func(t *tx) (*attest.Set, error) {
 		row, _, err := t.action(id)
 		switch {
 		case err != nil:
@@ -114,7 +116,7 @@ func (s Session) Packet(ctx context.Context, id attest.ID) (*attest.Set, error) 
 			return nil, attest.OutcomeUnresolved.Errorf("action %s is claimed and has no outcome yet: if its gateway has stopped, run `countersign recover`", id.Short())
 		}
 		set := t.gather(row.Receipt)
-		c, err := chain.OpenReceipt(t.roots, set, row.Receipt)
+		c, err := chain.OpenReceipt(t.Roots, set, row.Receipt)
 		if err != nil {
 			return nil, err
 		}
@@ -126,18 +128,26 @@ func (s Session) Packet(ctx context.Context, id attest.ID) (*attest.Set, error) 
 func (s Session) Roster(ctx context.Context) (*api.Roster, error) {
 	r := &api.Roster{Statements: new(attest.Set), Fallen: map[attest.ID]*attest.Error{}}
 	return r, s.evenIfFrozen(ctx, func(t *tx) error {
-		r.Tip, r.Epoch, r.Frozen, r.Time = t.index.TipAt(journal.Now), t.index.Epoch(journal.Now), t.Get(frozenKey), t.Now()
+		r.Tip, r.Epoch, r.Frozen, r.Time = t.Index.TipAt(journal.Now), t.Index.Epoch(journal.Now), t.Get(rules.FrozenKey), t.Now()
+		r.Used = api.Used{Tools: t.used(rules.UsedTools), Bindings: t.used(rules.UsedBindings)}
 		for e := range t.Statements.All() {
 			if format.KindOf(e) == format.KindChange {
 				continue
 			}
 			r.Statements.Add(e)
-			if err := t.index.Stands(e, journal.Now); err != nil {
+			if err := t.Index.Stands(e, journal.Now); err != nil {
 				r.Fallen[e.ID()] = api.AsError(err)
 			}
 		}
 		return nil
 	})
+}
+
+func (t *tx) used(table string) (names []string) {
+	for _, key := range t.Names(table) {
+		names = append(names, strings.TrimPrefix(key, table))
+	}
+	return names
 }
 
 // Lookup implements [api.Authority].

@@ -9,8 +9,8 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/api"
-	"github.com/countersign/countersign/internal/directory"
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/journal"
 	"github.com/countersign/countersign/internal/signed"
 	"github.com/countersign/countersign/keys"
 )
@@ -30,10 +30,10 @@ func DefaultLife(role format.Role) time.Duration {
 
 // A Ceremony is drafts that take effect together.
 type Ceremony struct {
-	*directory.Roster              // what is published
-	Roots             *keys.Roots  // nil before the first is published
-	Root              *format.Root // that will sign
-	State             *api.Roster
+	*journal.Roster              // what is published
+	Roots           *keys.Roots  // nil before the first is published
+	Root            *format.Root // that will sign
+	State           *api.Roster
 
 	rootID attest.ID
 	drafts []*attest.Envelope
@@ -45,7 +45,7 @@ func New(pin attest.ID, state *api.Roster) (*Ceremony, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Ceremony{Roster: directory.NewRoster(), Roots: roots, State: state, rootID: roots.Newest()}
+	c := &Ceremony{Roster: journal.NewRoster(), Roots: roots, State: state, rootID: roots.Newest()}
 	for e := range state.Statements.All() {
 		c.Add(e)
 	}
@@ -59,7 +59,7 @@ func Found(rootKeys []format.Key, threshold int, now time.Time) (*Ceremony, erro
 	for _, role := range format.Roles {
 		root.MaxLife[role] = format.Seconds(MaxLife)
 	}
-	c := &Ceremony{Roster: directory.NewRoster(), State: &api.Roster{Time: format.At(now)}}
+	c := &Ceremony{Roster: journal.NewRoster(), State: &api.Roster{Time: format.At(now)}}
 	return c, c.draftRoot(root)
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/journal"
 	"github.com/countersign/countersign/internal/signed"
 	"github.com/countersign/countersign/keys"
 )
@@ -219,9 +220,9 @@ func (c *Chain) ClaimedAt() Point { return Point{c.Claim.Body.Index, c.Claim.Bod
 func (c *Chain) SealedAt() Point { return Point{c.Receipt.Body.Index, c.Receipt.Body.Time} }
 
 // Admit applies every rule for spending c's action at a point.
-func (c *Chain) Admit(journal Standing, at Point) error {
+func (c *Chain) Admit(j journal.Standing, at Point) error {
 	return cmp.Or(
-		c.Authorization().Stand(journal, at.Index),
+		c.Authorization().Stand(j, at.Index),
 		c.Authorization().Live(at.Time),
 		c.CheckKeys(),
 		c.CheckAction(),
@@ -235,9 +236,9 @@ func (c *Chain) Admit(journal Standing, at Point) error {
 // Seal applies every rule for entering c's manifest in the log at a point.
 // What authorized the write is not judged again: an account of a write is
 // wanted most when its authority has since been revoked.
-func (c *Chain) Seal(journal Standing, at Point) error {
+func (c *Chain) Seal(j journal.Standing, at Point) error {
 	return cmp.Or(
-		c.Account().Stand(journal, at.Index),
+		c.Account().Stand(j, at.Index),
 		c.Account().Live(at.Time),
 		c.CheckKeys(),
 		c.CheckProbe(at.Time),

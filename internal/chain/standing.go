@@ -5,13 +5,9 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/journal"
 	"github.com/countersign/countersign/internal/signed"
 )
-
-// Standing is a journal, verified or the authority's own.
-type Standing interface {
-	Stands(e *attest.Envelope, index int64) error
-}
 
 // A Support is statements and certificates that must all hold at one point.
 type Support struct {
@@ -67,9 +63,9 @@ func (c *Chain) Set() *attest.Set {
 }
 
 // Stand checks that nothing in s was unpublished, revoked or retired at a log index.
-func (s *Support) Stand(journal Standing, index int64) error {
+func (s *Support) Stand(j journal.Standing, index int64) error {
 	for _, e := range s.Statements {
-		if err := journal.Stands(e, index); err != nil {
+		if err := j.Stands(e, index); err != nil {
 			return err
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/chain"
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/journal"
 	"github.com/countersign/countersign/internal/signed"
 	"github.com/countersign/countersign/revocation"
 )
@@ -39,7 +40,7 @@ type Directory struct {
 // A View is a directory at one head. It must not be changed.
 type View struct {
 	*revocation.Journal
-	*Roster
+	*journal.Roster
 	Tip format.Tip
 
 	kept *lru.Cache[attest.ID, *attest.Envelope]
@@ -120,7 +121,7 @@ func (d *Directory) follow(ctx context.Context, from *View) (*View, error) {
 }
 
 func (d *Directory) extend(from *View, news *attest.Set) (_ *View, err error) {
-	v := &View{Roster: NewRoster(), kept: d.kept}
+	v := &View{Roster: journal.NewRoster(), kept: d.kept}
 	if from == nil {
 		v.Journal, err = revocation.Open(d.pin, news)
 	} else {

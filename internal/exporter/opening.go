@@ -59,8 +59,8 @@ func (o *opening) open(p *part) *part {
 
 func (o *opening) apply(steps []*replay.Step) {
 	for _, s := range steps {
-		// An audit replays every certificate for itself, and so inherits nothing from one.
-		o.begun = s.Time >= o.period.From || s.Leaf.Kind == format.KindCertificate
+		// An audit replays the journal for itself, and so inherits nothing from it.
+		o.begun = s.Time >= o.period.From || replay.Journaled(s.Leaf.Kind)
 		// A broken rule is for the audit to report, and must not stop an export.
 		_, _ = o.replay.Append(s.Leaf), o.replay.Apply(s)
 	}

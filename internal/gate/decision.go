@@ -64,10 +64,19 @@ func Proper(b *signed.Binding, d *signed.Decision, actor *format.Certificate) er
 		return attest.DecisionTooLong.Errorf("the decision of %s lasts longer than the %d seconds that binding %s allows", who, limit, b.Body.Name)
 	case d.By.Human && !slices.Equal(d.Body.Combination, b.Body.Combination):
 		return attest.CombinationUnnamed.Errorf("the decision of %s does not name the bindings %q, which with this one break the Rule of Two", who, b.Body.Combination)
-	case d.By.Human && gate.Presence != "":
-		if _, err := d.Open(d.By.Verifier(gate.Presence)); err != nil {
-			return attest.PresenceRequired.Errorf("binding %s needs a hardware key or passkey that attests %q, and the signature of %s does not", b.Body.Name, gate.Presence, who)
-		}
+	case d.By.Human:
+		return Present(b.Body, d.Envelope, d.By)
+	}
+	return nil
+}
+
+// Present checks that a signature shows its holder's presence, if b asks for that.
+func Present(b *format.Binding, e *attest.Envelope, by *signed.Certificate) error {
+	if b.Gate.Presence == "" {
+		return nil
+	}
+	if _, err := e.Open(by.Verifier(b.Gate.Presence)); err != nil {
+		return attest.PresenceRequired.Errorf("binding %s needs a hardware key or passkey that attests %q, and the signature of %s does not", b.Name, b.Gate.Presence, by.Principal)
 	}
 	return nil
 }

@@ -95,19 +95,19 @@ func writeKey(t format.Tool, values map[string]string) attest.ID {
 	return sum(parts...)
 }
 
-// Reading returns ids for where an action's probe looks, and for what it must see there.
-func Reading(t format.Tool, a *format.Action) (place, sight attest.ID) {
-	var expected []string
-	for _, name := range slices.Sorted(maps.Keys(t.Expect)) {
-		e := t.Expect[name]
-		expected = append(expected, name, e.Literal, a.Fields[e.Field])
-	}
-	if read := declared(t, "read"); read != "" {
-		read, _ = fill(t, read, a.Fields)
-		return sum("", t.Probe, t.Target.Kind, read), sum(expected...)
-	}
+// Reading names where an action's probe looks and what it must see there. No
+// observation can tell apart the effects of two actions that share it.
+func Reading(t format.Tool, a *format.Action, effectKey attest.ID) attest.ID {
 	fields, _ := format.Marshal(a.Fields) // its strings came out of JSON
-	return sum(a.Tool, string(fields)), sum(expected...)
+	parts := []string{"", "", a.Tool, string(fields)}
+	if read := declared(t, "read"); read != "" {
+		read, _ = fill(t, strings.ReplaceAll(read, "${effect_key}", effectKey.Hex()), a.Fields)
+		parts = []string{"", "", t.Probe, t.Target.Kind, read}
+	}
+	for _, name := range slices.Sorted(maps.Keys(t.Expect)) {
+		parts = append(parts, name, t.Expect[name].Literal, a.Fields[t.Expect[name].Field])
+	}
+	return sum(parts...)
 }
 
 // declared returns a member of a tool's declaration as JSON, or "".

@@ -7,6 +7,11 @@ import (
 	"github.com/countersign/countersign/internal/format"
 )
 
+// Standing is a journal, verified or the authority's own.
+type Standing interface {
+	Stands(e *attest.Envelope, index int64) error
+}
+
 // Stands checks that an authentic statement could be relied on at a log index.
 // It goes by log order alone, never by a time that a key wrote. The signer's
 // certificate is a statement of its own, and needs its own check.
@@ -14,10 +19,8 @@ func (x *Index) Stands(e *attest.Envelope, index int64) error {
 	if err := format.Check(e); err != nil {
 		return err
 	}
-	for _, target := range Targets(e) {
-		if r := x.Revocation(target); r != nil && r.Cutoff <= index {
-			return attest.Revoked.Errorf("%s was revoked as %s on %s%s", name(e), r.Reason, r.Time, reach(r))
-		}
+	if err := x.Unrevoked(e, index); err != nil {
+		return err
 	}
 	var epoch attest.ID
 	switch p := format.PredicateOf(e).(type) {
@@ -34,6 +37,16 @@ func (x *Index) Stands(e *attest.Envelope, index int64) error {
 	}
 	if epoch != x.Epoch(index) {
 		return attest.VoidedByRestore.Errorf("%s is from before the ledger was last restored: make it again", name(e))
+	}
+	return nil
+}
+
+// Unrevoked is the part of [Index.Stands] that can be asked before a statement is published.
+func (x *Index) Unrevoked(e *attest.Envelope, index int64) error {
+	for _, target := range Targets(e) {
+		if r := x.Revocation(target); r != nil && r.Cutoff <= index {
+			return attest.Revoked.Errorf("%s was revoked as %s on %s%s", name(e), r.Reason, r.Time, reach(r))
+		}
 	}
 	return nil
 }

@@ -105,9 +105,16 @@ func (t *Tx) Leaves(from int64, n int) []format.Leaf {
 		`SELECT id, kind, time FROM log WHERE idx >= $1 ORDER BY idx LIMIT $2`, from, n)
 }
 
+// Locate returns the index and the time of the leaf that holds an id.
+func (t *Tx) Locate(id attest.ID) (index int64, time format.Time, logged bool) {
+	logged = t.row(`SELECT idx, time FROM log WHERE id = $1`, id).into(&index, &time)
+	return index, time, logged
+}
+
 // Logged reports whether a leaf holds this id.
 func (t *Tx) Logged(id attest.ID) bool {
-	return t.row(`SELECT 1 FROM log WHERE id = $1`, id).into(new(int))
+	_, _, logged := t.Locate(id)
+	return logged
 }
 
 // FirstSince returns the index of the first leaf at or after a time, or the

@@ -32,6 +32,8 @@ CREATE TABLE evidence (subject {key} NOT NULL, id {key} NOT NULL, summary {bytes
 
 CREATE TABLE memos (name {key} PRIMARY KEY, expires {number} NOT NULL, data {bytes} NOT NULL);
 CREATE INDEX memos_by_expiry ON memos (expires);
+`, `
+CREATE INDEX actions_by_gateway ON actions (progress, gateway, since);
 `}
 
 // version returns the version of the schema.

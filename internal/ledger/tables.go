@@ -48,6 +48,7 @@ func (t *Tx) WithPrefix(digits string, n int) []attest.ID {
 const (
 	Pending   = "pending"
 	Unsettled = "unsettled" // claimed, with no manifest or an unresolved one
+	Released  = "released"  // unsettled, but people have said that it will never land
 	Closed    = "closed"
 )
 
@@ -96,9 +97,14 @@ func (t *Tx) CountPending(actor string) (n int) {
 	return n
 }
 
-// UnsettledActions returns the claims that a gateway has yet to settle, oldest first.
-func (t *Tx) UnsettledActions(gateway string) []Action {
-	return list(t, (*Action).columns, selectActions+`WHERE progress = $1 AND gateway = $2 ORDER BY since, id`, Unsettled, gateway)
+// ClaimedActions returns a gateway's claims since a time that have come this far, oldest first.
+func (t *Tx) ClaimedActions(gateway, progress string, since format.Time) []Action {
+	return list(t, (*Action).columns, selectActions+`WHERE progress = $1 AND gateway = $2 AND since >= $3 ORDER BY since, id`, progress, gateway, since)
+}
+
+// ActionsThatAre returns every action that has come this far, oldest first.
+func (t *Tx) ActionsThatAre(progress string) []Action {
+	return list(t, (*Action).columns, selectActions+`WHERE progress = $1 ORDER BY since, id`, progress)
 }
 
 // ClosePending closes every pending action.

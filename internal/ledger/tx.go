@@ -3,11 +3,13 @@ package ledger
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/rules"
 )
 
 // A Tx is one call's view of the ledger. Its methods return no errors: see
@@ -18,6 +20,7 @@ type Tx struct {
 	ctx       context.Context
 	now       format.Time
 	wrote     bool
+	readOnly  bool
 	rollbacks int64
 }
 
@@ -33,11 +36,8 @@ type seen struct {
 
 func newSeen() *seen { return &seen{state: map[string]string{}, tree: map[int64][]byte{}} }
 
-// Frozen names the state that holds, in a ledger that was restored from a
-// backup, the nonce of the restore that may thaw it.
-const Frozen = "frozen"
-
-// readEnds reads what every call needs: where the log and the journal end, and [Frozen].
+// readEnds reads what every call needs: where the log and the journal end, and
+// whether the ledger is frozen.
 func (t *Tx) readEnds() {
 	var version int
 	var frozen string
@@ -45,11 +45,11 @@ func (t *Tx) readEnds() {
 	t.row(`SELECT version, coalesce(l.idx + 1, 0), coalesce(l.time, 0), l.hashes, coalesce(j.length, 0), j.line,
 		coalesce((SELECT value FROM state WHERE name = $1), '') FROM schema_version
 		LEFT JOIN (SELECT idx, time, hashes FROM log ORDER BY idx DESC LIMIT 1) AS l ON true
-		LEFT JOIN (SELECT length, line FROM journal ORDER BY length DESC LIMIT 1) AS j ON true`, Frozen).into(&version, &t.size, &t.last, &hashes, &t.tip.Length, &line, &frozen)
+		LEFT JOIN (SELECT length, line FROM journal ORDER BY length DESC LIMIT 1) AS j ON true`, rules.FrozenKey).into(&version, &t.size, &t.last, &hashes, &t.tip.Length, &line, &frozen)
 	if version != len(migrations) {
 		t.must(attest.Unavailable.Errorf("the ledger's schema now has version %d, and this release writes %d: start the release that migrated it", version, len(migrations)))
 	}
-	if t.tree[t.size-1], t.state[Frozen] = hashes, frozen; t.tip.Length > 0 {
+	if t.tree[t.size-1], t.state[rules.FrozenKey] = hashes, frozen; t.tip.Length > 0 {
 		t.tip.Hash = format.Sum(line)
 	}
 }
@@ -62,6 +62,9 @@ func (t *Tx) Now() format.Time { return t.now }
 // calls and kept in memory may then describe something that never happened.
 func (t *Tx) Rollbacks() int64 { return t.rollbacks }
 
+// ReadOnly makes any later write end the call.
+func (t *Tx) ReadOnly() { t.readOnly = true }
+
 // Corrupt ends the call because what it read makes no sense.
 func (t *Tx) Corrupt(err error) { t.must(corrupt(err)) }
 
@@ -71,6 +74,9 @@ func (t *Tx) must(err error) { t.conn.must(err) }
 // end the transaction, which others share.
 func (t *Tx) exec(query string, args ...any) {
 	t.must(t.ctx.Err())
+	if t.readOnly {
+		t.must(errors.New("a call that only reads tried to write"))
+	}
 	t.wrote = true
 	t.conn.exec(query, args...)
 }

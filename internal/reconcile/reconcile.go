@@ -65,7 +65,7 @@ func Run(ctx context.Context, c *client.Client, signer attest.Signer, repos *git
 			if result, more, err = p.list(ctx, b); err != nil {
 				result = &api.Reconciled{Repo: b.Repo, Base: b.Base, Error: api.AsError(err)}
 			}
-			results, b.Since, b.Confirmed = append(results, result), result.Tip, ""
+			results, b.Since, b.Landed = append(results, result), result.Tip, nil
 		}
 	}
 	return results, nil
@@ -115,7 +115,7 @@ func (p *probe) binding(fields map[string]string) *signed.Binding {
 
 // list hands in one history, and reports whether the branch goes on past it.
 func (p *probe) list(ctx context.Context, b api.Branch) (_ *api.Reconciled, more bool, _ error) {
-	h, err := p.repos.History(ctx, b.Repo, b.Base, b.Since, b.Confirmed)
+	h, err := p.repos.History(ctx, b.Repo, b.Base, b.Since, b.Landed...)
 	if err != nil {
 		return nil, false, err
 	}

@@ -8,8 +8,10 @@ package replay
 import (
 	"cmp"
 	"encoding/hex"
+	"slices"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/chain"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/journal"
 	"github.com/countersign/countersign/internal/rules"
@@ -18,27 +20,46 @@ import (
 
 // A Replay is what a log has established so far.
 type Replay struct {
-	state   rules.State
+	rules.Log
+	leaves  *leaves
 	entries map[int64]*format.Entry // the whole journal, by index in the log
 
-	logged map[[32]byte]int64 // each leaf's index, by its id
-	times  []format.Time      // by index
-
-	journal  journal.Index // as it was
-	bindings map[string]*signed.Binding
-	inForce  []*signed.Binding
-	actors   map[string]*signed.Certificate // the latest of each principal
-	names    map[attest.ID]string           // of what a change may target
+	actors map[string]*signed.Certificate // the latest of each principal
+	names  map[attest.ID]string           // of what a change may target
 }
 
 // New begins at the first leaf. The entries are those of a journal that has
 // been opened against a pin.
 func New(state rules.State, entries map[int64]*format.Entry) *Replay {
+	l := &leaves{State: state, logged: map[[32]byte]int64{}}
 	return &Replay{
-		state: state, entries: entries, logged: map[[32]byte]int64{},
-		bindings: map[string]*signed.Binding{}, actors: map[string]*signed.Certificate{}, names: map[attest.ID]string{},
+		Log: rules.Log{Store: l, Trust: rules.NewTrust()}, leaves: l, entries: entries,
+		actors: map[string]*signed.Certificate{}, names: map[attest.ID]string{},
 	}
 }
+
+// leaves is the [rules.Store] of a replay.
+type leaves struct {
+	rules.State
+	logged map[[32]byte]int64 // each leaf's index, by its id
+	times  []format.Time      // by index
+}
+
+func (l *leaves) Place(id attest.ID) (chain.Point, bool) {
+	index, logged := l.logged[digest(id)]
+	if !logged {
+		return chain.Point{}, false
+	}
+	return chain.Point{Index: index, Time: l.times[index]}, true
+}
+
+func (l *leaves) FirstSince(since format.Time) int64 {
+	first, _ := slices.BinarySearch(l.times, since)
+	return int64(first)
+}
+
+// Proposed is one of [rules.NotReplayed].
+func (*leaves) Proposed(attest.ID) bool { return true }
 
 func digest(id attest.ID) (d [32]byte) {
 	_, _ = hex.Decode(d[:], []byte(id.Hex())) // ids are checked as they are read
@@ -47,14 +68,15 @@ func digest(id attest.ID) (d [32]byte) {
 
 // Append takes in the next leaf, whether or not what it names is at hand.
 func (r *Replay) Append(leaf format.Leaf) error {
-	index, id := int64(len(r.times)), digest(leaf.ID)
-	r.times = append(r.times, leaf.Time)
-	if first, again := r.logged[id]; again {
+	l := r.leaves
+	index, id := int64(len(l.times)), digest(leaf.ID)
+	l.times = append(l.times, leaf.Time)
+	if first, again := l.logged[id]; again {
 		return attest.LogMismatch.Errorf("%s %s is in the log twice, first as entry %d", leaf.Kind, leaf.ID.Short(), first)
 	}
-	r.logged[id] = index
-	if index > 0 && leaf.Time < r.times[index-1] {
-		return attest.LogMismatch.Errorf("the log's time runs backwards, from %s to %s", r.times[index-1], leaf.Time)
+	l.logged[id] = index
+	if index > 0 && leaf.Time < l.times[index-1] {
+		return attest.LogMismatch.Errorf("the log's time runs backwards, from %s to %s", l.times[index-1], leaf.Time)
 	}
 	return nil
 }
@@ -71,36 +93,54 @@ func (r *Replay) Apply(s *Step) (err error) {
 			panic(p)
 		}
 	}()
-	if entry := r.entries[s.Index]; entry != nil {
-		return r.journalize(s, entry)
+	if err = s.Err; err == nil {
+		if err = rules.Step(r.Log, s.Entry); err != nil {
+			rules.Force(r.Log, s.Entry)
+		}
 	}
-	if s.Err != nil {
-		return s.Err
+	entry := r.entries[s.Index]
+	switch {
+	case err != nil:
+	case entry == nil && s.Journaled != nil:
+		err = attest.JournalForked.Errorf("the log holds %s %s, and the journal leaves it out", s.Leaf.Kind, s.Leaf.ID.Short())
+	case entry != nil && (s.Journaled == nil || *entry != *s.Journaled):
+		err = attest.JournalForked.Errorf("the journal's entry differs from %s %s, which it stands for", s.Leaf.Kind, s.Leaf.ID.Short())
 	}
-	switch s.Leaf.Kind {
-	case format.KindDecision:
-		return r.decide(s)
-	case format.KindClaim:
-		return r.claim(s)
-	case format.KindManifest:
-		return r.seal(s)
-	case format.KindRecord:
-		return r.record(s)
-	case format.KindHistory:
-		return r.list(s)
-	case format.KindChange:
-		return r.changeWork(s)
+	if entry == nil {
+		return err
 	}
-	return unjournaled(s)
+	// Right or wrong, the entry takes effect, as it does for whoever verifies a packet.
+	return cmp.Or(r.learn(s, entry), err)
 }
 
-// InForce returns the bindings that stand, by name. The caller must not change it.
-func (r *Replay) InForce() []*signed.Binding { return r.inForce }
+func (r *Replay) learn(s *Step, entry *format.Entry) error {
+	if s.Err != nil {
+		return r.Learn(entry, nil)
+	}
+	switch s.Leaf.Kind {
+	case format.KindBinding:
+		r.names[s.Leaf.ID] = "binding " + s.Binding.Body.Name
+	case format.KindCertificate:
+		for _, id := range journal.Targets(s.Statement) {
+			r.names[id] = "the key of " + s.Certificate.Principal
+		}
+		if s.Certificate.Role == format.RoleActor {
+			r.actors[s.Certificate.Principal] = s.Certificate
+		}
+	}
+	return r.Learn(entry, s.Statement)
+}
+
+// Journaled reports whether a leaf must have an entry of the journal, as far
+// as its kind can tell.
+func Journaled(kind format.Kind) bool {
+	return kind == format.KindRoot || kind == format.KindCertificate || kind == format.KindBinding
+}
 
 // Actors returns the latest certificate of each actor whose key stands.
 func (r *Replay) Actors() (all []*signed.Certificate) {
 	for _, c := range r.actors {
-		if r.journal.Stands(c.Envelope(), journal.Now) == nil {
+		if r.Index.Stands(c.Envelope(), journal.Now) == nil {
 			all = append(all, c)
 		}
 	}
@@ -109,11 +149,3 @@ func (r *Replay) Actors() (all []*signed.Certificate) {
 
 // Name returns whose key or which binding an id stands for, or "".
 func (r *Replay) Name(target attest.ID) string { return r.names[target] }
-
-// stands checks that a statement and its signer's certificate held at a step.
-func (r *Replay) stands(s *Step, e *attest.Envelope, by *signed.Certificate) error {
-	if by == nil {
-		return r.journal.Stands(e, s.Index)
-	}
-	return cmp.Or(r.journal.Stands(by.Envelope(), s.Index), by.ValidAt(s.Time), r.journal.Stands(e, s.Index))
-}

@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 
@@ -13,19 +12,42 @@ import (
 
 // An Action is all that has happened to one action.
 type Action struct {
+	ID attest.ID `json:"-"`
+
 	RefusedBy   string                 `json:"refusedBy,omitempty"`
 	EscalatedBy string                 `json:"escalatedBy,omitempty"`
 	Holds       map[string]format.Time `json:"holds,omitempty"` // until when, by principal
-	Spent       bool                   `json:"spent,omitzero"`
-	Owner       string                 `json:"owner,omitempty"`     // of the binding that admitted it
-	EffectKey   attest.ID              `json:"effectKey,omitempty"` // while it holds one
-	Manifest    attest.ID              `json:"manifest,omitempty"`
-	Dispatch    string                 `json:"dispatch,omitempty"`
-	Outcome     string                 `json:"outcome,omitempty"`
+
+	Spent    bool      `json:"spent,omitzero"`
+	Counted  bool      `json:"counted,omitzero"`  // it took no grant, and gets no manifest
+	Reported bool      `json:"reported,omitzero"` // its actor's host said that it ran
+	Actor    attest.ID `json:"actor,omitempty"`   // the certificate
+	Tool     string    `json:"tool,omitempty"`
+	Binding  attest.ID `json:"binding,omitempty"` // that admitted it
+	Owner    string    `json:"owner,omitempty"`   // of that binding
+
+	EffectKey attest.ID `json:"effectKey,omitempty"` // the stated one, while it holds its keys
+	// Before has, for each of its keys, the attempt before it, or else itself.
+	Before map[attest.ID]attest.ID `json:"before,omitempty"`
+
+	Manifest attest.ID `json:"manifest,omitempty"`
+	Dispatch string    `json:"dispatch,omitempty"`
+	Outcome  string    `json:"outcome,omitempty"`
+	Undone   bool      `json:"undone,omitzero"` // a probe has since seen its merge taken off the branch
+
+	Releasers []Releaser  `json:"releasers,omitempty"`
+	Agreed    format.Time `json:"agreed,omitzero"` // since when the release has waited only for the probe
+	Released  bool        `json:"released,omitzero"`
 }
 
 // ActionOf returns the state of an action.
-func ActionOf(s State, id attest.ID) Action { return load[Action](s, key("action", id)) }
+func ActionOf(s State, id attest.ID) Action {
+	a := load[Action](s, key("action", id))
+	a.ID = id
+	return a
+}
+
+func (a Action) save(s State) { store(s, key("action", a.ID), a) }
 
 // Unspent checks that the action has not been claimed or counted.
 func (a Action) Unspent() error {
@@ -34,6 +56,9 @@ func (a Action) Unspent() error {
 	}
 	return nil
 }
+
+// Open reports whether a claim has no manifest, or one that leaves it unresolved.
+func (a Action) Open() bool { return a.Outcome == "" || a.Outcome == format.Unresolved }
 
 // ResolvedBy reports whether the action's escalation goes to this approver.
 func (a Action) ResolvedBy(b *format.Binding, approver *format.Certificate) bool {
@@ -58,73 +83,4 @@ func (a Action) Objection(b *format.Binding, approvals []*signed.Decision, now f
 		return attest.ActionEscalated.Errorf("%s escalated the action, so it needs an approval from the role %s", a.EscalatedBy, b.Gate.Escalation)
 	}
 	return nil
-}
-
-// Decided is an eligible approver's decision.
-type Decided struct{ Decision *signed.Decision }
-
-func (e Decided) apply(s State) error {
-	d, who := e.Decision.Body, e.Decision.By.Principal
-	if err := inVisit(s, e.Decision); err != nil {
-		return err
-	}
-	if d.IsStanding() {
-		noteTenure(s, e.Decision)
-		return nil
-	}
-	a := ActionOf(s, d.Action)
-	if err := a.Unspent(); err != nil {
-		return err
-	}
-	if a.RefusedBy != "" {
-		return attest.ActionRefused.Errorf("%s refused the action, which ends it", a.RefusedBy)
-	}
-	if _, held := a.Holds[who]; !held && d.Verdict == format.Admit {
-		return nil
-	}
-	delete(a.Holds, who)
-	switch d.Verdict {
-	case format.Refuse:
-		a.RefusedBy = who
-	case format.Escalate:
-		a.EscalatedBy = cmp.Or(a.EscalatedBy, who)
-	case format.Hold:
-		if a.Holds == nil {
-			a.Holds = map[string]format.Time{}
-		}
-		a.Holds[who] = d.NotAfter
-	}
-	store(s, key("action", d.Action), a)
-	return nil
-}
-
-// Sealed is a manifest.
-type Sealed struct{ Manifest *signed.Manifest }
-
-func (e Sealed) apply(s State) error {
-	m := e.Manifest.Body
-	a := ActionOf(s, m.Action)
-	switch {
-	case !a.Spent:
-		return attest.LinkMismatch.Errorf("action %s was never claimed", m.Action.Short())
-	case m.Supersedes != a.Manifest:
-		return attest.Conflict.Errorf("another manifest of action %s was sealed first", m.Action.Short())
-	case a.Manifest != "" && a.Outcome != format.Unresolved:
-		return attest.Conflict.Errorf("the outcome %s is final", a.Outcome)
-	case a.Manifest != "" && a.Dispatch != format.DispatchUnknown && a.Dispatch != m.Dispatch:
-		return attest.Conflict.Errorf("the dispatch record %s is final", a.Dispatch)
-	}
-	a.Manifest, a.Dispatch, a.Outcome = e.Manifest.ID(), m.Dispatch, m.Outcome
-	if m.Outcome == format.Failed {
-		a.release(s)
-	}
-	store(s, key("action", m.Action), a)
-	return nil
-}
-
-func (a *Action) release(s State) {
-	if a.EffectKey != "" {
-		s.Set(key("effect", a.EffectKey), "")
-		a.EffectKey = ""
-	}
 }

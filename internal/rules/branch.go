@@ -2,6 +2,7 @@ package rules
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/format"
@@ -15,9 +16,10 @@ type Branch struct {
 	// Since is the commit up to which it is accounted for: the tip of its last
 	// history, or else the base of its first claim.
 	Since string `json:"since,omitempty"`
-	// Last is the commit of its latest claim since then.
-	Last     string `json:"last,omitempty"`
-	Bypasses int64  `json:"bypasses,omitzero"` // found so far
+	// Landed are the confirmed merges that no history has listed, and that no
+	// later one was built on. The branch must still hold each.
+	Landed   []string `json:"landed,omitempty"`
+	Bypasses int64    `json:"bypasses,omitzero"` // found so far
 }
 
 // BranchTable begins the key of every [Branch].
@@ -42,19 +44,26 @@ func BranchOf(s State, repo, base string) Branch {
 // BranchAt returns the branch under a key.
 func BranchAt(s State, key string) Branch { return load[Branch](s, key) }
 
-// Confirmed returns b's latest merge if a probe has seen it on the branch, or "".
-func (b Branch) Confirmed(s State) string {
-	if id := s.Get(b.mergeKey(b.Last)); id == "" || ActionOf(s, attest.ID(id)).Outcome != format.Confirmed {
-		return ""
-	}
-	return b.Last
-}
+// baseKey holds the confirmed merge that moved the branch on from a commit.
+func (b Branch) baseKey(commit string) string { return b.mergeKey("from " + commit) }
 
 func noteMerge(s State, action *signed.Action) {
 	fields := action.Body.Fields
 	b := BranchOf(s, fields["repo"], fields["base"])
-	b.Since, b.Last = cmp.Or(b.Since, fields["base_commit"]), fields["merge_commit"]
-	s.Set(b.mergeKey(b.Last), string(action.ID()))
+	b.Since = cmp.Or(b.Since, fields["base_commit"])
+	s.Set(b.mergeKey(fields["merge_commit"]), string(action.ID()))
+	store(s, branchKey(b.Repo, b.Base), b)
+}
+
+func noteLanded(s State, action *signed.Action) {
+	fields := action.Body.Fields
+	b := BranchOf(s, fields["repo"], fields["base"])
+	b.Landed = slices.DeleteFunc(b.Landed, func(commit string) bool { return commit == fields["base_commit"] })
+	b.Landed = append(b.Landed, fields["merge_commit"])
+	// It grows only while others push between merges and nobody reconciles, and
+	// those pushes are then the finding.
+	b.Landed = b.Landed[max(0, len(b.Landed)-format.MaxListed):]
+	s.Set(b.baseKey(fields["base_commit"]), string(action.ID()))
 	store(s, branchKey(b.Repo, b.Base), b)
 }
 
@@ -72,21 +81,19 @@ func (b Bypass) Err(repo, base string) error {
 	return attest.TargetBypassed.Errorf("commit %s reached %s of %s with no packet", b.Commit, base, repo)
 }
 
-// Listed is a probe's history of a branch.
-type Listed struct {
-	History *signed.Statement[format.History]
-	Binding *format.Binding // the one in force that it names
-	Time    format.Time
-	// Step fills in what it shows.
-	Bypasses []Bypass
-}
-
-func (e *Listed) apply(s State) error {
+// list judges a probe's history of a branch.
+func list(s Log, e *Entry) error {
+	if err := s.Stands(e.Statement, e.History.By, e.Point); err != nil {
+		return err
+	}
+	if err := s.Stands(e.Binding.Envelope, nil, e.Point); err != nil {
+		return err
+	}
 	h, by := e.History.Body, e.History.By.Principal
 	b := BranchOf(s, h.Repo, h.Base)
-	switch tool := e.Binding.Tools[h.Tool]; {
+	switch tool := e.Binding.Body.Tools[h.Tool]; {
 	case !tool.Merges() || tool.Probe != by || tool.Gateway == by:
-		return attest.ProbeNotSeparate.Errorf("%s is not the probe of a merge %q under binding %s", by, h.Tool, e.Binding.Name)
+		return attest.ProbeNotSeparate.Errorf("%s is not the probe of a merge %q under binding %s", by, h.Tool, e.Binding.Body.Name)
 	case !e.Time.Within(h.Time, h.Time.Add(format.MaxWindow)):
 		return attest.ProbeWindow.Errorf("the history is dated %s, and entered the log on %s", h.Time, e.Time)
 	case h.Since != b.Since:
@@ -105,6 +112,15 @@ func (e *Listed) apply(s State) error {
 	for _, commit := range h.Missing {
 		s.Set(b.mergeKey(commit), "")
 	}
+	// The branch is back where a merge began, so a merge may begin there again.
+	if id := s.Get(b.baseKey(h.Tip)); id != "" && len(h.Missing) > 0 {
+		undone := ActionOf(s, attest.ID(id))
+		undone.Undone, undone.EffectKey = true, ""
+		undone.save(s)
+	}
+	b.Landed = slices.DeleteFunc(b.Landed, func(commit string) bool {
+		return slices.Contains(h.Commits, commit) || slices.Contains(h.Missing, commit)
+	})
 	b.Since, b.Bypasses = h.Tip, b.Bypasses+int64(len(e.Bypasses))
 	store(s, branchKey(b.Repo, b.Base), b)
 	return nil

@@ -6,16 +6,12 @@ import (
 	"github.com/countersign/countersign/internal/signed"
 )
 
-// Certified is the publication of a certificate.
-type Certified struct{ Certificate *signed.Certificate }
-
-func (e Certified) apply(s State) error {
-	c := e.Certificate
+// noteProfile takes in a certificate as it is published.
+func noteProfile(s State, c *format.Certificate) {
 	if last := s.Get(key("profile", c.Principal)); c.Profile != "" && c.Profile != last {
 		s.Set(key("profile", c.Principal), c.Profile)
 		store(s, key("tenure", c.Principal), tenure(s, c.Principal)+1)
 	}
-	return nil
 }
 
 // tenure counts the profiles that an actor has had in turn, so that going back

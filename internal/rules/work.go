@@ -137,29 +137,21 @@ func inVisit(s State, d *signed.Decision) error {
 	return nil
 }
 
-// Changed is a change to work, or the release of an effect key.
-type Changed struct {
-	Change  *signed.Change
-	Binding *format.Binding // for a change to work, the one in force that it names
-}
-
-func (e Changed) apply(s State) error {
-	c := e.Change.Body
-	if c.Op == format.OpRelease {
-		return e.release(s)
-	}
+// changeWork opens, stops or narrows work. The binding is the one in force that the change names.
+func changeWork(s State, change *signed.Change, b *format.Binding) error {
+	c := change.Body
 	w := WorkOf(s, c.Work)
-	if err := e.warranted(e.Binding); err != nil {
+	if err := warranted(change, b); err != nil {
 		return err
 	}
-	if w.Shape != "" && w.Shape != e.Binding.Attach.Shape {
-		return attest.StageMismatch.Errorf("the work %q has the shape %s, and binding %s is of %s", c.Work, w.Shape, e.Binding.Name, e.Binding.Attach.Shape)
+	if w.Shape != "" && w.Shape != b.Attach.Shape {
+		return attest.StageMismatch.Errorf("the work %q has the shape %s, and binding %s is of %s", c.Work, w.Shape, b.Name, b.Attach.Shape)
 	}
 	switch closed := w.Open(c.Work); {
 	case c.Op == format.OpOpen && closed == nil:
 		return attest.Conflict.Errorf("the work %q is already open", c.Work)
 	case c.Op == format.OpOpen:
-		w.Shape, w.Stage, w.Visit, w.Stopped = e.Binding.Attach.Shape, e.Binding.Attach.First, e.Change.ID(), ""
+		w.Shape, w.Stage, w.Visit, w.Stopped = b.Attach.Shape, b.Attach.First, change.ID(), ""
 	case closed != nil:
 		return closed
 	case c.Op == format.OpStop:
@@ -172,27 +164,13 @@ func (e Changed) apply(s State) error {
 }
 
 // warranted checks that the root signed the change, or a person who decides for b's owner.
-func (e Changed) warranted(b *format.Binding) error {
-	by := e.Change.By
+func warranted(change *signed.Change, b *format.Binding) error {
+	by := change.By
 	if by == nil {
 		return nil
 	}
-	if err := gate.DecidesFor(b, by.Certificate); err != nil || by.Human || e.Change.Body.Op == format.OpStop {
+	if err := gate.DecidesFor(b, by.Certificate); err != nil || by.Human || change.Body.Op == format.OpStop {
 		return err
 	}
 	return attest.HumanRequired.Errorf("%s is automated, and may stop work but make no other change", by.Principal)
-}
-
-func (e Changed) release(s State) error {
-	id := e.Change.Body.Target
-	a := ActionOf(s, id)
-	if a.EffectKey == "" {
-		return attest.Conflict.Errorf("action %s holds no effect key", id.Short())
-	}
-	if err := e.warranted(&format.Binding{Name: "of action " + id.Short(), Owner: a.Owner}); err != nil {
-		return err
-	}
-	a.release(s)
-	store(s, key("action", id), a)
-	return nil
 }

@@ -17,9 +17,12 @@ type History struct {
 }
 
 // History lists a branch from a commit on, which may be empty for a first look.
-// It also looks for a commit that was merged after that, if one is given.
-func (d *Driver) History(ctx context.Context, repo, branch, since, merged string) (*History, error) {
-	asked := slices.DeleteFunc(slices.Compact([]string{since, merged}), func(id string) bool { return id == "" })
+// It also looks for the commits that were merged after that.
+func (d *Driver) History(ctx context.Context, repo, branch, since string, merged ...string) (*History, error) {
+	asked := slices.DeleteFunc(slices.Clone(merged), func(id string) bool { return id == since })
+	if since != "" {
+		asked = slices.Insert(asked, 0, since)
+	}
 	if slices.ContainsFunc(asked, func(id string) bool { return !objectID.MatchString(id) }) {
 		return nil, attest.BadInput.Errorf("%.200q are not the ids of commits", asked)
 	}

@@ -1,4 +1,4 @@
-package directory
+package journal
 
 import (
 	"cmp"
@@ -6,9 +6,7 @@ import (
 	"slices"
 
 	"github.com/countersign/countersign/attest"
-	"github.com/countersign/countersign/internal/chain"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/journal"
 	"github.com/countersign/countersign/internal/signed"
 	"github.com/countersign/countersign/keys"
 )
@@ -78,12 +76,12 @@ func (r *Roster) Certificates(roots *keys.Roots, key attest.ID) []*signed.Certif
 }
 
 // Current returns the certificate under which a key signs now.
-func (r *Roster) Current(roots *keys.Roots, j chain.Standing, key attest.ID, now format.Time) (*signed.Certificate, error) {
-	return signed.Current(r.Certificates(roots, key), now, func(e *attest.Envelope) error { return j.Stands(e, journal.Now) })
+func (r *Roster) Current(roots *keys.Roots, j Standing, key attest.ID, now format.Time) (*signed.Certificate, error) {
+	return signed.Current(r.Certificates(roots, key), now, func(e *attest.Envelope) error { return j.Stands(e, Now) })
 }
 
 // Holders returns the current certificate of each key that has a role.
-func (r *Roster) Holders(roots *keys.Roots, j chain.Standing, role format.Role, now format.Time) []*signed.Certificate {
+func (r *Roster) Holders(roots *keys.Roots, j Standing, role format.Role, now format.Time) []*signed.Certificate {
 	var all []*signed.Certificate
 	for _, key := range r.keyOrder {
 		if r.RoleOf(key) != role {
@@ -96,10 +94,18 @@ func (r *Roster) Holders(roots *keys.Roots, j chain.Standing, role format.Role, 
 	return all
 }
 
+// First returns a key's first certificate, or nil. Its role and its name are the key's for good.
+func (r *Roster) First(key attest.ID) *format.Certificate {
+	if ids := r.byKey[key]; len(ids) > 0 {
+		return format.PredicateOf(r.Find(ids[0])).(*format.Certificate)
+	}
+	return nil
+}
+
 // RoleOf returns the role that a key was first certified for, or "".
 func (r *Roster) RoleOf(key attest.ID) format.Role {
-	if ids := r.byKey[key]; len(ids) > 0 {
-		return format.PredicateOf(r.Find(ids[0])).(*format.Certificate).Role
+	if first := r.First(key); first != nil {
+		return first.Role
 	}
 	return ""
 }
@@ -108,10 +114,10 @@ func (r *Roster) RoleOf(key attest.ID) format.Role {
 func (r *Roster) Last(name string) attest.ID { return r.byName[name] }
 
 // Bindings returns the bindings that stand, by name.
-func (r *Roster) Bindings(roots *keys.Roots, j chain.Standing) []*signed.Binding {
+func (r *Roster) Bindings(roots *keys.Roots, j Standing) []*signed.Binding {
 	var all []*signed.Binding
 	for id := range maps.Values(r.byName) {
-		if b, err := signed.Open[format.Binding](roots, r.Statements, id); err == nil && j.Stands(b.Envelope, journal.Now) == nil {
+		if b, err := signed.Open[format.Binding](roots, r.Statements, id); err == nil && j.Stands(b.Envelope, Now) == nil {
 			all = append(all, b)
 		}
 	}

@@ -1,0 +1,59 @@
+package authority
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/countersign/countersign/internal/export"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/ledger"
+	"github.com/countersign/countersign/internal/replay"
+	"github.com/countersign/countersign/internal/rules"
+)
+
+// migrate brings the state of a ledger that format version 1 wrote up to this
+// release. The rules now remember more of the same entries, such as every name
+// of an effect, so the log is put through them once again.
+func (t *tx) migrate() error {
+	if t.migrated {
+		return nil
+	}
+	if !rules.Upgraded(t) {
+		state, err := t.replayed()
+		if err != nil {
+			return err
+		}
+		for _, key := range slices.Sorted(maps.Keys(state)) {
+			t.Set(key, state[key])
+		}
+		for _, row := range t.ActionsThatAre(ledger.Unsettled) {
+			t.track(&row)
+		}
+		rules.Upgrade(t)
+	}
+	t.migrated = true
+	return nil
+}
+
+func (t *tx) replayed() (rules.Map, error) {
+	entries := map[int64]*format.Entry{}
+	for _, line := range t.Journal(0) {
+		entry, err := format.DecodeEntry(line)
+		if err != nil {
+			return nil, err
+		}
+		entries[entry.Index] = entry
+	}
+	state := rules.Map{}
+	r := replay.New(state, entries)
+	for index, leaf := range t.leavesFrom(0) {
+		step := replay.Open(t.Roots, index, leaf, export.Gather(archive{t}, leaf))
+		if step.Err != nil {
+			t.Corrupt(fmt.Errorf("entry %d: %w", index, step.Err))
+		}
+		// A broken rule is for an audit to report. The action is spent all the same.
+		_, _ = r.Append(leaf), r.Apply(step)
+	}
+	return state, nil
+}

@@ -1,0 +1,60 @@
+package authority
+
+import (
+	"cmp"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/chain"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/ledger"
+	"github.com/countersign/countersign/internal/rules"
+	"github.com/countersign/countersign/internal/signed"
+)
+
+// describeSpent says what became of an action that was claimed or counted.
+func (t *tx) describeSpent(s *api.Status, row *ledger.Action, state rules.Action) ([]*signed.Binding, error) {
+	s.Release = t.describeRelease(state)
+	if row.Claim == "" {
+		s.State, s.Reported = api.Counted, state.Reported
+		b, err := open[format.Binding](t, state.Binding)
+		return []*signed.Binding{b}, err
+	}
+	c, err := t.latest(row)
+	if err != nil {
+		return nil, err
+	}
+	s.State, s.Dispatch, s.Seen, s.Evidence = cmp.Or(state.Outcome, api.Claimed), state.Dispatch, c.Seen(), c.Evidence
+	if state.Released && state.EffectKey == "" && state.Outcome != format.Confirmed && state.Outcome != format.Failed {
+		s.State = api.Released
+	}
+	for _, d := range c.Decisions {
+		heard, _ := t.describe(d)
+		heard.Lapsed = nil // it counted when it was used
+		s.Decisions = append(s.Decisions, heard)
+	}
+	return []*signed.Binding{c.Binding}, nil
+}
+
+// latest returns a claimed action's chain, as far as it goes.
+func (t *tx) latest(row *ledger.Action) (*chain.Chain, error) {
+	if row.Receipt == "" {
+		return chain.OpenClaim(t.Roots, t.gather(row.Claim), row.Claim)
+	}
+	return chain.OpenReceipt(t.Roots, t.gather(row.Receipt), row.Receipt)
+}
+
+// describeRelease returns nil if nobody has signed a release that could still matter.
+func (t *tx) describeRelease(a rules.Action) *api.Release {
+	switch {
+	case a.Released:
+		return &api.Release{By: a.Releasers, Done: true, Retry: a.Retry(t)}
+	case len(a.Releasers) == 0 || a.Releasable() != nil:
+		return nil
+	}
+	lacks := a.ReleaseLacks(t.book(), t.point())
+	if lacks == nil {
+		lacks = attest.OutcomeUnresolved.Errorf("the probe has yet to look once more: run `countersign recover`")
+	}
+	return &api.Release{By: a.Releasers, Lacks: api.AsError(waiting(lacks))}
+}
