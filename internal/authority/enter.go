@@ -27,13 +27,15 @@ func (t *tx) Proposed(action attest.ID) bool { return t.Action(action) != nil }
 func (t *tx) point() chain.Point { return chain.Point{Index: t.Size(), Time: t.Now()} }
 
 // entry checks the signatures of a statement and of all that it rests on, and
-// returns what would make it the next leaf.
+// returns what would make it the next leaf. Only it and those that are brought
+// may be new to the ledger.
 func (t *tx) entry(e *attest.Envelope, brought ...*attest.Envelope) (*rules.Entry, error) {
-	return t.entryFrom(e, t.gather(e.ID(), append(brought, e)...))
+	return t.openLeaf(format.KindOf(e), e.ID(), unlogged{archive: archive{t}, statements: attest.NewSet(append(brought, e)...)})
 }
 
-func (t *tx) entryFrom(e *attest.Envelope, set *attest.Set) (*rules.Entry, error) {
-	return rules.Open(t.Roots, t.Size(), format.Leaf{ID: e.ID(), Kind: format.KindOf(e), Time: t.Now()}, set)
+func (t *tx) openLeaf(kind format.Kind, id attest.ID, from unlogged) (*rules.Entry, error) {
+	leaf := format.Leaf{ID: id, Kind: kind, Time: t.Now()}
+	return rules.Open(t.Roots, t.Size(), leaf, export.Gather(from, leaf))
 }
 
 // enter logs a statement if the rules allow it. If they do not, it changes nothing.
@@ -61,29 +63,42 @@ func (t *tx) record(r format.Record) error {
 	if err != nil {
 		return err
 	}
-	leaf := format.Leaf{ID: format.Sum(line), Kind: format.KindRecord, Time: t.Now()}
-	if t.Logged(leaf.ID) {
+	id := format.Sum(line)
+	if t.Logged(id) {
 		return nil
 	}
-	e, err := rules.Open(t.Roots, t.Size(), leaf, export.Gather(unlogged{archive{t}, line}, leaf))
+	e, err := t.openLeaf(format.KindRecord, id, unlogged{archive{t}, new(attest.Set), line})
 	if err != nil {
 		return err
 	}
 	if err := rules.Step(t.book(), e); err != nil {
 		return err
 	}
-	t.Put(leaf.ID, line)
-	t.Append(leaf.Kind, leaf.ID)
+	t.Put(id, line)
+	t.Append(format.KindRecord, id)
 	return nil
 }
 
-// unlogged is the archive with a record that has yet to enter it.
+// unlogged is the archive with what has yet to enter it.
 type unlogged struct {
 	archive
-	line []byte
+	statements *attest.Set
+	record     []byte
 }
 
-func (u unlogged) Record(attest.ID) []byte { return u.line }
+func (u unlogged) Find(id attest.ID) *attest.Envelope {
+	if e := u.statements.Find(id); e != nil {
+		return e
+	}
+	return u.archive.Find(id)
+}
+
+func (u unlogged) Record(attest.ID) []byte { return u.record }
+
+func (u unlogged) Receipt(attest.ID) attest.ID {
+	id, _ := signed.Only(u.statements, format.KindReceipt) // without one, the manifest does not open
+	return id
+}
 
 // store keeps statements that have been verified.
 func (t *tx) store(envelopes ...*attest.Envelope) {

@@ -139,7 +139,7 @@ func TestInsidersAreRefused(t *testing.T) {
 			testenv.Must(o.claim(only(o.grant(), format.KindGrant)))
 			return second(o.as("other-gateway").Inquire(o.t.Context(), o.action.ID()))
 		}},
-		{"a gateway seals a claim that is not in the log", attest.LinkMismatch, "not in the log", func(o *office) error {
+		{"a gateway seals a claim that is not in the log", attest.ProofInvalid, "not in the log", func(o *office) error {
 			set := o.grant()
 			claimed := testenv.Must(o.claim(only(set, format.KindGrant))).Claim
 			hidden := reword(o, "attestor", only(claimed, format.KindClaim), func(c *format.Claim) { c.Nonce = format.Nonce() })

@@ -116,7 +116,7 @@ func (t *tx) seal(manifest *attest.Envelope, brought []*attest.Envelope) error {
 	if err != nil {
 		return err
 	}
-	e, err := t.entryFrom(manifest, t.gather(receipt.ID(), append(brought, receipt)...))
+	e, err := t.entry(manifest, append(brought, receipt)...)
 	if err != nil {
 		return err
 	}

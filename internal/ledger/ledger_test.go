@@ -159,7 +159,7 @@ func testTables(t *testing.T, place maker) {
 	update(t, l, func(tx *Tx) {
 		equal(t, tx.Get("é'"), "")
 		equal(t, len(tx.PendingActions()), 0)
-		equal(t, tx.UnsettledActions("gateway")[0].Actor, "agent")
+		equal(t, tx.ClaimedActions("gateway", Unsettled, 0)[0].Actor, "agent")
 	})
 }
 

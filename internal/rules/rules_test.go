@@ -23,6 +23,10 @@ func approver(name string) *format.Certificate {
 	return &format.Certificate{Role: format.RoleApprover, Principal: name, Human: true, Owners: []string{"shop"}}
 }
 
+// An event is the part of a step that reads and writes the state alone. The
+// rest takes signatures, so the authority's and the audit's insiders test it.
+type event func() error
+
 // A world has one actor, and a work item "w" whose stage "a" has a binding.
 type world struct {
 	Map
@@ -41,32 +45,32 @@ func newWorld(t rapid.TB, maxEffects int64) *world {
 	return w
 }
 
-func (w *world) must(t rapid.TB, e Event, want attest.Reason) {
+func (w *world) must(t rapid.TB, e event, want attest.Reason) {
 	t.Helper()
 	if err := w.step(t, e); attest.ReasonOf(err) != want {
-		t.Fatalf("%T gave %v, want %q", e, err, want)
+		t.Fatalf("got %v, want %q", err, want)
 	}
 }
 
 // step also checks that an event which is not allowed changes nothing.
-func (w *world) step(t rapid.TB, e Event) error {
+func (w *world) step(t rapid.TB, e event) error {
 	t.Helper()
 	before := maps.Clone(w.Map)
-	err := Step(w, e)
+	err := e()
 	if err != nil && !maps.Equal(before, w.Map) {
-		t.Fatalf("%T failed with %v, and changed the state", e, err)
+		t.Fatalf("it failed with %v, and changed the state", err)
 	}
 	return err
 }
 
-func (w *world) certify(profile string) Event {
+func (w *world) certify(profile string) event {
 	w.actor = &format.Certificate{Principal: "agent", Profile: profile}
-	return Certified{&signed.Certificate{Certificate: w.actor}}
+	return func() error { noteProfile(w, w.actor); return nil }
 }
 
-func (w *world) change(c format.Change) Changed {
+func (w *world) change(c format.Change) event {
 	c.Work = "w"
-	return Changed{statement(c, approver("alice")), w.binding.Body}
+	return func() error { return changeWork(w, statement(c, approver("alice")), w.binding.Body) }
 }
 
 func (w *world) action(tool, order string) *signed.Action {
@@ -77,23 +81,44 @@ func (w *world) action(tool, order string) *signed.Action {
 	return statement(a, w.actor)
 }
 
-func (w *world) decision(d format.Decision) Decided {
+func (w *world) decision(d format.Decision) (*signed.Decision, event) {
 	d.Work, d.Visit = "w", WorkOf(w, "w").Visit
-	return Decided{statement(d, approver("alice"))}
+	decision := statement(d, approver("alice"))
+	return decision, func() error { return noteDecision(w, decision) }
 }
 
-func (w *world) spend(a *signed.Action, decisions ...*signed.Decision) *Spent {
-	return &Spent{Chain: &chain.Chain{Action: a, Binding: w.binding, Tool: w.binding.Body.Tools[a.Body.Tool], Decisions: decisions}}
+func (w *world) chain(a *signed.Action, decisions ...*signed.Decision) *chain.Chain {
+	return &chain.Chain{Action: a, Binding: w.binding, Tool: w.binding.Body.Tools[a.Body.Tool], Decisions: decisions}
 }
 
-func (w *world) advance(from, to string) *Spent {
+func (w *world) spend(c *chain.Chain) event {
+	return func() error {
+		err := Spendable(w, c, 0)
+		if err == nil {
+			charge(w, c)
+		}
+		return err
+	}
+}
+
+func (w *world) advance(from, to string) event {
 	b := statement(format.Binding{Name: from + to, Attach: format.Attach{Shape: "s@1", Stage: from}}, nil)
 	a := statement(format.Action{Tool: format.AdvanceTool, Work: "w", Fields: map[string]string{"from": from, "to": to}}, w.actor)
-	return &Spent{Chain: &chain.Chain{Action: a, Binding: b}}
+	return w.spend(&chain.Chain{Action: a, Binding: b})
 }
 
-func seal(a *signed.Action, dispatch, outcome string, supersedes attest.ID) Sealed {
-	return Sealed{statement(format.Manifest{Action: a.ID(), Dispatch: dispatch, Outcome: outcome, Supersedes: supersedes}, nil)}
+func (w *world) seal(action *signed.Action, dispatch, outcome string, supersedes attest.ID) event {
+	c := w.chain(action)
+	c.Manifest = statement(format.Manifest{Action: action.ID(), Dispatch: dispatch, Outcome: outcome, Supersedes: supersedes}, nil)
+	return func() error {
+		a := ActionOf(w, action.ID())
+		if err := a.mayTake(c.Manifest.Body); err != nil {
+			return err
+		}
+		a.noteOutcome(w, c)
+		a.save(w)
+		return nil
+	}
 }
 
 // A model keeps, in the plainest way, what decides whether a call is allowed.
@@ -110,10 +135,10 @@ type model struct {
 	holders        map[string]*signed.Action
 }
 
-func (m *model) expect(t *rapid.T, e Event, allowed bool) bool {
+func (m *model) expect(t *rapid.T, e event, allowed bool) bool {
 	t.Helper()
 	if err := m.step(t, e); (err == nil) != allowed {
-		t.Fatalf("%T gave %v, and the model says allowed is %t", e, err, allowed)
+		t.Fatalf("got %v, and the model says allowed is %t", err, allowed)
 	}
 	return allowed
 }
@@ -137,7 +162,7 @@ func (m *model) call(t *rapid.T) {
 		cited = append(cited, m.standing[n-1-rapid.IntRange(0, n-1).Draw(t, "which")])
 		allowed = allowed && m.left[cited[0]] > 0
 	}
-	if m.expect(t, m.spend(a, cited...), allowed) {
+	if m.expect(t, m.spend(m.chain(a, cited...)), allowed) {
 		m.effects, m.done[a], m.unsealed[a], m.holders[order] = m.effects+1, true, true, a
 		for _, d := range cited {
 			m.left[d]--
@@ -148,27 +173,24 @@ func (m *model) call(t *rapid.T) {
 func (m *model) decide(t *rapid.T) {
 	if rapid.Bool().Draw(t, "refuse") {
 		a := m.pick(t)
-		if m.expect(t, m.decision(format.Decision{Action: a.ID(), Verdict: format.Refuse}), !m.stopped && !m.done[a]) {
+		if _, e := m.decision(format.Decision{Action: a.ID(), Verdict: format.Refuse}); m.expect(t, e, !m.stopped && !m.done[a]) {
 			m.done[a] = true
 		}
 		return
 	}
-	e := m.decision(format.Decision{Verdict: format.Admit, Standing: format.Standing{Actor: "agent", MaxEffects: 2}})
+	d, e := m.decision(format.Decision{Verdict: format.Admit, Standing: format.Standing{Actor: "agent", MaxEffects: 2}})
 	if m.expect(t, e, !m.stopped) {
-		m.standing, m.left[e.Decision] = append(m.standing, e.Decision), 2
+		m.standing, m.left[d] = append(m.standing, d), 2
 	}
 }
 
 func (m *model) settle(t *rapid.T) {
 	a := m.pick(t)
-	holds, freed := m.holders[a.Body.Fields["order"]] == a, false
-	if outcome := rapid.SampledFrom([]string{format.Failed, format.Confirmed, ""}).Draw(t, "outcome"); outcome == "" {
-		freed = m.expect(t, m.change(format.Change{Op: format.OpRelease, Target: a.ID()}), holds)
-	} else if m.expect(t, seal(a, "", outcome, ""), m.unsealed[a]) {
-		m.unsealed[a], freed = false, holds && outcome == format.Failed
-	}
-	if freed {
-		delete(m.holders, a.Body.Fields["order"])
+	outcome := rapid.SampledFrom([]string{format.Failed, format.Confirmed}).Draw(t, "outcome")
+	if m.expect(t, m.seal(a, format.Acknowledged, outcome, ""), m.unsealed[a]) {
+		if m.unsealed[a] = false; outcome == format.Failed {
+			delete(m.holders, a.Body.Fields["order"])
+		}
 	}
 }
 
@@ -219,7 +241,7 @@ func TestNarrowingWorkNeverAdmitsMore(t *testing.T) {
 		admitted := func() (calls []string) {
 			for _, tool := range tools {
 				for _, order := range orders {
-					if w.spend(w.action(tool, order)).Check(w) == nil {
+					if Spendable(w, w.chain(w.action(tool, order)), 0) == nil {
 						calls = append(calls, tool+" "+order)
 					}
 				}
@@ -248,26 +270,55 @@ func TestNarrowingWorkNeverAdmitsMore(t *testing.T) {
 func TestOnlyAnUnresolvedOutcomeIsSuperseded(t *testing.T) {
 	w := newWorld(t, 0)
 	a := w.action("pay", "1")
-	w.must(t, w.spend(a), "")
-	first := seal(a, format.Acknowledged, format.Unresolved, "")
-	w.must(t, first, "")
-	w.must(t, seal(a, format.Acknowledged, format.Confirmed, ""), attest.Conflict)
-	w.must(t, seal(a, format.Rejected, format.Failed, first.Manifest.ID()), attest.Conflict)
-	second := seal(a, format.Acknowledged, format.Confirmed, first.Manifest.ID())
-	w.must(t, second, "")
-	w.must(t, seal(a, format.Acknowledged, format.Unresolved, second.Manifest.ID()), attest.Conflict)
+	last := func() attest.ID { return ActionOf(w, a.ID()).Manifest }
+	w.must(t, w.seal(a, format.Acknowledged, format.Confirmed, ""), attest.LinkMismatch)
+	w.must(t, w.spend(w.chain(a)), "")
+	w.must(t, w.seal(a, format.Acknowledged, format.Unresolved, ""), "")
+	w.must(t, w.seal(a, format.Acknowledged, format.Confirmed, ""), attest.Conflict)
+	w.must(t, w.seal(a, format.Rejected, format.Failed, last()), attest.Conflict)
+	w.must(t, w.seal(a, format.Acknowledged, format.Confirmed, last()), "")
+	w.must(t, w.seal(a, format.Acknowledged, format.Unresolved, last()), attest.Conflict)
+}
+
+func TestALateAnswerChangesNoFinalOutcome(t *testing.T) {
+	w := newWorld(t, 0)
+	a := w.action("pay", "1")
+	last := func() attest.ID { return ActionOf(w, a.ID()).Manifest }
+	w.must(t, w.spend(w.chain(a)), "")
+	w.must(t, w.seal(a, format.DispatchUnknown, format.Confirmed, ""), "")
+	w.must(t, w.seal(a, format.NotSent, format.Failed, last()), attest.Conflict)
+	w.must(t, w.seal(a, format.Acknowledged, format.Confirmed, last()), "")
+	w.must(t, w.seal(a, format.Rejected, format.Confirmed, last()), attest.Conflict)
+}
+
+func TestARenameKeepsKeysAndBudgets(t *testing.T) {
+	w := newWorld(t, 2)
+	Upgrade(w)
+	w.must(t, w.spend(w.chain(w.action("pay", "1"))), "")
+	// Each policy names only the name before its own.
+	for _, name := range [][2]string{{"pay", "refund"}, {"refund", "repay"}} {
+		b := *w.binding.Body
+		tool := b.Tools[name[0]]
+		tool.Formerly = name[:1]
+		b.Name, b.Formerly, b.Tools = b.Name+"'", []string{b.Name}, map[string]format.Tool{name[1]: tool}
+		w.binding = statement(b, nil)
+		noteNames(w, &b)
+	}
+	w.must(t, w.spend(w.chain(w.action("repay", "1"))), attest.EffectKeyTaken)
+	w.must(t, w.spend(w.chain(w.action("repay", "2"))), "")
+	w.must(t, w.spend(w.chain(w.action("repay", "3"))), attest.BudgetExceeded)
 }
 
 func TestWhoMayChangeWork(t *testing.T) {
 	w := newWorld(t, 0)
 	robot, stranger := approver("robot"), approver("eve")
 	robot.Human, stranger.Owners = false, []string{"legal"}
-	by := func(who *format.Certificate, op string) Event {
-		return Changed{statement(format.Change{Op: op, Work: "w"}, who), w.binding.Body}
+	by := func(who *format.Certificate, op string) event {
+		return func() error { return changeWork(w, statement(format.Change{Op: op, Work: "w"}, who), w.binding.Body) }
 	}
-	foreign := w.change(format.Change{Op: format.OpStop})
-	foreign.Binding = &format.Binding{Owner: "shop", Attach: format.Attach{Shape: "other@1"}}
-	w.must(t, foreign, attest.StageMismatch)
+	foreign := &format.Binding{Owner: "shop", Attach: format.Attach{Shape: "other@1"}}
+	stop := statement(format.Change{Op: format.OpStop, Work: "w"}, approver("alice"))
+	w.must(t, func() error { return changeWork(w, stop, foreign) }, attest.StageMismatch)
 	w.must(t, by(stranger, format.OpStop), attest.ApproverNotEligible)
 	w.must(t, by(robot, format.OpNarrow), attest.HumanRequired)
 	w.must(t, by(robot, format.OpStop), "")
@@ -284,18 +335,5 @@ func TestDamagedStateIsNotTakenAsEmpty(t *testing.T) {
 			t.Error("the step went on")
 		}
 	}()
-	_ = Step(w, w.spend(a))
-}
-
-// Map is a [State] in memory.
-type Map map[string]string
-
-// Get implements [State].
-func (m Map) Get(key string) string { return m[key] }
-
-// Set implements [State].
-func (m Map) Set(key, value string) {
-	if m[key] = value; value == "" {
-		delete(m, key)
-	}
+	_ = w.spend(w.chain(a))()
 }
