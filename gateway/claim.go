@@ -12,9 +12,8 @@ import (
 	"github.com/countersign/countersign/internal/signed"
 )
 
-// Claim spends the action. Only if it returns nil may the caller write: once,
-// and at once.
-func (g *Gateway) Claim(ctx context.Context, t *Ticket) error {
+// claim is [Gateway.Claim], once there is room for the target's answer.
+func (g *Gateway) claim(ctx context.Context, t *Ticket) error {
 	seen, err := g.memory.recall(t.view)
 	if err != nil {
 		return err

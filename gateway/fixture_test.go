@@ -33,6 +33,7 @@ type fixture struct {
 	result  gateway.Result
 	effect  bool // whether a write has one
 	orders  int
+	during  func() // if set, it is called in the middle of a write
 }
 
 type call struct {
@@ -95,9 +96,13 @@ func (f *fixture) gateway() *gateway.Gateway {
 func (f *fixture) approved() (attest.ID, string) {
 	f.orders++
 	order := fmt.Sprint("ord_", f.orders)
+	return f.approvedFor(order), order
+}
+
+func (f *fixture) approvedFor(order string) attest.ID {
 	id := f.Must("propose", "payments.refund", "--arg", "order="+order, "--arg", "amount=42.50", "--arg", "currency=EUR", "--arg", "note=broken")
 	f.Must("approve", id, "--as", "alice", "--yes")
-	return attest.ID(id), order
+	return attest.ID(id)
 }
 
 // refuses runs an action, which must end in this reason and no write.
@@ -142,6 +147,9 @@ func (w write) Send(context.Context) gateway.Result {
 	order := w.call.Fields["order"]
 	if w.writes[order]++; !strings.Contains(string(w.call.Arguments), `"broken"`) {
 		w.t.Errorf("it sent %s", w.call.Arguments)
+	}
+	if w.during != nil {
+		w.during()
 	}
 	if w.effect {
 		w.refunds[order] = maps.Clone(w.call.Fields)

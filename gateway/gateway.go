@@ -31,7 +31,8 @@ type Config struct {
 	Authority Authority
 	// Memory is the file in which the gateway keeps the last state of the log
 	// that it saw. Keep it out of the ledger's backups: it is how a gateway
-	// notices that a ledger has gone back in time.
+	// notices that a ledger has gone back in time. Targets' answers wait to be
+	// sealed in a folder beside it, whose name ends in ".answers".
 	Memory string
 
 	Target Target // needed by Run
@@ -47,6 +48,7 @@ type Gateway struct {
 	config    Config
 	directory *directory.Directory
 	memory    *memory
+	answers   answers
 }
 
 // New returns a gateway. It touches neither disk nor network.
@@ -57,7 +59,7 @@ func New(c Config) (_ *Gateway, err error) {
 	if c.Separation, c.Now, err = defaults(c.Separation, c.Now); err != nil {
 		return nil, err
 	}
-	return &Gateway{c, directory.New(c.Root, c.Authority, c.Now), &memory{path: c.Memory}}, nil
+	return &Gateway{c, directory.New(c.Root, c.Authority, c.Now), &memory{path: c.Memory}, answers(c.Memory + ".answers")}, nil
 }
 
 func defaults(separation string, now func() time.Time) (string, func() time.Time, error) {
@@ -99,7 +101,12 @@ func (g *Gateway) Run(ctx context.Context, action attest.ID) (*Report, error) {
 		return nil, err
 	}
 	defer write.Close()
-	if err := g.Claim(ctx, ticket); err != nil {
+	room, err := g.begin(ctx, ticket)
+	if err != nil {
+		return nil, err
+	}
+	defer room.close()
+	if err := g.claim(ctx, ticket); err != nil {
 		return nil, err
 	}
 	// From here a crash leaves a claim with no manifest, which Recover settles.
@@ -107,11 +114,32 @@ func (g *Gateway) Run(ctx context.Context, action attest.ID) (*Report, error) {
 	if ticket.Counted() {
 		return newReport(ticket.chain, result), nil
 	}
-	report, err := g.Seal(ctx, action, result)
+	report, err := g.keepAndSeal(ctx, room, action, result)
 	if err != nil {
 		return nil, attest.ReasonOf(err).Errorf("the write was attempted (%s) but is not recorded, so run `countersign recover`: %v", result.dispatch(), err)
 	}
 	return report, nil
+}
+
+// Claim spends the action. Only if it returns nil may the caller write: once,
+// and at once.
+func (g *Gateway) Claim(ctx context.Context, t *Ticket) error {
+	room, err := g.begin(ctx, t)
+	if err != nil {
+		return err
+	}
+	defer room.close()
+	return g.claim(ctx, t)
+}
+
+// begin does what must come just before a claim.
+func (g *Gateway) begin(ctx context.Context, t *Ticket) (*slot, error) {
+	if t.released != "" {
+		// If the attempt that people released has landed since, this takes its key
+		// back and the claim is refused. If nobody can look, their word stands.
+		_, _ = g.seal(ctx, t.released, Result{})
+	}
+	return g.answers.reserve(t.Action())
 }
 
 // A Ticket is a grant that this gateway has checked and has yet to claim.
@@ -119,6 +147,8 @@ type Ticket struct {
 	chain *chain.Chain
 	view  *directory.View
 	call  Call
+
+	released attest.ID // as in [Granted]
 }
 
 // Action returns the id of the action.
@@ -171,5 +201,5 @@ func (g *Gateway) Check(ctx context.Context, granted *Granted) (*Ticket, error) 
 			call.Paths = append(call.Paths, name)
 		}
 	}
-	return &Ticket{c, view, call}, nil
+	return &Ticket{c, view, call, granted.Released}, nil
 }

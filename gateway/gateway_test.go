@@ -34,6 +34,7 @@ func TestOutcomes(t *testing.T) {
 		{gateway.DispatchUnknown, gateway.DispatchUnknown, true, format.Confirmed},
 		{"", gateway.DispatchUnknown, false, format.Unresolved},
 		{gateway.Rejected, gateway.Rejected, false, format.Failed},
+		{gateway.Rejected, gateway.Rejected, true, format.Confirmed},
 	} {
 		id, order := f.approved()
 		f.result.Dispatch, f.effect = c.said, c.effect
@@ -98,6 +99,7 @@ func TestEveryCallOfARecoveryIsLost(t *testing.T) {
 	for n, name := range []string{"Unsettled", "Inquire", "Journal", "Observe", "Seal"} {
 		for _, landed := range []bool{false, true} {
 			id, order := f.approved()
+			f.result.Dispatch = gateway.DispatchUnknown
 			f.on("Inquire", func(*call) error { return errLost })
 			_, _ = f.gateway().Run(t.Context(), id)
 			if reports := testenv.Must(f.gateway().Recover(t.Context(), time.Hour)); len(reports) > 0 {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -15,74 +14,55 @@ import (
 	"github.com/countersign/countersign/internal/signed"
 )
 
-// A Report is what came of an action.
-type Report struct {
-	Action   attest.ID `json:"action"`
-	Dispatch Dispatch  `json:"dispatch"`
-	Outcome  string    `json:"outcome"` // confirmed, failed, unresolved or unobserved
-	Enforced bool      `json:"enforced"`
-	// Manifest is empty for a call that is only counted, which leaves no packet.
-	Manifest attest.ID `json:"manifest,omitempty"`
-	// Reason, Message and Reply are the target's; Message may also say why the
-	// probe did not answer.
-	Reason  attest.Reason `json:"reason,omitempty"`
-	Message string        `json:"message,omitempty"`
-	Reply   []byte        `json:"reply,omitempty"`
-}
-
-// Err returns nil if the gate was enforced, and the effect was confirmed or,
-// for a tool with no probe, acknowledged.
-func (r *Report) Err() error {
-	err := chain.Finding{Outcome: r.Outcome, Dispatch: string(r.Dispatch)}.Err()
-	switch {
-	case err == nil || r.Outcome == format.Unobserved && r.Dispatch == Acknowledged:
-		if !r.Enforced {
-			return attest.NotEnforced.Errorf("it ran under a binding in shadow, so its gate was not enforced")
-		}
-		return nil
-	case r.Message != "":
-		return fmt.Errorf("%w: %s", err, r.Message)
-	}
-	return err
-}
-
-func (r Result) dispatch() Dispatch {
-	if slices.Contains([]Dispatch{Acknowledged, Rejected, NotSent}, r.Dispatch) {
-		return r.Dispatch
-	}
-	return DispatchUnknown
-}
-
-// newReport reports a result that no probe has looked at.
-func newReport(c *chain.Chain, result Result) *Report {
-	r := &Report{
-		Action: c.Action.ID(), Dispatch: result.dispatch(), Outcome: format.Unobserved, Enforced: c.Enforced() == nil,
-		Reason: result.Reason, Message: result.Message, Reply: result.Reply,
-	}
-	if c.Outcome(string(r.Dispatch)) == format.Failed {
-		r.Outcome = format.Failed
-	}
-	return r
-}
-
 // sealTimeout bounds the account of a write, which goes on after its caller has left.
 const sealTimeout = 2 * time.Minute
 
 // Seal has the probe look at the target, and enters the account of a claimed
 // action in the log. Only whoever made the claim may say that the write was
-// rejected or not sent. It never writes to the target.
-func (g *Gateway) Seal(ctx context.Context, action attest.ID, result Result) (report *Report, err error) {
+// rejected or not sent. It never writes to the target. If it fails, the result
+// is kept for [Gateway.Recover].
+func (g *Gateway) Seal(ctx context.Context, action attest.ID, result Result) (*Report, error) {
+	room, err := g.answers.reserve(action)
+	if err != nil {
+		return g.seal(ctx, action, result) // the log is the only place left for it
+	}
+	defer room.close()
+	return g.keepAndSeal(ctx, room, action, result)
+}
+
+func (g *Gateway) keepAndSeal(ctx context.Context, room *slot, action attest.ID, result Result) (*Report, error) {
+	room.keep(result)
+	report, err := g.seal(ctx, action, result)
+	room.owed = room.owed && owed(result, report, err)
+	return report, err
+}
+
+func (g *Gateway) seal(ctx context.Context, action attest.ID, result Result) (report *Report, err error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), sealTimeout)
 	defer cancel()
 	for range 3 { // recovery may be sealing the same claim
-		if report, err = g.seal(ctx, action, result); attest.ReasonOf(err) != attest.Conflict {
+		var a *account
+		if a, err = g.inquire(ctx, action); err != nil {
+			return nil, err
+		}
+		if report, err = a.give(ctx, result); attest.ReasonOf(err) != attest.Conflict {
 			break
 		}
 	}
 	return report, err
 }
 
-func (g *Gateway) seal(ctx context.Context, action attest.ID, result Result) (*Report, error) {
+// An account is a claim of this gateway's, and what has been said of it so far.
+type account struct {
+	*Gateway
+	inquiry *Inquiry
+	view    *directory.View
+	key     *signed.Key
+	claim   *chain.Chain
+	last    *chain.Chain // of the latest manifest, or nil
+}
+
+func (g *Gateway) inquire(ctx context.Context, action attest.ID) (*account, error) {
 	inquiry, err := g.config.Authority.Inquire(ctx, action)
 	if err != nil {
 		return nil, err
@@ -91,55 +71,97 @@ func (g *Gateway) seal(ctx context.Context, action attest.ID, result Result) (*R
 	if err != nil {
 		return nil, err
 	}
-	c, err := chain.OpenClaim(view.Roots(), view.Gather(inquiry.Claim, inquiry.Statements), inquiry.Claim)
-	if err != nil {
+	a := &account{Gateway: g, inquiry: inquiry, view: view, key: key}
+	if a.claim, err = chain.OpenClaim(view.Roots(), view.Gather(inquiry.Claim, inquiry.Statements), inquiry.Claim); err != nil {
 		return nil, err
 	}
-	if c.Action.ID() != action {
+	if a.claim.Action.ID() != action {
 		return nil, attest.LinkMismatch.Errorf("the authority returned the claim of another action")
 	}
-	report := newReport(c, result)
-	last := new(format.Manifest)
-	if inquiry.Manifest != "" {
-		sealed, err := chain.OpenManifest(view.Roots(), view.Gather(inquiry.Manifest, inquiry.Statements), inquiry.Manifest)
-		if err != nil {
-			return nil, err
+	if inquiry.Manifest == "" {
+		return a, nil
+	}
+	if a.last, err = chain.OpenManifest(view.Roots(), view.Gather(inquiry.Manifest, inquiry.Statements), inquiry.Manifest); err != nil {
+		return nil, err
+	}
+	if a.last.Claim.ID() != a.claim.Claim.ID() {
+		return nil, attest.LinkMismatch.Errorf("the authority returned the manifest of another claim")
+	}
+	return a, a.last.CheckManifest()
+}
+
+// give seals what is now known, if that is more than the last manifest says.
+func (a *account) give(ctx context.Context, result Result) (*Report, error) {
+	report := newReport(a.claim, result)
+	dispatch, reason := string(report.Dispatch), result.code()
+	if a.last != nil {
+		last := a.last.Manifest.Body
+		if last.Dispatch != format.DispatchUnknown {
+			dispatch, reason = last.Dispatch, attest.Reason(last.Reason)
 		}
-		if err := sealed.CheckManifest(); err != nil || sealed.Claim.ID() != c.Claim.ID() {
-			return nil, cmp.Or(err, attest.LinkMismatch.Errorf("the authority returned the manifest of another claim"))
-		}
-		last = sealed.Manifest.Body
-		if last.Outcome != format.Unresolved || last.Dispatch != format.DispatchUnknown {
-			report.Dispatch = Dispatch(last.Dispatch)
-		}
-		if report.Manifest, report.Outcome = inquiry.Manifest, last.Outcome; last.Outcome != format.Unresolved {
-			return report, nil
+		if last.Outcome != format.Unresolved && last.Dispatch == dispatch {
+			return report.of(a.last), nil
 		}
 	}
-	if c.Outcome(string(report.Dispatch)) == format.Unresolved {
-		if observed, err := g.observe(ctx, view, inquiry); err != nil {
-			report.Message = cmp.Or(report.Message, "the probe did not answer: "+err.Error())
+	c := a.claim
+	if c.Outcome(dispatch) == format.Unresolved {
+		if observed, err := a.observe(ctx, a.view, a.inquiry); err != nil {
+			report.Message, report.unheard = cmp.Or(report.Message, "the probe did not answer: "+err.Error()), true
 		} else {
 			c = observed
 		}
 	}
-	m := c.NewManifest(key.Certificate.Certificate, string(report.Dispatch), g.config.Separation)
-	if m.Outcome == last.Outcome && m.Dispatch == last.Dispatch {
-		return report, nil // nothing new to say
+	if reason == attest.EffectCredited {
+		reason = "" // whether that still holds is for the authority to say again
 	}
-	m.Signer, m.Supersedes, m.Limitations = key.ID(), inquiry.Manifest, limitations(c)
-	if format.IsName(string(result.Reason)) {
-		m.Reason = string(result.Reason)
+	err := a.enter(ctx, c, dispatch, reason, report)
+	if attest.ReasonOf(err) == attest.EffectCredited {
+		// What the probe saw is no evidence about this write, so the account leaves it out.
+		report.Message = err.Error()
+		err = a.enter(ctx, a.claim, dispatch, attest.EffectCredited, report)
 	}
-	manifest, err := signed.Sign(m, key)
 	if err != nil {
 		return nil, err
 	}
-	if err := g.config.Authority.Seal(ctx, attest.NewSet(append(c.Account().Statements, manifest)...)); err != nil {
-		return nil, err
-	}
-	report.Manifest, report.Outcome = manifest.ID(), m.Outcome
 	return report, nil
+}
+
+// enter seals a manifest of c unless it would add nothing, and has the report say what stands.
+func (a *account) enter(ctx context.Context, c *chain.Chain, dispatch string, reason attest.Reason, report *Report) error {
+	m := c.NewManifest(a.key.Certificate.Certificate, dispatch, a.config.Separation)
+	m.Signer, m.Supersedes, m.Limitations, m.Reason = a.key.ID(), a.inquiry.Manifest, limitations(c), string(reason)
+	if !a.adds(c, m) {
+		if report.of(a.last); c.Observation != nil && m.Outcome == report.Outcome {
+			report.Seen = c.Seen()
+		}
+		return nil
+	}
+	manifest, err := signed.Sign(m, a.key)
+	if err != nil {
+		return err
+	}
+	if err := a.config.Authority.Seal(ctx, attest.NewSet(append(c.Account().Statements, manifest)...)); err != nil {
+		return err
+	}
+	report.Manifest, report.Outcome, report.Dispatch, report.Seen = manifest.ID(), m.Outcome, Dispatch(dispatch), c.Seen()
+	return nil
+}
+
+// adds reports whether a manifest of c says more than the last, and takes nothing back.
+func (a *account) adds(c *chain.Chain, m *format.Manifest) bool {
+	if a.last == nil {
+		return true
+	}
+	last := a.last.Manifest.Body
+	switch {
+	case last.Outcome == format.Confirmed || last.Outcome == format.Failed:
+		return m.Outcome == last.Outcome
+	case m.Outcome != last.Outcome || m.Dispatch != last.Dispatch:
+		return true
+	case c.Observation != nil:
+		return a.inquiry.Wanted || a.last.Observation == nil
+	}
+	return m.Reason == string(attest.EffectCredited) && (a.inquiry.Wanted || m.Reason != last.Reason)
 }
 
 // observe returns the claim's chain with a new observation.
@@ -182,30 +204,4 @@ func limitations(c *chain.Chain) []string {
 	}
 	slices.Sort(codes)
 	return codes
-}
-
-// Recover settles this gateway's claims that have no final outcome. It only
-// ever reads. A claim with no manifest is left to its claimant until it is
-// as old as patience.
-func (g *Gateway) Recover(ctx context.Context, patience time.Duration) ([]*Report, error) {
-	unsettled, err := g.config.Authority.Unsettled(ctx)
-	if err != nil {
-		return nil, err
-	}
-	var reports []*Report
-	var faults []error
-	for _, u := range unsettled {
-		if err := ctx.Err(); err != nil {
-			return reports, err
-		}
-		if !u.Sealed && patience > 0 && g.config.Now().Sub(u.ClaimedAt) < patience {
-			continue
-		}
-		if report, err := g.Seal(ctx, u.Action, Result{Dispatch: DispatchUnknown}); err != nil {
-			faults = append(faults, fmt.Errorf("action %s: %w", u.Action.Short(), err))
-		} else {
-			reports = append(reports, report)
-		}
-	}
-	return reports, errors.Join(faults...)
 }
