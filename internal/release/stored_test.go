@@ -114,13 +114,14 @@ func TestCommandsStillSayWhatTheySaid(t *testing.T) {
 }
 
 // holds checks that an answer has all that an older one had. Wording may
-// change, and so may the time of asking.
+// change, and so may the time of asking. An answer may also admit to more that
+// was taken on trust, or that a check had nothing to compare.
 func holds(t *testing.T, at string, is, was any) {
 	switch was := was.(type) {
 	case map[string]any:
 		members, _ := is.(map[string]any)
 		for name, member := range was {
-			if _, present := members[name]; !present || !slices.Contains([]string{"message", "at", "time"}, name) {
+			if _, present := members[name]; !present || !slices.Contains([]string{"message", "at", "time", "trusted"}, name) {
 				holds(t, at+"."+name, members[name], member)
 			}
 		}
@@ -134,7 +135,7 @@ func holds(t *testing.T, at string, is, was any) {
 			holds(t, at+"[]", items[i], was[i])
 		}
 	default:
-		if is != was {
+		if is != was && (was != "passed" || is != "not_run") {
 			t.Errorf("%s is %v, and was %v", at, is, was)
 		}
 	}
@@ -150,6 +151,8 @@ func TestAHomeCarriesOn(t *testing.T) {
 		h.Must("approve", l.Waiting, "--as", "alice", "--yes")
 		run(t, h, l.Waiting, "")
 		run(t, h, propose(h, "ord_90"), "") // on the standing decision
+		run(t, h, propose(h, "ord_91"), attest.BudgetExceeded)
+		h.Fails(1, attest.EffectKeyTaken, "propose", "payments.refund", "--arg", "order=ord_1", "--arg", "amount=1", "--arg", "currency=EUR", "--arg", "note=")
 		h.Must("policy", "check", filepath.Join(h.Dir, home.PolicyFile))
 		h.Must("export", l.Spent, "-o", "again.intoto.jsonl")
 		h.Must("verify", "again.intoto.jsonl", "--root", l.Root, "--state", "state.json")
