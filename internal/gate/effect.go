@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"maps"
 	"path"
 	"regexp"
@@ -66,11 +67,20 @@ func SameWrite(x, y format.Tool) bool {
 // keyValues returns the effect key's fields, each in the one spelling of what
 // reaches the target: 10.0 sent as a number is 10, and the file ./a is a.
 func keyValues(t format.Tool, fields map[string]string) map[string]string {
-	write, values := declared(t, "write"), map[string]string{}
+	numbers, values := map[string]bool{}, map[string]string{}
+	for _, found := range placeholder.FindAllString(declared(t, "write"), -1) {
+		if strings.HasSuffix(found, ":number}") {
+			numbers[argument(t, found)] = true
+		}
+	}
 	for _, name := range t.EffectKey {
 		value, field := fields[name], t.Fields[name]
-		if strings.Contains(write, "${"+name+":number}") || strings.Contains(write, "${"+field.From+":number}") {
+		if numbers[field.From] {
 			value = match.Shortest(value)
+		}
+		// A host serves a repository with and without this ending. A folder has one name.
+		if t.Merges() && name == "repo" && !path.IsAbs(value) {
+			value = strings.TrimSuffix(value, ".git")
 		}
 		if field.Path {
 			value = path.Clean(value)
@@ -83,16 +93,32 @@ func keyValues(t format.Tool, fields map[string]string) map[string]string {
 // writeKey names an effect by who sends what where. It returns "" for a target
 // that the binding does not describe.
 func writeKey(t format.Tool, values map[string]string) attest.ID {
-	write := declared(t, "write") + declared(t, "connector") + declared(t, "tool")
-	if write == "" && !t.Merges() {
+	kind, write := t.Target.Kind, sent(t)+declared(t, "connector")+declared(t, "tool")
+	if t.Merges() {
+		kind = "merge" // every kind makes the same push
+	} else if write == "" {
 		return ""
 	}
 	write, unsent := fill(t, write, values)
-	parts := []string{"", t.Gateway, t.Target.Kind, write} // no tool's name is empty
+	parts := []string{"", t.Gateway, kind, write} // no tool's name is empty
 	for _, pointer := range slices.Sorted(maps.Keys(unsent)) {
 		parts = append(parts, pointer, unsent[pointer])
 	}
 	return sum(parts...)
+}
+
+// sent returns a declared write as JSON in one spelling, without the part that
+// only says how to read the answer.
+func sent(t format.Tool) string {
+	var write map[string]any
+	if json.Unmarshal([]byte(declared(t, "write")), &write) != nil {
+		return ""
+	}
+	delete(write, "rejected")
+	method, _ := write["method"].(string)
+	write["method"] = cmp.Or(strings.ToUpper(method), "POST")
+	data, _ := format.NewObject(write) // it came out of JSON
+	return string(data)
 }
 
 // Reading names where an action's probe looks and what it must see there. No
@@ -119,6 +145,16 @@ func declared(t format.Tool, member string) string {
 
 var placeholder = regexp.MustCompile(`\$\$\{|\$\{[^}]*\}`)
 
+// argument returns the place in the arguments that a placeholder is filled
+// from, or "". Several names can stand for one place.
+func argument(t format.Tool, found string) string {
+	name := strings.TrimSuffix(strings.TrimSuffix(found[2:], "}"), ":number")
+	if strings.HasPrefix(name, "/") {
+		return name
+	}
+	return t.Fields[name].From
+}
+
 // fill puts the values of fields in their placeholders, and blanks the others.
 // It also returns, by their place in the arguments, those that have no placeholder.
 func fill(t format.Tool, template string, values map[string]string) (filled string, unused map[string]string) {
@@ -128,12 +164,12 @@ func fill(t format.Tool, template string, values map[string]string) (filled stri
 	}
 	names := slices.Sorted(maps.Keys(values))
 	filled = placeholder.ReplaceAllStringFunc(template, func(found string) string {
-		named := strings.TrimSuffix(strings.TrimSuffix(found[2:], "}"), ":number")
-		i := slices.IndexFunc(names, func(name string) bool { return named == name || named == t.Fields[name].From })
-		if i < 0 {
+		from := argument(t, found)
+		i := slices.IndexFunc(names, func(name string) bool { return t.Fields[name].From == from })
+		if from == "" || i < 0 {
 			return "${}"
 		}
-		delete(unused, t.Fields[names[i]].From)
+		delete(unused, from)
 		quoted, _ := jsontext.AppendQuote(nil, values[names[i]]) // it came out of JSON
 		return string(quoted[1 : len(quoted)-1])
 	})
