@@ -79,6 +79,18 @@ type Answer struct {
 	Repeated, Heard bool
 }
 
+// InDoubt reports whether the call was sent, and nobody knows what came of it.
+// An error's body settles nothing: a proxy writes one after the target has acted.
+func (a *Answer) InDoubt() bool {
+	if !spent(a.Status) || a.State == format.Confirmed || a.State == format.Failed {
+		return false
+	}
+	if a.State == api.Counted && a.Report != nil {
+		return a.Report.Dispatch != format.Acknowledged && a.Report.Outcome != format.Failed
+	}
+	return a.State != format.Unobserved || a.Dispatch != format.Acknowledged
+}
+
 // Reach returns the tools that the actor can ask for now.
 func (a *Agent) Reach(ctx context.Context) (map[string]format.Tool, error) {
 	view, key, err := a.Directory.Identity(ctx, a.Key, format.RoleActor)
@@ -138,10 +150,14 @@ func (a *Agent) Call(ctx context.Context, tool format.Tool, c Call) (*Answer, er
 func (a *Agent) resume(ctx context.Context, n *note, p client.Planner) (*api.Status, error) {
 	if n.Action != "" {
 		status, err := a.Authority.Status(ctx, n.Action)
+		lost := attest.ReasonOf(err) == attest.NotFound
 		switch {
-		case attest.ReasonOf(err) == attest.NotFound: // a restore lost it, and voided its decisions
-		case err != nil:
+		case err != nil && !lost:
 			return nil, err
+		case n.Spent && (lost || !spent(status)):
+			return nil, attest.ActionSpent.Errorf("this same call was already sent as action %s, which a restore of the ledger has lost. "+
+				"It may have taken effect, and was not sent again: tell the user", n.Action.Short())
+		case lost: // a restore lost it, and voided its decisions
 		case spent(status) && !n.once:
 		case status.State == api.Refused && status.Obstacle.Reason != attest.ActionRefused:
 			// Its certificate or binding is gone, and a new action may do better.
@@ -197,10 +213,9 @@ func (a *Agent) settle(ctx context.Context, n *note, answer *Answer) error {
 	case answer.State == format.Failed || r != nil && r.Outcome == format.Failed, spent(answer.Status) && !n.once:
 		return n.forget() // it had no effect, so another try is safe
 	}
-	n.Report = r
+	n.Report, n.Spent = r, spent(answer.Status)
 	// While nobody knows whether it took effect, or its caller has not heard, it stands for good.
-	known := answer.State == api.Refused || answer.State == format.Confirmed || answer.Dispatch == format.Acknowledged || r != nil && len(r.Reply) > 0
-	if known && ctx.Err() == nil && !answer.Heard {
+	if !answer.InDoubt() && ctx.Err() == nil && !answer.Heard {
 		n.Until = format.At(a.Now().Add(a.Window))
 	}
 	return n.save()

@@ -21,7 +21,7 @@ import (
 
 const (
 	recordVersion = 1
-	// memory is how long a call that nobody repeats is remembered.
+	// memory is how long a call that nobody repeats is remembered, unless it may have taken effect.
 	memory = 30 * 24 * time.Hour
 )
 
@@ -31,6 +31,8 @@ type record struct {
 	Action  attest.ID       `json:"action"`
 	Report  *gateway.Report `json:"report,omitempty"`
 	Until   format.Time     `json:"until,omitzero"` // from then the same call is a new one
+	Spent   bool            `json:"spent,omitzero"` // the action was seen to be spent, whatever a ledger says later
+	Spare   bool            `json:"spare,omitzero"` // no effect can be doubled by losing this record
 }
 
 // A note is the record of one call, if it has one.
@@ -84,7 +86,7 @@ func (n *note) load(now format.Time) error {
 }
 
 func (n *note) save() error {
-	n.Version = recordVersion
+	n.Version, n.Spare = recordVersion, !n.once
 	data, err := json.Marshal(n.record)
 	if err == nil {
 		err = textfile.Replace(n.path, data, 0o600)
@@ -112,8 +114,8 @@ func (n *note) fault(err error) error {
 	return attest.Unavailable.Errorf("cannot remember the call in %s: %v", n.path, err)
 }
 
-// Sweep removes the notes that no call has touched for a long time. It looks at
-// most once a day, so it is cheap to call.
+// Sweep removes the notes that no call has touched for a long time, and that
+// guard no effect. It looks at most once a day, so it is cheap to call.
 func (a *Agent) Sweep() {
 	mark := filepath.Join(a.Dir, "swept")
 	if info, err := os.Stat(mark); err == nil && time.Since(info.ModTime()) < 24*time.Hour || os.WriteFile(mark, []byte("\n"), 0o600) != nil {
@@ -126,8 +128,18 @@ func (a *Agent) Sweep() {
 		if strings.HasSuffix(path, ".lock") {
 			life = 24 * time.Hour
 		}
-		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > life {
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > life && !guards(path) {
 			_ = os.Remove(path) // the next sweep tries again
 		}
 	}
+}
+
+// guards reports whether a file may be all that keeps a call from running twice.
+func guards(path string) bool {
+	if !strings.HasSuffix(path, ".json") {
+		return false
+	}
+	var r record
+	data, err := os.ReadFile(path)
+	return err != nil || json.Unmarshal(data, &r) != nil || !r.Spare && r.Until == 0
 }

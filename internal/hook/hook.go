@@ -58,7 +58,7 @@ func (e *Event) Handle(ctx context.Context, a *agent.Agent) error {
 	if err != nil {
 		return err
 	}
-	use := agent.Use{ID: e.Session + " " + e.Use, Tool: e.Tool, Arguments: arguments}
+	use := agent.Use{ID: e.Session + " " + e.Use, Tool: e.Tool, Arguments: arguments, Remote: strings.HasPrefix(e.Tool, "mcp__")}
 	switch e.Name {
 	case after:
 		return a.Ran(ctx, use, "")

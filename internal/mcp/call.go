@@ -65,7 +65,10 @@ func (s *Server) callTool(ctx context.Context, p *sdk.CallToolParamsRaw) *sdk.Ca
 		// The model may mean to do it again, and must not take the old success for a new one.
 		result.IsError, result.StructuredContent = true, nil
 	}
-	if answer.Repeated {
+	if answer.Repeated && answer.InDoubt() {
+		result.Content = append(result.Content, say("this same call was already sent as action %s, may have taken effect, and was not run again. "+
+			"Tell the user. Only if they want it sent once more, add the argument %q: %[1]q.", answer.Action.Short(), againArgument)...)
+	} else if answer.Repeated {
 		result.Content = append(result.Content, say("this same call already ran as action %s, and was not run again. To do it once more on purpose, add the argument %q: %[1]q.",
 			answer.Action.Short(), againArgument)...)
 	}
@@ -113,8 +116,14 @@ func resultOf(tool format.Tool, a *agent.Answer) *sdk.CallToolResult {
 		// An error, since a client would hold a success to the tool's output schema.
 		return &sdk.CallToolResult{IsError: true, Content: say("the reply to action %s is not at hand. Its state is %s.", a.Action.Short(), a.State)}
 	case tool.Target.Kind == upstream.Kind && json.Unmarshal(r.Reply, result) == nil:
-		if result.Content = append([]sdk.Content{}, result.Content...); a.State == format.Unresolved && !result.IsError {
+		result.Content = append([]sdk.Content{}, result.Content...)
+		switch {
+		case !result.IsError && a.State == format.Unresolved:
 			result.Content = append(result.Content, say("the probe has not seen the effect of action %s, so it is unresolved.", a.Action.Short())...)
+		case result.IsError && a.State == format.Confirmed:
+			result.Content = append(result.Content, say("despite this error, the probe has seen the effect of action %s. Do not try it again.", a.Action.Short())...)
+		case result.IsError && a.InDoubt() && tool.Class != format.ClassRead:
+			result.Content = append(result.Content, say("despite this error, action %s may have taken effect. Tell the user before you try it again.", a.Action.Short())...)
 		}
 		return result
 	}

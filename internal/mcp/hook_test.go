@@ -98,6 +98,31 @@ func TestAnApprovedHostCallRunsOnce(t *testing.T) {
 	h.Must("audit", h.Path("export"), "--root", h.Root)
 }
 
+func TestAHostsMCPWriteInDoubtIsNotSentAgain(t *testing.T) {
+	h := clitest.Init(t, "--approver", "alice")
+	h.Publish(`
+tools: [{id: mcp__shop__pay, class: write-internal}, {id: mcp__shop__list, class: read}, {id: Bash, class: write-source}]
+gatedPermission: {id: all, version: 1, capabilities: [mcp__shop__pay, mcp__shop__list, Bash], gate: {decisions: standing}}`)
+	stand(t, h, "all")
+	hook := func(name, use, tool, says string) string {
+		t.Helper()
+		return wantHook(t, h, event(name, use, tool, `{"order":"o1"}`), says)
+	}
+	for _, tool := range []string{"mcp__shop__list", "Bash", "mcp__shop__pay"} {
+		hook("PreToolUse", "1", tool, "")
+		hook("PostToolUse", "1", tool, "")
+		hook("PreToolUse", "2", tool, "")
+		hook("PostToolUseFailure", "2", tool, "")
+	}
+	hook("PreToolUse", "3", "mcp__shop__list", "")
+	hook("PreToolUse", "3", "Bash", "")
+	said := hook("PreToolUse", "3", "mcp__shop__pay", "may have taken effect")
+
+	h.Must("release", regexp.MustCompile(`release (\w+)`).FindStringSubmatch(said)[1], "--as", "alice", "--reason", "the shop has no such payment")
+	hook("PreToolUse", "4", "mcp__shop__pay", "")
+	hook("PreToolUse", "5", "mcp__shop__pay", "may have taken effect") // the host never said how 4 ended
+}
+
 func TestAHostCallCannotMeetADemandForPackets(t *testing.T) {
 	h := hookedHome(t)
 	h.Publish(strings.ReplaceAll(strings.Replace(h.Read("home/policy.yaml"), "    validity:", "    packets: true\n    validity:", 1), "version: 1", "version: 2"))

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -13,6 +14,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/agent"
 	"github.com/countersign/countersign/internal/clitest"
 	"github.com/countersign/countersign/internal/servicetest"
 	"github.com/countersign/countersign/internal/target/upstream"
@@ -189,12 +191,78 @@ func TestWhatAServerDoesWithAWrite(t *testing.T) {
 		d.wantPuts(i + 1)
 	}
 
-	d.republish("digests:", "errors_reject: true\n      digests:")
-	stand(t, d.Home, "notes-write")
-	d.notes.whenPut(func() *sdk.CallToolResult { return failure("disk full") })
-	m.call("put", putB).want(t, "failed", "", "disk full")
+	for _, rejects := range []string{"rejected: [disk full]", "errors_reject: true"} {
+		d.republish("digests:", rejects+"\n      digests:")
+		stand(t, d.Home, "notes-write")
+		d.notes.whenPut(func() *sdk.CallToolResult { return failure("sorry, disk full") })
+		m.call("put", putB).want(t, "failed", "", "disk full")
+		d.notes.whenPut(func() *sdk.CallToolResult { return failure("timed out") })
+		other := m.call("put", fmt.Sprintf(`{"key":%q,"text":"x"}`, rejects))
+		if (other.State == "failed") != (rejects == "errors_reject: true") {
+			t.Errorf("with %s, another error gives %+v", rejects, other)
+		}
+	}
 	d.notes.whenPut(nil)
 	m.call("put", putB).want(t, "confirmed", "", "stored b")
+}
+
+func TestACallInDoubtIsNeverSentAgainUnasked(t *testing.T) {
+	for name, c := range map[string]struct {
+		reply  *sdk.CallToolResult
+		probed bool
+		class  string
+		state  string
+	}{
+		"an error with a body":       {failure("504 Gateway Timeout"), true, "irreversible", "unresolved"},
+		"a success that is not seen": {text("queued"), true, "irreversible", "unresolved"},
+		"an error with no probe":     {failure("504 Gateway Timeout"), false, "irreversible", "unobserved"},
+		"an error with no packet":    {failure("504 Gateway Timeout"), false, "write-internal", "counted"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			d := newDesk(t, stateless)
+			if !c.probed {
+				d.policy = strings.Replace(d.policy, "read: {tool", "# {tool", 1)
+			}
+			d.policy = strings.Replace(d.policy, "class: irreversible", "class: "+c.class, 1)
+			d.republish("decisions: exact", "decisions: standing")
+			stand(t, d.Home, "notes-write")
+			d.notes.whenPut(func() *sdk.CallToolResult { return c.reply })
+			m := d.serve(stateless)
+			if first := m.call("put", putB).want(t, c.state, "", ""); first.IsError && !strings.Contains(first.Text, "may have taken effect") {
+				t.Errorf("the model is told %q", first.Text)
+			}
+			d.Advance(time.Hour)
+			m.call("put", putB).want(t, c.state, "", "may have taken effect, and was not run again")
+
+			calls, longAgo := d.Path("home/calls"), time.Now().AddDate(-1, 0, 0)
+			for _, file := range testenv.Must(filepath.Glob(calls + "/*")) {
+				if err := os.Chtimes(file, longAgo, longAgo); err != nil {
+					t.Fatal(err)
+				}
+			}
+			(&agent.Agent{Dir: calls}).Sweep()
+			m.call("put", putB).want(t, c.state, "", "was not run again")
+			d.wantPuts(1)
+
+			m.call("put", `{"key":"b","text":"a private text","countersign_again":"yes"}`)
+			d.wantPuts(2)
+		})
+	}
+}
+
+func TestACallThatTheLedgerHasLostIsNotSentAgain(t *testing.T) {
+	first, second := newDesk(t, stateless), newDesk(t, stateless)
+	for _, d := range []*desk{first, second} {
+		d.republish("decisions: exact", "decisions: standing")
+		stand(t, d.Home, "notes-write")
+	}
+	first.notes.whenPut(func() *sdk.CallToolResult { return failure("504") })
+	first.serve(stateless).call("put", putB).want(t, "unresolved", "", "")
+	if err := os.CopyFS(second.Path("home/calls"), os.DirFS(first.Path("home/calls"))); err != nil {
+		t.Fatal(err)
+	}
+	second.serve(stateless).call("put", putB).want(t, "", attest.ActionSpent, "may have taken effect")
+	second.wantPuts(0)
 }
 
 func TestARefusalIsNotAskedAgain(t *testing.T) {

@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json" // the SDK's types are written for it
 	"errors"
-	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -130,7 +129,7 @@ func (r *request) Send(ctx context.Context) gateway.Result {
 		result.Message = secrets.Quote(err.Error())
 	case called == nil || !called.IsError:
 		result.Dispatch = gateway.Acknowledged
-	case r.spec.ErrorsReject:
+	case r.spec.ErrorsReject || mentions(textOf(called), r.spec.Rejected):
 		result.Dispatch, result.Reason, result.Message = gateway.Rejected, attest.TargetRefused, secrets.Quote(textOf(called))
 	default:
 		// A tool can fail after it wrote, so only the policy can call its error a no.
@@ -195,7 +194,7 @@ func (d *Driver) Read(ctx context.Context, q *probe.Query) (*probe.Reading, erro
 		return s.Read.Pick(text, secrets)
 	}
 	// A server reports a missing file and its own failure in the same way.
-	if slices.ContainsFunc(s.Read.Absent, func(absent string) bool { return strings.Contains(text, absent) }) {
+	if mentions(text, s.Read.Absent) {
 		return &probe.Reading{Raw: []byte(secrets.Redact(text))}, nil
 	}
 	return nil, attest.Unavailable.Errorf("%s answered the probe with an error that the read does not list under absent: %s", s.Read.Tool, secrets.Quote(text))

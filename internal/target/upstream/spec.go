@@ -37,6 +37,8 @@ type Spec struct {
 	// Digests are text arguments whose SHA-256 is a field, so that a probe can
 	// confirm a text that no packet should show.
 	Digests []string `json:"digests"`
+	// Rejected are texts, one of which is in an error that means that nothing was done.
+	Rejected []string `json:"rejected"`
 	// ErrorsReject says that the tool has no effect when it reports an error.
 	ErrorsReject bool  `json:"errors_reject"`
 	Read         *read `json:"read"`
@@ -74,14 +76,23 @@ func parse(data []byte) (*Spec, error) {
 		return nil, attest.BadInput.Errorf("it needs exactly one of tool, prompt and `resources: true`")
 	case named != (s.Pin != "") || s.Read != nil && (s.Read.Tool == "" || s.Read.Pin == ""):
 		return nil, attest.BadInput.Errorf("a tool, a prompt and a read each need a name and the pin that `countersign mcp draft` prints, and resources take none")
-	case s.Tool == "" && (s.Read != nil || s.Digests != nil):
-		return nil, attest.BadInput.Errorf("only a tool takes read and digests")
+	case s.Tool == "" && (s.Read != nil || s.Digests != nil || s.Rejected != nil):
+		return nil, attest.BadInput.Errorf("only a tool takes read, digests and rejected")
+	case slices.ContainsFunc(s.Rejected, blank):
+		return nil, attest.BadInput.Errorf("an empty text under rejected would take every error for a refusal: give words of the server's message")
 	case s.Read != nil && s.Read.Tool == s.Tool && (s.Read.Connector == "" || s.Read.Connector == s.Connector):
 		return nil, attest.BadInput.Errorf("its read would call %s again: name a tool that only reads", s.Tool)
-	case s.Read != nil && slices.ContainsFunc(s.Read.Absent, func(text string) bool { return strings.TrimSpace(text) == "" }):
+	case s.Read != nil && slices.ContainsFunc(s.Read.Absent, blank):
 		return nil, attest.BadInput.Errorf("an empty text under absent would take every error for absence: give words of the server's message")
 	}
 	return s, nil
+}
+
+func blank(text string) bool { return strings.TrimSpace(text) == "" }
+
+// mentions reports whether a server's message holds one of a policy's texts.
+func mentions(message string, texts []string) bool {
+	return slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(message, text) })
 }
 
 // Define checks a declaration, and returns what follows from it.

@@ -2,14 +2,19 @@ package upstream
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/gateway"
@@ -113,6 +118,31 @@ func TestACallThatTimesOutMayHaveLanded(t *testing.T) {
 	a.Send(a.Prepare(), gateway.DispatchUnknown)
 }
 
+func TestTheSDKSendsACallOnceWhateverTheStatus(t *testing.T) {
+	server := mcp.NewServer(&mcp.Implementation{Name: "old"}, nil)
+	server.AddTool(&mcp.Tool{Name: "echo", InputSchema: map[string]any{"type": "object"}}, nil)
+	handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{Stateless: true})
+	for _, status := range []int{307, 401, 404, 429, 500, 502, 503, 504} {
+		var calls atomic.Int64
+		proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			body, _ := io.ReadAll(r.Body)
+			if r.Body = io.NopCloser(bytes.NewReader(body)); !bytes.Contains(body, []byte("tools/call")) {
+				handler.ServeHTTP(w, r)
+				return
+			}
+			calls.Add(1)
+			w.Header().Set("Location", "/")
+			w.Header().Set("Retry-After", "0")
+			http.Error(w, "try again", status)
+		}))
+		t.Cleanup(proxy.Close)
+		a := echo(t, driver(t, Server{URL: proxy.URL}))
+		if a.Send(a.Prepare(), gateway.DispatchUnknown); calls.Load() != 1 {
+			t.Errorf("after %d, the server has %d calls", status, calls.Load())
+		}
+	}
+}
+
 func TestAServerThatFailsSaysWhyButNotItsSecret(t *testing.T) {
 	t.Setenv("KEPT", "s3cret")
 	s := old(t, "broken")
@@ -144,6 +174,7 @@ func TestBadDeclarations(t *testing.T) {
 		`"connector":"c","tool":"t"`:                                        "the pin",
 		`"connector":"c","resources":true,` + pin:                           "the pin",
 		tool + `,"read":{"tool":"r"}`:                                       "the pin",
+		tool + `,"rejected":[" "]`:                                          "every error",
 		tool + `,"retry":true`:                                              "unknown",
 		`"connector":"c","resources":true,"digests":["a"]`:                  "only a tool",
 		tool + `,"read":{"tool":"t",` + pin + `}`:                           "only reads",
