@@ -118,30 +118,35 @@ func (a *app) policyShowCommand() *cobra.Command {
 
 func (a *app) policyDiffCommand() *cobra.Command {
 	var from string
+	var afresh *[]string
 	const example = "countersign policy diff\ncountersign policy diff policy/ --from ../main/policy/"
 	c := command("diff [PATH]", "Say whether a policy narrows or widens what is published", example, 0, 1, func(args []string) error {
 		next, err := a.compilePolicy(args)
 		if err != nil {
 			return err
 		}
-		before, err := a.baseline(from)
+		diff, err := a.policyDiff(from, next, *afresh)
 		if err != nil {
 			return err
 		}
-		diff := policy.Plan(before, next)
 		if err := a.result(diff, diff.String()); err != nil {
 			return err
 		}
 		return diff.Err()
 	})
 	c.Flags().StringVar(&from, "from", "", "compare with the policy at this `path` instead; needs no home")
+	afresh = afreshFlag(c)
 	return c
 }
 
-// baseline returns the bindings of the policy at path, or else the published ones.
-func (a *app) baseline(path string) ([]*format.Binding, error) {
+// policyDiff compares next with the policy at path, or else with what is published.
+func (a *app) policyDiff(path string, next []*format.Binding, afresh []string) (*policy.Diff, error) {
 	if path != "" {
-		return a.compilePolicy([]string{path})
+		before, err := a.compilePolicy([]string{path})
+		if err != nil {
+			return nil, err
+		}
+		return policy.Plan(before, next), nil
 	}
 	h, err := a.homeAsItIs()
 	if err != nil {
@@ -151,5 +156,5 @@ func (a *app) baseline(path string) ([]*format.Binding, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.Published(), nil
+	return planPolicy(c, next, afresh), nil
 }

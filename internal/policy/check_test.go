@@ -304,5 +304,47 @@ tools:
 	}
 }
 
+func TestEachFieldThatIsReadIsCompared(t *testing.T) {
+	pin := string(format.Sum(nil))
+	for _, target := range []string{
+		`{kind: command, write: {argv: [pay, "${amount}"]}, read: {argv: [get], fields: FIELDS}}`,
+		`{kind: http, write: {url: "https://a.test/${amount}"}, read: {url: "https://a.test/", fields: FIELDS}}`,
+		`{kind: mcp, connector: c, tool: pay, pin: "` + pin + `", read: {tool: get, pin: "` + pin + `", arguments: {a: "${amount}"}, fields: FIELDS}}`,
+	} {
+		for _, c := range []struct{ fields, more, says string }{
+			{"{amount: /a}", "", ""},
+			{"{amount: /a, paid: /p}", "", "`paid: {field: NAME}` with one of amount"},
+			{"{amount: /a, <<: {paid: /p}}", "", "compares it with nothing"},
+			{"{amount: /a, paid: /p}", "expect: {paid: {field: amount}}", ""},
+			{"{amount: /a, status: /s}", "failure: {status: declined}", "expects nothing of status"},
+			{"{status: /s}", "expect: {status: {literal: paid}}, failure: {status: [declined, paid]}", "both the expected"},
+			{"{status: /s}", "expect: {status: {literal: paid}}, failure: {status: []}", "has no value"},
+			{"{status: /s}", "expect: {status: {literal: paid}}, failure: {status: declined}", ""},
+		} {
+			text := "connectors: [{id: c, status: approved}]\ntools: [{id: pay, target: " + strings.Replace(target, "FIELDS", c.fields, 1) + ", " + c.more + "}]"
+			if err := parse(text).Check(nil).Err(); (err == nil) != (c.says == "") || err != nil && !strings.Contains(err.Error(), c.says) {
+				t.Errorf("%s\ngot %v, want %q", text, err, c.says)
+			}
+		}
+	}
+}
+
+func TestAFailureIsCompiledAndNeedsAProbe(t *testing.T) {
+	const text = `
+tools:
+  - id: pay
+    target: {kind: command, write: {argv: [pay]}, read: {argv: [get], fields: {status: /status}}}
+    expect: {status: {literal: paid}}
+    failure: {status: [void, declined]}
+gatedPermission: {id: pay, version: 1, capabilities: [pay]}`
+	if got := compile(t, parse(text))[0].Tools["pay"].Failure["status"]; join(got) != "declined, void" {
+		t.Errorf("the failures are %q", got)
+	}
+	blind := edit(t, text, ", read: {argv: [get], fields: {status: /status}}", "", "expect:", "#")
+	if got := failedCodes(parse(blind).Check(nil)); got != codeTool {
+		t.Errorf("with no read: got %q", got)
+	}
+}
+
 // Check returns the findings of [Policy.Report], without asking git for a commit.
 func (p *Policy) Check(live map[string][]string) Findings { return p.build(live).Findings }

@@ -25,10 +25,11 @@ func (c *Change) compare(a, b *format.Binding) {
 	c.set("stop", a.Stop, b.Stop, Narrows, Widens)
 	c.set("the Rule of Two combination", a.Combination, b.Combination, Narrows, Widens)
 	c.set("capabilities", a.Capabilities, b.Capabilities, Explicit, Explicit)
+	c.set("formerly", a.Formerly, b.Formerly, Narrows, Explicit) // the ledger keeps a name that is dropped
 	c.differs(Explicit, "the host matrix", a.Hosts, b.Hosts)
 	c.differs(Explicit, "known_bypasses", bypassesOf(a), bypassesOf(b))
 	c.others("", *content(a), *content(b), "Tools", "Match", "Gate", "Evidence", "Enforcement", "Packets",
-		"MaxDuration", "MaxEffects", "Qualified", "Stop", "Combination", "Capabilities", "Hosts", "Ext", "Version")
+		"MaxDuration", "MaxEffects", "Qualified", "Stop", "Combination", "Capabilities", "Formerly", "Hosts", "Ext", "Version")
 	if len(c.Details) == 0 {
 		c.note(Explicit, "only the version changes")
 	}
@@ -94,7 +95,8 @@ func (c *Change) compareTools(a, b map[string]format.Tool) {
 		ranked(c, id+" protected", x.Protected, y.Protected, false, true)
 		c.set(id+" tags", x.Tags, y.Tags, Explicit, Explicit) // what they cause shows in the combination
 		c.differs(Explicit, id+" consequence", x.Consequence, y.Consequence)
-		c.others(id+" ", x, y, "Profiles", "Protected", "Tags", "Consequence")
+		c.set(id+" formerly", x.Formerly, y.Formerly, Narrows, Explicit)
+		c.others(id+" ", x, y, "Profiles", "Protected", "Tags", "Consequence", "Formerly")
 	}
 }
 

@@ -39,6 +39,9 @@ type Diff struct {
 	Retire  []string          `json:"-"` // names that are gone
 	Changes []Change          `json:"changes"`
 	Refused []string          `json:"refused,omitempty"` // why it cannot be published
+	Afresh  []string          `json:"afresh,omitempty"`  // the keys and budgets that are given up on purpose
+
+	current, next []*format.Binding
 }
 
 // A Change is all that differs in one binding.
@@ -65,7 +68,7 @@ func (c *Change) note(effect Effect, what string, args ...any) {
 // differs only in where it came from is left alone, since publishing it again
 // would void the decisions made under it.
 func Plan(published, next []*format.Binding) *Diff {
-	d := &Diff{}
+	d := &Diff{current: published, next: next}
 	before, after := byName(published), byName(next)
 	for _, name := range union(sortedKeys(before), sortedKeys(after)) {
 		a, b := before[name], after[name]
@@ -201,8 +204,13 @@ func (d *Diff) checkBypasses(published []*format.Binding) {
 		}
 	}
 	for _, b := range d.Publish {
-		for _, id := range intersect(sortedKeys(b.Tools), sortedKeys(known)) {
-			if added := minus(bypassesOf(b)[id], known[id]); len(added) > 0 {
+		for _, id := range sortedKeys(b.Tools) {
+			names := intersect(union(b.Tools[id].Formerly, []string{id}), sortedKeys(known))
+			added := bypassesOf(b)[id]
+			for _, name := range names {
+				added = minus(added, known[name])
+			}
+			if len(names) > 0 && len(added) > 0 {
 				d.Refused = append(d.Refused, visible.Line(fmt.Sprintf(
 					"known_bypasses may only shrink, and %s gains %s: close the path, or retire %s first", id, join(added), b.Name)))
 			}
@@ -240,6 +248,9 @@ func (d *Diff) String() string {
 		for _, detail := range c.Details {
 			fmt.Fprintf(&b, "    %-14s  %s\n", detail.Effect, detail.What)
 		}
+	}
+	for _, what := range d.Afresh {
+		fmt.Fprintf(&b, "afresh: %s\n", what)
 	}
 	return b.String()
 }

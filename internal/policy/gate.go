@@ -19,6 +19,7 @@ func (c *compiler) compileTerms(u *unit, t *terms) {
 	u.MaxEffects = t.Validity.MaxEffects
 	u.Qualified = union(t.Preconditions.Qualification)
 	u.Stop = union(t.Stop)
+	u.Formerly = c.formerNames(u.source, u.Name, t.Formerly)
 	if text := t.Validity.MaxDuration; text != "" {
 		if u.MaxDuration = seconds(text); u.MaxDuration <= 0 {
 			c.fail(u.at("validity", "maxDuration"), codeValue, "%.60q is not a duration of a second or more", text).

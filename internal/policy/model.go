@@ -69,6 +69,8 @@ type tool struct {
 	Fields      map[string]*field       `key:"fields" doc:"The arguments that policy can match and evidence shows."`
 	EffectKey   []string                `key:"effect_key,nonempty" doc:"Fields that name one effect, which can happen once."`
 	Expect      map[string]*expectation `key:"expect" doc:"What the probe must see, by observed field."`
+	Failure     map[string][]string     `key:"failure" doc:"By observed field, the values which mean that the write will never land."`
+	Formerly    []string                `key:"formerly" doc:"Its earlier ids, whose effect keys it keeps."`
 	Gateway     string                  `key:"gateway" doc:"The principal that writes."`
 	Probe       string                  `key:"probe" doc:"The principal that observes."`
 	Bypasses    []string                `key:"bypasses" doc:"Ways to reach it without the gateway."`
@@ -209,6 +211,7 @@ type terms struct {
 	Escalation    escalation    `key:"escalation"`
 	Stop          []string      `key:"stop" doc:"Conditions that end its decisions."`
 	Enforcement   string        `key:"enforcement" enum:"enforcement"`
+	Formerly      []string      `key:"formerly" doc:"Its earlier names, whose budgets it goes on spending."`
 }
 
 type attach struct {

@@ -27,7 +27,10 @@ func (c *compiler) compileTools() {
 		if ok {
 			c.describe(t, &compiled)
 			c.assign(t, &compiled)
+			c.checkCompared(t, &compiled)
+			c.nameFailures(t, &compiled)
 		}
+		compiled.Formerly = c.formerNames(&t.source, t.ID, t.Formerly)
 		c.permit(t, &compiled)
 		c.tools[id] = compiled
 	}
@@ -201,15 +204,47 @@ func (c *compiler) assign(t *tool, compiled *format.Tool) {
 		c.fail(t.at("gateway"), codeTool, "the tool %s has a gateway and no target", t.ID).fix("Give it a target, or remove gateway.")
 	}
 	observable := t.Target != nil && targets.Observable(compiled.Target.Kind, compiled.Target.Spec)
-	switch expects := len(compiled.Expect) > 0; {
-	case observable && expects:
-		if compiled.Probe = cmp.Or(t.Probe, defaultProbe); compiled.Probe == compiled.Gateway {
-			c.fail(t.at("probe"), codeTool, "%s would observe its own writes", compiled.Gateway).fix("Name another principal as the probe.")
+	if !observable {
+		if len(compiled.Expect)+len(t.Failure) > 0 || t.Probe != "" {
+			c.fail(t.at("expect"), codeTool, "nothing can observe the tool %s", t.ID).fix("Give its target a read, or remove expect, failure and probe.")
 		}
-	case observable:
-		c.fail(t.at("target"), codeTool, "the tool %s has a read, and expects nothing of it", t.ID).fix("Add expect.")
-	case expects || t.Probe != "":
-		c.fail(t.at("expect"), codeTool, "nothing can observe the tool %s", t.ID).fix("Give its target a read, or remove expect and probe.")
+		return
+	}
+	if compiled.Probe = cmp.Or(t.Probe, defaultProbe); compiled.Probe == compiled.Gateway {
+		c.fail(t.at("probe"), codeTool, "%s would observe its own writes", compiled.Gateway).fix("Name another principal as the probe.")
+	}
+}
+
+// checkCompared refuses a field that is read and compared with nothing, since a
+// packet would show it beside "confirmed" whatever its value.
+func (c *compiler) checkCompared(t *tool, compiled *format.Tool) {
+	for _, name := range minus(t.picked(), sortedKeys(compiled.Expect)) {
+		f := c.fail(t.at("target", "read", "fields", name), codeTool, "the probe of %s reads %s and compares it with nothing, so any value would be confirmed", t.ID, name)
+		f.fix("Under expect, add `%s: {literal: VALUE}`, or remove it from the read.", name)
+		if len(compiled.Fields) > 0 {
+			f.fix("Under expect, add `%[1]s: {literal: VALUE}` or `%[1]s: {field: NAME}` with one of %[2]s; or remove it from the read.", name, join(sortedKeys(compiled.Fields)))
+		}
+	}
+}
+
+// nameFailures takes a failure only on a field that is also expected to have
+// another value. Otherwise the write could be confirmed and failed at once.
+func (c *compiler) nameFailures(t *tool, compiled *format.Tool) {
+	if len(t.Failure) == 0 || compiled.Probe == "" {
+		return
+	}
+	compiled.Failure = map[string][]string{}
+	for name, values := range t.Failure {
+		at := t.at("failure", name)
+		switch expect, ok := compiled.Expect[name]; {
+		case !ok:
+			c.fail(at, codeTool, "the probe of %s expects nothing of %s, so it cannot fail by it", t.ID, name).fix("Read that field, and give its good value under expect.")
+		case len(values) == 0:
+			c.fail(at, codeTool, "the failure of %s has no value", name).fix("List the values that are final, or remove it.")
+		case expect.Field == "" && slices.Contains(values, expect.Literal):
+			c.fail(at, codeTool, "%.60q is both the expected %s and a failure", expect.Literal, name).fix("Remove it from one of them.")
+		}
+		compiled.Failure[name] = union(values)
 	}
 }
 

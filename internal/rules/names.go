@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/countersign/countersign/internal/format"
@@ -11,10 +12,28 @@ import (
 
 func noteNames(s State, b *format.Binding) {
 	inherit(s, "binding", b.Name, b.Formerly)
-	for name, tool := range b.Tools {
-		inherit(s, "tool", name, tool.Formerly)
+	for _, name := range slices.Sorted(maps.Keys(b.Tools)) {
+		inherit(s, "tool", name, b.Tools[name].Formerly)
 	}
 }
+
+// A Lineage gives a name together with every one that came before it.
+type Lineage struct{ state State }
+
+// LineageOf returns the names as they stand once these bindings are published, in this order.
+func LineageOf(bindings []*format.Binding) Lineage {
+	state := Map{}
+	for _, b := range bindings {
+		noteNames(state, b)
+	}
+	return Lineage{state}
+}
+
+// Tool returns the names whose effect keys a tool shares.
+func (l Lineage) Tool(name string) []string { return namesOf(l.state, "tool", name) }
+
+// Binding returns the names whose budgets a binding goes on spending.
+func (l Lineage) Binding(name string) []string { return namesOf(l.state, "binding", name) }
 
 func inherit(s State, table, name string, formerly []string) {
 	if len(formerly) == 0 {

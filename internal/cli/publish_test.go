@@ -1,0 +1,50 @@
+package cli_test
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/clitest"
+)
+
+func TestPublishKeepsKeysAndBudgetsAcrossARename(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	defer server.Close()
+	h := clitest.Init(t, "--approver", "alice")
+	config, _, _ := strings.Cut(h.Read("home/config.yaml"), "\ntargets:")
+	h.Write("home/config.yaml", fmt.Sprintf("%s\ntargets: {http: [{url: %q}]}\n", config, server.URL))
+	// Each name has an address of its own, so that only formerly can link two of them.
+	policy := func(name, more string) {
+		h.Write("home/policy.yaml", fmt.Sprintf(`
+tools: [{id: %[1]s, %[2]s effect_key: [order], target: {kind: http, write: {url: "%[3]s/%[1]s/${order}"}}}]
+gatedPermission:
+  {id: %[1]s, %[2]s version: 1, capabilities: [%[1]s], validity: {maxEffects: 2}, gate: {mode: doctrine, doctrine: [{id: all, verdict: admit, when: "true"}]}}
+`, name, more, server.URL))
+	}
+	pay := func(tool, order string) { h.Must("run", h.Must("propose", tool, "--arg", "order="+order)) }
+
+	policy("refund", "")
+	h.Must("policy", "publish")
+	pay("refund", "o1")
+
+	policy("repay", "")
+	if r := h.Run("policy", "diff"); r.Exit != 1 || !strings.Contains(r.Stderr, "`formerly: [refund]`") {
+		t.Errorf("policy diff: %+v", r)
+	}
+	h.Fails(1, attest.PolicyRefused, "policy", "publish")
+
+	policy("repay", "formerly: refund,")
+	h.Must("policy", "publish")
+	h.Fails(1, attest.EffectKeyTaken, "propose", "repay", "--arg", "order=o1")
+	pay("repay", "o2")
+	h.Fails(1, attest.BudgetExceeded, "propose", "repay", "--arg", "order=o3")
+
+	policy("credit", "")
+	h.Fails(1, attest.PolicyRefused, "policy", "publish", "--afresh", "refund")
+	h.Must("policy", "publish", "--afresh", "repay")
+	pay("credit", "o1")
+}
