@@ -64,7 +64,7 @@ func (g *guardedFlag) check(f *pflag.Flag) error {
 	if g.Type() == "bool" {
 		values = slices.Compact(values)
 	}
-	if !isList && len(values) > 1 {
+	if _, gathers := g.Value.(matchFlag); !isList && !gathers && len(values) > 1 {
 		return fmt.Errorf("--%s is given twice, and takes one value", f.Name)
 	}
 	return nil
