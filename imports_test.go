@@ -31,6 +31,7 @@ var core = []string{
 	"probe",
 	"grant",
 	"internal/rules",
+	"internal/cited",
 	"internal/export",
 	"internal/replay",
 	"verify",

@@ -127,6 +127,8 @@ const (
 	BudgetMiscounted Reason = "budget_miscounted"
 	TargetBypassed   Reason = "target_bypassed"
 	NothingAudited   Reason = "nothing_audited"
+	AuditGap         Reason = "audit_gap"
+	AuditOutdated    Reason = "audit_outdated"
 )
 
 // An Error is a refusal: a code for programs and a sentence for people.
@@ -178,7 +180,7 @@ func ExitCode(err error) int {
 	case OutcomeFailed, OutcomeUnobserved, OutcomeUnresolved, NotEnforced, NothingAudited:
 		return 4
 	case Unsupported, JournalMissing, JournalIncomplete, JournalRolledBack, HeadStale, HeadRevoked, ProofMissing,
-		ExportIncomplete, LogRolledBack, PacketMissing:
+		ExportIncomplete, LogRolledBack, AuditGap, AuditOutdated, PacketMissing:
 		return 5
 	case Unavailable:
 		return 6

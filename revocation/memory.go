@@ -1,6 +1,7 @@
 package revocation
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -14,7 +15,10 @@ import (
 // A Memory holds the newest heads that a verifier has met, so that it can tell
 // when it is shown an older or a different journal. It encodes as JSON, and
 // the zero Memory is empty.
-type Memory struct{ marks []mark }
+type Memory struct {
+	marks  []mark
+	audits []Audit
+}
 
 // A mark is one head. A log has several only while a longer head has come
 // without the entries which would show that it extends the others.
@@ -99,13 +103,14 @@ func (m mark) age() []int64 {
 const memoryVersion = 1
 
 type storedMemory struct {
-	Version int    `json:"version"`
-	Heads   []mark `json:"heads"`
+	Version int     `json:"version"`
+	Heads   []mark  `json:"heads"`
+	Audits  []Audit `json:"audits,omitempty"`
 }
 
 // MarshalJSON implements [encoding/json.Marshaler].
 func (m *Memory) MarshalJSON() ([]byte, error) {
-	return json.Marshal(storedMemory{memoryVersion, m.marks})
+	return json.Marshal(storedMemory{memoryVersion, m.marks, m.audits})
 }
 
 // UnmarshalJSON implements [encoding/json.Unmarshaler].
@@ -117,6 +122,11 @@ func (m *Memory) UnmarshalJSON(data []byte) error {
 	if stored.Version != memoryVersion || slices.ContainsFunc(stored.Heads, func(h mark) bool { return h.Journal.Length < 1 }) {
 		return fmt.Errorf("not a verifier's state of version %d", memoryVersion)
 	}
-	m.marks = stored.Heads
+	for _, a := range stored.Audits {
+		if log := a.log(); log.Origin == "" || a.First < 0 || a.First > a.Next || a.Next > log.Size {
+			return errors.New("its record of an audit is damaged")
+		}
+	}
+	m.marks, m.audits = stored.Heads, stored.Audits
 	return nil
 }

@@ -3,6 +3,7 @@ package verify
 import (
 	"context"
 	"io/fs"
+	"maps"
 	"path"
 	"slices"
 	"sync"
@@ -11,6 +12,8 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/chain"
+	"github.com/countersign/countersign/internal/cited"
 	"github.com/countersign/countersign/internal/export"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/replay"
@@ -25,9 +28,15 @@ type AuditOptions struct {
 
 	// AllowStale accepts an expired head. The report is then as of its date.
 	AllowStale bool
-	// Memory holds the heads of earlier runs, whose logs this one must extend.
-	// If it does, Memory takes in the export's head.
+	// Memory holds earlier runs, whose logs this one must extend. If it does,
+	// Memory takes in this audit. A gap between audits, or a revocation that
+	// reaches back into an earlier one, makes the verdict [Incomplete].
 	Memory *revocation.Memory
+	// Foreign checks the signature of a signer whom the root has not certified,
+	// and returns the envelope that it covers. It is called on several goroutines
+	// at once. Package verify/sigstore has the one that the command uses. Without
+	// it, an action that rests on such evidence makes the verdict [Incomplete].
+	Foreign func(Foreign) (*attest.Envelope, error)
 
 	// Each, if set, is given every action of the period once it is settled, and
 	// the unsettled ones last. Like Progress, it is called on Audit's goroutine.
@@ -35,11 +44,18 @@ type AuditOptions struct {
 	Progress func(done, total int64) // in entries of the log
 }
 
+// Foreign is an attestation, with the outside signer that a binding asks of it.
+type Foreign struct {
+	Original    []byte // a Sigstore bundle or a DSSE envelope
+	Signer      string // "key:…", or "sigstore:ISSUER IDENTITY"
+	PublicKey   []byte // PEM, for a key
+	TrustedRoot []byte // the file that the binding pins, for an identity
+}
+
 // Audit checks an export: that its log is whole, that each entry kept to the
-// rules when it was written, and that each claim has a packet. It reads the
-// log once, and checks signatures on every core. The attestations that a grant
-// cites stay the authority's word, and the report says so: only the countersign
-// command checks them again, since that takes Sigstore's libraries.
+// rules when it was written, that each claim has a packet, and that each
+// attestation cited is genuine. It reads the log once, and checks signatures on
+// every core.
 //
 // An error means that there is no verdict: the folder is not an export, cannot
 // be read, or ctx was cancelled.
@@ -48,8 +64,11 @@ func Audit(ctx context.Context, files fs.FS, o AuditOptions) (*AuditReport, erro
 	if err != nil {
 		return nil, err
 	}
-	a := &auditor{AuditOptions: o, folder: folder, report: newAuditReport(o.Root), open: map[attest.ID]*AuditedAction{}, tally: newTally()}
-	a.rechecker, _ = files.(replay.Rechecker)
+	a := &auditor{
+		AuditOptions: o, folder: folder, report: newAuditReport(o.Root), tally: newTally(),
+		earlier: map[int64][]tlog.Hash{}, compared: map[string]bool{},
+		open: map[attest.ID]*AuditedAction{}, releases: map[attest.ID]*Release{}, retries: map[attest.ID]*Attempt{},
+	}
 	if err := a.openJournal(); attest.ExitCode(err) == 2 {
 		return nil, err
 	} else if err != nil {
@@ -61,16 +80,20 @@ func Audit(ctx context.Context, files fs.FS, o AuditOptions) (*AuditReport, erro
 			return nil, err
 		}
 	}
-	whole := a.checkLog()
-	if whole {
-		a.checkMemory()
-		a.closeActions()
-		if err := a.checkFiles(); err != nil {
-			return nil, err
-		}
-		a.report.Measures, a.report.Trusted = a.tally.measures(), a.trusted()
+	if !a.checkLog() {
+		return a.conclude(false), nil
 	}
-	return a.conclude(whole), nil
+	extends := a.checkMemory()
+	a.closeActions()
+	if err := a.checkFiles(); err != nil {
+		return nil, err
+	}
+	a.report.Measures, a.report.Trusted = a.tally.measures(), a.trusted()
+	report := a.conclude(true)
+	if extends {
+		a.remember()
+	}
+	return report, nil
 }
 
 type auditor struct {
@@ -82,19 +105,22 @@ type auditor struct {
 	journal *revocation.Journal
 	head    *format.Head
 	entries map[int64]*format.Entry
-	// retroactive is set if any revocation reaches back before its own entry.
-	retroactive bool
+	// retroactive holds the revocations that reach back before their own entry.
+	retroactive []*format.Entry
 
 	replay   *replay.Replay
 	tree     tree
-	earlier  []tlog.Tree // that the memory holds
-	diverged int64       // the size of one that this log does not extend
-	gaps     bool        // a leaf could not be opened
-	before   int64       // leaves before the period
+	audits   []revocation.Audit    // that the memory holds
+	earlier  map[int64][]tlog.Hash // the trees that it holds, by size
+	diverged int64                 // the size of one that this log does not extend
+	gaps     bool                  // a leaf could not be opened
+	before   int64                 // leaves before the period
 
-	rechecker replay.Rechecker             // or nil
-	originals sync.Map                     // the digests that it asked for
-	open      map[attest.ID]*AuditedAction // by claim, until they are settled
+	originals sync.Map                     // the digests of the files that evidence needs
+	compared  map[string]bool              // the checks that had something to compare
+	open      map[attest.ID]*AuditedAction // by claim or counted call, until they are settled
+	releases  map[attest.ID]*Release       // by the action released
+	retries   map[attest.ID]*Attempt       // by the action that repeats one of those
 	tally     *tally
 }
 
@@ -109,26 +135,18 @@ func (a *auditor) openJournal() (err error) {
 	if a.entries, err = export.Entries(a.lines, a.head.Journal); err != nil {
 		return err
 	}
-	for _, e := range a.entries {
-		a.retroactive = a.retroactive || e.Op == format.OpRevoke && e.Cutoff < e.Index
+	for _, index := range slices.Sorted(maps.Keys(a.entries)) {
+		if e := a.entries[index]; e.Op == format.OpRevoke && e.Cutoff < e.Index {
+			a.retroactive = append(a.retroactive, e)
+		}
 	}
 	state := rules.Map{}
 	for key, value := range a.folder.Opening {
 		state.Set(key, value)
 	}
 	a.replay = replay.New(state, a.entries)
-	if a.Memory != nil {
-		for _, text := range a.Memory.Checkpoints() {
-			var seen format.Checkpoint
-			if err := seen.UnmarshalText([]byte(text)); err != nil {
-				return err
-			} else if seen.Origin == a.head.Checkpoint.Origin {
-				a.earlier = append(a.earlier, tlog.Tree{N: seen.Size, Hash: seen.Hash})
-			}
-		}
-	}
 	a.date()
-	return nil
+	return a.recall()
 }
 
 // date notes what time the export speaks of, and checks that its head is fresh.
@@ -154,7 +172,7 @@ type part struct {
 	*export.Part
 	journaled map[int64]*attest.Set
 	steps     []*replay.Step // nil for a leaf that the export need not open
-	unproved  []error        // by the rechecker, for each step
+	unproved  []error        // what is wrong with each step's evidence
 	padding   int
 	fault     error // of the file of statements
 }
@@ -189,17 +207,26 @@ func (a *auditor) openPart(p *part) *part {
 			continue
 		}
 		p.steps[i] = replay.Open(a.journal.Roots(), index, leaf, set)
-		if cited := p.steps[i].Cited(a.original); cited != nil && a.rechecker != nil {
-			p.unproved[i] = a.rechecker.Recheck(cited)
+		if c := p.steps[i].Spends(); c != nil {
+			p.unproved[i] = a.recheck(c)
 		}
 	}
 	p.padding = own.Padding()
 	return p
 }
 
-func (a *auditor) original(digest attest.ID) []byte {
-	a.originals.Store(digest, true)
-	return a.folder.Evidence(digest)
+// recheck checks the evidence that admitted an action against its originals.
+func (a *auditor) recheck(c *chain.Chain) error {
+	for _, digest := range cited.Files(c.Binding.Body, c.Evidence) {
+		a.originals.Store(digest, true)
+	}
+	originals := cited.Originals{File: a.folder.Evidence}
+	if a.Foreign != nil {
+		originals.Foreign = func(r format.Requirement, original, trustedRoot []byte) (*attest.Envelope, error) {
+			return a.Foreign(Foreign{original, r.Signer, []byte(cited.TrustOf(r).PublicKey), trustedRoot})
+		}
+	}
+	return originals.Recheck(c.Binding.Body, c.Evidence, c.Witnesses)
 }
 
 func (a *auditor) replayPart(ctx context.Context, p *part) error {
@@ -231,9 +258,9 @@ func (a *auditor) append(leaf format.Leaf) {
 		a.except(checkLog, at, attest.LogMismatch.Errorf("the entry is dated after the head that vouches for it"))
 	}
 	a.tree.add(leaf.Hash())
-	for _, seen := range a.earlier {
-		if seen.N == a.tree.size && seen.Hash != a.tree.hash() {
-			a.diverged = seen.N
+	for _, seen := range a.earlier[a.tree.size] {
+		if seen != a.tree.hash() {
+			a.diverged = a.tree.size
 		}
 	}
 	if a.report.From.IsZero() {
@@ -261,27 +288,6 @@ func (a *auditor) checkLog() bool {
 	return false
 }
 
-func (a *auditor) checkMemory() {
-	if a.Memory == nil {
-		return
-	}
-	var restored string
-	if a.journal.Epoch() != "" {
-		restored = "; a restore from a backup, which the journal shows, loses entries in this way"
-	}
-	var err error
-	if i := slices.IndexFunc(a.earlier, func(seen tlog.Tree) bool { return seen.N > a.tree.size }); a.diverged > 0 {
-		err = attest.LogRewritten.Errorf("the first %d entries of the log are not the ones that an earlier run saw%s", a.diverged, restored)
-	} else if i >= 0 {
-		err = attest.LogRolledBack.Errorf("the log has %d entries, and an earlier run saw %d: this is an older export, or entries were removed%s", a.tree.size, a.earlier[i].N, restored)
-	} else if err = a.Memory.Check(a.journal); err == nil {
-		a.Memory.Remember(a.Root, a.lines.Set)
-	}
-	if a.except(checkState, nil, err); len(a.earlier) == 0 {
-		a.report.Notes = append(a.report.Notes, "No earlier run of this log was remembered, so there was nothing to compare it with.")
-	}
-}
-
 func (a *auditor) padded(file string, lines int) {
 	if lines > 0 {
 		a.except(checkContents, nil, attest.ExportPadded.Errorf("%s has lines that no entry of the log accounts for: %d", file, lines))
@@ -294,7 +300,7 @@ func (a *auditor) checkFiles() error {
 	a.padded(export.JournalFile, a.lines.Padding())
 	strays, err := a.folder.Strays(a.tree.size, func(digest attest.ID) bool {
 		_, wanted := a.originals.Load(digest)
-		return wanted || a.rechecker == nil
+		return wanted
 	})
 	for _, name := range strays {
 		if hidden := path.Base(name)[0] == '.'; !hidden && (path.Ext(name) == ".jsonl" || path.Dir(name) != ".") {

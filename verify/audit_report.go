@@ -9,6 +9,7 @@ import (
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/replay"
+	"github.com/countersign/countersign/revocation"
 )
 
 // The checks of an audit.
@@ -34,6 +35,9 @@ var auditChecks = []string{
 	checkAuthorization, checkRetroactive, checkReconciliation, checkContents, checkEnforcement, checkOutcomes,
 }
 
+// alwaysCompared lists the checks for which even an empty period has something to compare.
+var alwaysCompared = []string{checkJournal, checkLog, checkChanges, checkContents}
+
 // needEveryLeaf lists the checks that cannot pass if a leaf could not be opened.
 var needEveryLeaf = []string{checkOnce, checkLimits, checkObjections, checkAuthorization, checkRetroactive, checkReconciliation, checkEnforcement, checkOutcomes}
 
@@ -56,6 +60,9 @@ type AuditReport struct {
 	Entries int64     `json:"entries"` // of the log, in the period
 	Actions int64     `json:"actions"` // claimed or counted in the period
 
+	// Extends is the earlier audit whose log this one was shown to begin with.
+	Extends *revocation.Audit `json:"extends,omitempty"`
+
 	Checks []Check `json:"checks"`
 	// Exceptions holds up to 1,000 for each check, and Unlisted counts the rest.
 	Exceptions []Exception `json:"exceptions"`
@@ -65,6 +72,9 @@ type AuditReport struct {
 	Notes   []string `json:"notes"`
 	// Changes holds the first 1,000 changes of authority, certificates aside.
 	Changes []Change `json:"changes"`
+	// Releases holds each action that was released, repeated after a release, or
+	// sealed after one, in the period.
+	Releases []*Release `json:"releases"`
 	// Measures is empty unless the log is whole.
 	Measures []Measure `json:"measures"`
 	Profile  Profile   `json:"profile"`
@@ -102,8 +112,13 @@ type AuditedAction struct {
 	Counted bool `json:"counted"`
 	// Voided is set if it kept to the rules then, and a later revocation reaches back to it.
 	Voided bool `json:"voided"`
+	// ReleasedBy are those who freed its effect key, which closes an open claim.
+	ReleasedBy []Releaser `json:"releasedBy,omitempty"`
+	// Repeats is the released action whose effect key it took.
+	Repeats attest.ID `json:"repeats,omitempty"`
 
 	consequential bool
+	keyed         bool  // it took an effect key
 	unsound       error // why its latest manifest no longer stands
 }
 
@@ -115,6 +130,8 @@ type Change struct {
 	Subject string    `json:"subject"`
 	Reason  string    `json:"reason,omitempty"`
 	By      string    `json:"by"`
+	// Fault is the rule that it broke, if it broke one.
+	Fault attest.Reason `json:"fault,omitempty"`
 }
 
 func newAuditReport(pin attest.ID) *AuditReport {
@@ -179,17 +196,17 @@ func (a *auditor) note(message string, args ...any) {
 func (a *auditor) conclude(whole bool) *AuditReport {
 	r, sum := a.report, new(Report)
 	for _, name := range auditChecks {
-		applies := !whole || r.worst[name] != nil || (name != checkState || a.Memory != nil) && (name != checkReconciliation || a.tally.reconciled)
 		unblocked := whole || name == checkJournal || name == checkLog && a.replay != nil
 		if a.gaps && r.worst[name] == nil && slices.Contains(needEveryLeaf, name) {
 			unblocked = false
 		}
+		applies := !unblocked || r.worst[name] != nil || a.compared[name] || slices.Contains(alwaysCompared, name)
 		if sum.checkIf(applies, name, unblocked, func() error { return r.worst[name] }); !unblocked {
 			r.Exceptions = slices.DeleteFunc(r.Exceptions, func(e Exception) bool { return e.Check == name })
 		}
 	}
 	if !whole {
-		r.Entries, r.Actions, r.Unlisted, r.Changes, r.Notes = 0, 0, 0, nil, nil
+		r.Entries, r.Actions, r.Unlisted, r.Changes, r.Releases, r.Notes = 0, 0, 0, nil, nil, nil
 	}
 	slices.SortStableFunc(r.Exceptions, func(x, y Exception) int {
 		return cmp.Or(slices.Index(precedence, x.Verdict)-slices.Index(precedence, y.Verdict), slices.Index(auditChecks, x.Check)-slices.Index(auditChecks, y.Check))

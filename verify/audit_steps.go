@@ -19,11 +19,16 @@ func (a *auditor) apply(s *replay.Step, unproved error) {
 	if a.folder.Over(s.Time) {
 		a.tally.end(a.replay)
 	}
-	err := cmp.Or(a.replay.Apply(s), unproved)
-	if err != nil && s.Err == nil && s.Chain != nil && s.Chain.Manifest == nil {
-		err = ranDespite(err)
+	err := a.replay.Apply(s)
+	if err != nil && s.Spends() != nil {
+		err = admittedDespite(err)
 	}
+	err = gravest(err, unproved)
 	a.except(checkOf(s, err), s, err)
+	a.follow(s)
+	if a.entries[s.Index] == nil {
+		a.compared[checkPackets] = true
+	}
 	if !a.folder.Over(s.Time) && a.entries[s.Index] != nil {
 		a.tally.inForce(a.replay.InForce(), a.folder.Holds(s.Time))
 	}
@@ -42,21 +47,21 @@ func (a *auditor) apply(s *replay.Step, unproved error) {
 	case s.History != nil:
 		a.reconciled(s, err)
 	default:
-		a.changed(s)
+		a.changed(s, err)
 	}
 }
 
-// ranDespite words a refusal that was never made. Its advice was for an actor,
+// admittedDespite words a refusal that was never made. Its advice was for an actor,
 // and is of no use to an assessor.
-func ranDespite(err error) error {
+func admittedDespite(err error) error {
 	switch reason := attest.ReasonOf(err); reason {
 	case attest.ActionSpent:
 		return reason.Errorf("the action was spent a second time")
 	case attest.EffectKeyTaken:
 		holder, _, _ := strings.Cut(err.Error(), " already")
-		return reason.Errorf("it ran although %s had already claimed the same effect", holder)
+		return reason.Errorf("it was admitted although %s had already claimed the same effect", holder)
 	default:
-		return reason.Errorf("it ran although %v", err)
+		return reason.Errorf("it was admitted although %v", err)
 	}
 }
 
@@ -88,22 +93,54 @@ func (a *auditor) spent(s *replay.Step, err error) {
 	c := s.Chain
 	action := &AuditedAction{Action: *summarize(c), Entry: s.Index, Verdict: Valid, Counted: c.Claim == nil}
 	action.ClaimedAt, action.consequential = s.Time.Std(), format.Consequential(c.Tool.Class)
-	if action.fail(err); err == nil {
-		a.void(action, "it kept to the rules when it ran", a.fallen(c.Authorization, s))
+	if action.fail(err); action.Verdict != Invalid {
+		a.void(action, "its authority stood when it was admitted", a.fallen(c.Authorization, s))
 	}
+	action.keyed = s.After != nil && s.After.EffectKey != ""
+	if s.Repeats != nil {
+		action.Repeats = s.Repeats.ID
+	}
+	a.noteCompared(c, action)
 	a.blame(action, checkEnforcement, c.Enforced())
 	a.report.Actions++
 	a.tally.spent(c)
-	if action.Counted {
+	if action.final() {
 		a.settle(action)
 	} else {
-		a.open[c.Claim.ID()] = action
+		a.open[s.Leaf.ID] = action
 	}
+}
+
+// noteCompared marks the checks to which an action gives something to compare.
+func (a *auditor) noteCompared(c *chain.Chain, action *AuditedAction) {
+	for _, check := range []string{checkOnce, checkRetroactive, checkEnforcement} {
+		a.compared[check] = true
+	}
+	if action.keyed || slices.ContainsFunc(c.Limits(), func(l chain.Limit) bool { return l.Max > 0 }) {
+		a.compared[checkLimits] = true
+	}
+	if !c.Shadow() {
+		a.compared[checkObjections], a.compared[checkAuthorization] = true, true
+	}
+	if !action.Counted {
+		a.compared[checkOutcomes] = true
+	}
+}
+
+// final reports whether no later entry can add to what is known of an action.
+func (a *AuditedAction) final() bool {
+	switch {
+	case a.Dispatch == format.DispatchUnknown: // the gateway may yet bring the target's answer
+		return false
+	case a.Counted || a.Outcome == format.Unobserved: // people may yet release its key
+		return !a.keyed
+	}
+	return a.Outcome == format.Confirmed || a.Outcome == format.Failed
 }
 
 // fallen returns why what stood at a step does not by the whole journal.
 func (a *auditor) fallen(support func() *chain.Support, s *replay.Step) error {
-	if !a.retroactive {
+	if len(a.retroactive) == 0 {
 		return nil
 	}
 	return support().Stand(a.journal, s.Index)
@@ -128,8 +165,7 @@ func (a *auditor) sealed(s *replay.Step, err error) {
 		action.fail(err)
 	default:
 		action.Action = *summarize(c)
-		// The gateway that made the write may yet bring the target's answer.
-		if action.unsound = a.fallen(c.Account, s); action.Outcome != format.Unresolved && action.Dispatch != format.DispatchUnknown {
+		if action.unsound = a.fallen(c.Account, s); action.final() {
 			delete(a.open, c.Claim.ID())
 			a.settle(action)
 		}
@@ -142,23 +178,29 @@ func (a *auditor) closeActions() {
 	for _, action := range slices.SortedFunc(maps.Values(a.open), func(x, y *AuditedAction) int { return cmp.Compare(x.Entry, y.Entry) }) {
 		a.settle(action)
 	}
+	if i := slices.IndexFunc(a.retroactive, func(e *format.Entry) bool { return e.Cutoff < a.before }); i >= 0 {
+		e := a.retroactive[i]
+		a.note("The revocation of %s, in entry %d, reaches back before the period. This export cannot show what it voids there.", a.nameOf(e.Target), e.Index)
+	}
 	if a.report.Actions == 0 {
 		a.except(checkOutcomes, nil, attest.NothingAudited.Errorf("the export shows no action from %s to %s", format.At(a.report.From), format.At(a.report.To)))
 	}
 }
 
-// settle gives an action its last word. A write that certainly failed, or was
-// acknowledged by a tool with no probe, leaves nothing to be found out.
+// settle gives an action its last word. A claim is closed if its write was
+// confirmed, failed, was acknowledged by a tool with no probe, or was released.
 func (a *auditor) settle(action *AuditedAction) {
 	a.void(action, "its outcome was recorded by the rules", action.unsound)
+	if r := a.releases[action.ID]; r != nil {
+		action.ReleasedBy = r.By
+	}
 	switch {
 	case action.Counted:
 	case action.Outcome == "":
-		a.blame(action, checkPackets, attest.PacketMissing.Errorf("the action was claimed and has no packet: one was withheld, or its gateway is still at work or needs `countersign recover`"))
-	case action.Outcome == format.Unresolved:
-		a.blame(action, checkOutcomes, attest.OutcomeUnresolved.Errorf("the probe has not seen the effect, so the write may or may not have landed (%s)", action.Dispatch))
-	case action.Outcome == format.Unobserved && action.Dispatch != format.Acknowledged:
-		a.blame(action, checkOutcomes, chain.Finding{Outcome: action.Outcome, Dispatch: action.Dispatch}.Err())
+		a.blame(action, checkPackets, attest.PacketMissing.Errorf("the action was claimed and has no sound packet: one was withheld or broke a rule, or its gateway is still at work or needs `countersign recover`"))
+	case action.ReleasedBy != nil:
+	case action.Outcome == format.Unresolved, action.Outcome == format.Unobserved && action.Dispatch != format.Acknowledged:
+		a.blame(action, checkOutcomes, chain.Finding{Outcome: action.Outcome, Dispatch: action.Dispatch, Seen: action.Seen}.Err())
 	}
 	if a.tally.settled(action); a.Each != nil {
 		a.Each(action)
@@ -180,14 +222,19 @@ func (a *auditor) reconciled(s *replay.Step, err error) {
 	}
 	a.tally.bypasses += int64(len(s.Bypasses))
 	// A first history only marks where the next begins.
-	a.tally.reconciled = a.tally.reconciled || h.Since != ""
+	if h.Since != "" {
+		a.tally.reconciled, a.compared[checkReconciliation] = true, true
+	}
 }
 
 // changed lists a change of authority. Certificates are too routine for that.
-func (a *auditor) changed(s *replay.Step) {
-	change := Change{Entry: s.Index, Time: s.Time.Std(), Op: string(s.Leaf.Kind), By: "the root"}
+func (a *auditor) changed(s *replay.Step, err error) {
+	change := Change{Entry: s.Index, Time: s.Time.Std(), Op: string(s.Leaf.Kind), By: rules.RootName, Fault: attest.ReasonOf(err)}
+	if s.Releases() && err == nil {
+		a.checkReleaser(s)
+	}
 	switch {
-	case s.Leaf.Kind == format.KindCertificate || len(a.report.Changes) == format.MaxListed:
+	case s.Leaf.Kind == format.KindCertificate:
 		return
 	case s.Binding != nil:
 		change.Subject = fmt.Sprintf("%s version %s", s.Binding.Body.Name, s.Binding.Body.Version)
@@ -203,7 +250,12 @@ func (a *auditor) changed(s *replay.Step) {
 	default:
 		change.Subject = s.Leaf.ID.Short()
 	}
-	a.report.Changes = append(a.report.Changes, change)
+	if len(a.report.Changes) == format.MaxListed {
+		return
+	}
+	if a.report.Changes = append(a.report.Changes, change); len(a.report.Changes) == format.MaxListed {
+		a.note("Changes of authority are listed only up to entry %d.", s.Index)
+	}
 }
 
 func (a *auditor) nameOf(target attest.ID) string {
@@ -213,9 +265,6 @@ func (a *auditor) nameOf(target attest.ID) string {
 // trusted says what the audit could not check.
 func (a *auditor) trusted() []string {
 	trusted := slices.Clone(rules.NotReplayed)
-	if a.rechecker == nil {
-		trusted = append(trusted, "That each attestation which a grant cites is what the grant says.")
-	}
 	if a.folder.From == 0 {
 		return trusted
 	}
@@ -232,5 +281,5 @@ func (a *auditor) trusted() []string {
 	for _, table := range slices.Sorted(maps.Keys(tables)) {
 		given = append(given, fmt.Sprintf("%s: %d", table, tables[table]))
 	}
-	return append(trusted, fmt.Sprintf("The state of budgets and work at the start, which is the exporter's word (values given: %s).", cmp.Or(strings.Join(given, ", "), "none")))
+	return append(trusted, fmt.Sprintf("The state of budgets, effect keys, releases, branches and work at the start, which is the exporter's word (values given: %s).", cmp.Or(strings.Join(given, ", "), "none")))
 }

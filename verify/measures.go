@@ -212,7 +212,7 @@ func (t *tally) measures() []Measure {
 		{"M-6", ratio("Shadow calls that enforcement would have refused", t.waived.sum(), t.shadowed), t.waived.parts(),
 			"Calls under a binding in shadow that the agent's host did not report."},
 		{"M-7", ratio("Admitted actions with an observed outcome", t.outcomes[format.Confirmed], t.claims), t.outcomes.parts(),
-			"Calls that take no grant, which no probe looks at. Only confirmed counts as observed: failed is the gateway's word."},
+			"Calls that take no grant, which no probe looks at. Only confirmed counts, even where a probe saw the failure."},
 	}
 }
 
@@ -265,7 +265,7 @@ func (t *tally) profile(r *AuditReport) Profile {
 	case len(r.Measures) == 0:
 		p.Name, p.Why = "none", "The log could not be checked."
 	case len(t.bindings) == 0:
-		p.Name, p.Why = "none", "No binding was in force."
+		p.Name, p.Why = "none", "No binding was in force at the period's end."
 	case t.unenforced != "":
 		p.Why = "Binding " + t.unenforced + " was not enforced." + modeled
 	case graver(r.Verdict, Unconfirmed):

@@ -150,16 +150,21 @@ type Action struct {
 	Decisions []Decision `json:"decisions"`
 	Evidence  []Evidence `json:"evidence"`
 
-	Gateway      string            `json:"gateway"`
-	ClaimedAt    time.Time         `json:"claimedAt"`
-	Dispatch     string            `json:"dispatch"`
-	Probe        string            `json:"probe,omitempty"`
-	Observed     map[string]string `json:"observed,omitempty"`
-	Outcome      string            `json:"outcome"`
-	Independence string            `json:"independence"`
-	Review       string            `json:"review"`
-	Limitations  []string          `json:"limitations,omitempty"`
-	SealedAt     time.Time         `json:"sealedAt"`
+	Gateway   string            `json:"gateway"`
+	ClaimedAt time.Time         `json:"claimedAt"`
+	Dispatch  string            `json:"dispatch"`
+	Probe     string            `json:"probe,omitempty"`
+	Observed  map[string]string `json:"observed,omitempty"`
+	Outcome   string            `json:"outcome"`
+	// Source is whose word the outcome is: "probe", "target" or "gateway". The
+	// target's is as the gateway recorded it. It is empty if nobody knows.
+	Source string `json:"source,omitempty"`
+	// Seen says how what the probe saw differs from the effect.
+	Seen         string    `json:"seen,omitempty"`
+	Independence string    `json:"independence"`
+	Review       string    `json:"review"`
+	Limitations  []string  `json:"limitations,omitempty"`
+	SealedAt     time.Time `json:"sealedAt"`
 }
 
 // A Binding is the permission under which an action ran.
@@ -193,6 +198,27 @@ type Evidence struct {
 	Subject       string    `json:"subject"`
 }
 
+// Whose word an outcome is.
+const (
+	SourceProbe   = "probe"
+	SourceTarget  = "target"
+	SourceGateway = "gateway"
+)
+
+func sourceOf(c *chain.Chain) string {
+	switch m := c.Manifest.Body; {
+	case m.Outcome != c.Outcome(m.Dispatch), m.Outcome == format.Unresolved:
+		return ""
+	case m.Dispatch == format.NotSent:
+		return SourceGateway
+	case c.Tool.Probe == "" && m.Dispatch == format.DispatchUnknown:
+		return ""
+	case c.Tool.Probe == "" || c.Observation == nil || m.Outcome == format.Failed && c.Seen() == "":
+		return SourceTarget
+	}
+	return SourceProbe
+}
+
 // summarize tells as much of the story as c holds.
 func summarize(c *chain.Chain) *Action {
 	action, b := c.Action.Body, c.Binding.Body
@@ -207,6 +233,7 @@ func summarize(c *chain.Chain) *Action {
 	if c.Receipt != nil {
 		m := c.Manifest.Body
 		a.Artifact, a.Dispatch, a.Outcome, a.SealedAt = m.Artifact, m.Dispatch, m.Outcome, c.SealedAt().Time.Std()
+		a.Source, a.Seen = sourceOf(c), c.Seen()
 		a.Independence, a.Review, a.Limitations = m.Independence, m.Review, slices.Clone(m.Limitations)
 	}
 	for _, d := range c.Decisions {

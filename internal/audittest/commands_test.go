@@ -260,6 +260,37 @@ func TestAPushAroundTheGateway(t *testing.T) {
 	bypasses(t, m.Home, 6)
 }
 
+func TestARewindIsSeenWhateverCameAfterIt(t *testing.T) {
+	for name, after := range map[string]func(m *team, rewind func()){
+		"a claim that failed": func(m *team, rewind func()) {
+			id := m.approved("two")
+			rewind()
+			m.Run("run", id)
+		},
+		"another merge": func(m *team, rewind func()) {
+			rewind()
+			m.merged("two")
+		},
+		"two more merges": func(m *team, rewind func()) {
+			rewind()
+			m.merged("two")
+			m.merged("three")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m := newTeam(t)
+			base := m.repo.Main()
+			m.merged("one")
+			removed := m.repo.Main()
+			after(m, func() { m.repo.Git("reset", "--hard", base) })
+			if got := bypasses(t, m.Home, 1); !slices.Equal(got, []string{removed}) {
+				t.Errorf("reconcile found %q, want %s", got, removed)
+			}
+			expect(t, m.audit(1), verify.Invalid, "reconciliation target_bypassed")
+		})
+	}
+}
+
 func TestAFirstLookMarksWhereToBegin(t *testing.T) {
 	m := newTeam(t)
 	if text := m.Must("reconcile", "git.merge"); !strings.Contains(text, "first look") {
@@ -332,6 +363,15 @@ gatedPermission: {id: notes, version: 1, capabilities: [note], preconditions: {e
 	if len(originals) != 1 {
 		t.Fatalf("the export holds the originals %q", originals)
 	}
+	library := func(want verify.Verdict) {
+		t.Helper()
+		r, err := verify.Audit(t.Context(), os.DirFS(m.Path("export")), verify.AuditOptions{Root: attest.ID(m.Root), Now: m.Now()})
+		if must(t, err); r.Verdict != want {
+			t.Errorf("the library says %s, want %s: %s", r.Verdict, want, r.Message)
+		}
+	}
+	library(verify.Valid)
 	must(t, os.WriteFile(originals[0], []byte("{}"), 0o600))
+	library(verify.Invalid)
 	m.Fails(1, attest.StatementMissing, "audit", m.Path("export"), "--root", m.Root)
 }

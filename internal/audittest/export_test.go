@@ -18,8 +18,8 @@ import (
 	"github.com/countersign/countersign/attest"
 	. "github.com/countersign/countersign/internal/audittest"
 	"github.com/countersign/countersign/internal/export"
-	"github.com/countersign/countersign/internal/exporter"
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/rules"
 	"github.com/countersign/countersign/revocation"
 	"github.com/countersign/countersign/verify"
 )
@@ -40,7 +40,7 @@ func load(t *testing.T, dir string) fstest.MapFS {
 }
 
 func auditFiles(t *testing.T, f *Forge, files fs.FS) (*verify.AuditReport, error) {
-	return verify.Audit(t.Context(), exporter.Files{FS: files}, verify.AuditOptions{Root: f.Root, Now: f.Now.Std()})
+	return verify.Audit(t.Context(), files, verify.AuditOptions{Root: f.Root, Now: f.Now.Std()})
 }
 
 func small(t *testing.T) (*Forge, string) {
@@ -233,7 +233,7 @@ func TestPeriods(t *testing.T) {
 
 	dir := f.Export(second)
 	r := audit(t, f, dir)
-	if expect(t, r, verify.Valid); r.Actions != 1 || r.Entries != 2 || len(r.Trusted) != 3 || !r.From.Equal(second.From.Std()) || !r.To.Equal(second.To.Std()) {
+	if expect(t, r, verify.Valid); r.Actions != 1 || r.Entries != 2 || len(r.Trusted) != len(rules.NotReplayed)+3 || !r.From.Equal(second.From.Std()) || !r.To.Equal(second.To.Std()) {
 		t.Errorf("the second hour: %+v", r)
 	}
 	files := load(t, dir)

@@ -101,6 +101,11 @@ func (f *Forge) Forget() {
 // Certificate returns the id of a principal's latest.
 func (f *Forge) Certificate(name string) attest.ID { return f.certs[name] }
 
+// Holder returns a copy of what that certificate says.
+func (f *Forge) Holder(name string) format.Certificate {
+	return *body[*format.Certificate](f.published.Find(f.certs[name]))
+}
+
 // Sign signs a statement with a principal's key, and does not log it.
 func (f *Forge) Sign(name string, p format.Predicate) *attest.Envelope {
 	e, err := signed.Sign(p, f.keys[name])

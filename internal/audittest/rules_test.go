@@ -9,7 +9,6 @@ import (
 	"github.com/countersign/countersign/attest"
 	. "github.com/countersign/countersign/internal/audittest"
 	"github.com/countersign/countersign/internal/export"
-	"github.com/countersign/countersign/internal/exporter"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/target/git"
 	"github.com/countersign/countersign/verify"
@@ -21,7 +20,7 @@ func audit(t *testing.T, f *Forge, dir string, edits ...func(*verify.AuditOption
 	for _, edit := range edits {
 		edit(&o)
 	}
-	r, err := verify.Audit(t.Context(), exporter.Files{FS: os.DirFS(dir)}, o)
+	r, err := verify.Audit(t.Context(), os.DirFS(dir), o)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -61,6 +60,12 @@ func countedOnly(b *format.Binding) {
 	tool := b.Tools[git.Kind]
 	tool.Class = format.ClassWriteInternal
 	b.Tools[git.Kind] = tool
+}
+
+func recertify(f *Forge, name string, edit func(*format.Certificate)) {
+	c := f.Holder(name)
+	edit(&c)
+	f.Journal(f.Sign("root", &c), format.Entry{Op: format.OpCertificate})
 }
 
 var alice = format.PrincipalID("alice")
@@ -172,6 +177,50 @@ var stories = []struct {
 	{"decision by an outsider", verify.Invalid, []string{"authorization approver_not_eligible"}, func(f *Forge) {
 		f.Certify(format.Certificate{Principal: "carol", Role: format.RoleApprover, Human: true, Owners: []string{"other"}})
 		f.Decide("carol", format.Refuse, f.Propose(2))
+	}},
+	{"decision logged after it expired", verify.Invalid, []string{"authorization decision_expired"}, func(f *Forge) {
+		d := f.Decision("alice", format.Decision{Action: f.Propose(2).ID()})
+		f.Advance(25 * time.Hour)
+		f.Log(d)
+	}},
+	{"decision on an action that its binding does not cover", verify.Invalid, []string{"authorization tool_not_bound"}, func(f *Forge) {
+		f.Decide("alice", format.Admit, f.Propose(2, func(a *format.Action) { a.Tool = "pay" }))
+	}},
+	{"standing decision for another stage", verify.Invalid, []string{"authorization stage_mismatch"}, func(f *Forge) {
+		f.Publish(func(b *format.Binding) { b.Name, b.Attach.Stage = "later", "later" })
+		f.Standing("bob", 1)
+	}},
+	{"certificate for a key that has another name", verify.Invalid, []string{"changes key_reused"}, func(f *Forge) {
+		recertify(f, "alice", func(c *format.Certificate) { c.Principal = "carol" })
+	}},
+	{"certificate for a key that has another role", verify.Invalid, []string{"changes key_reused"}, func(f *Forge) {
+		recertify(f, "gateway", func(c *format.Certificate) { c.Role = format.RoleProbe })
+	}},
+	{"certificate for a revoked key", verify.Invalid, []string{"changes revoked"}, func(f *Forge) {
+		f.Revoke("journal", f.Holder("alice").Key.ID(), false)
+		recertify(f, "alice", func(c *format.Certificate) { c.NotBefore = f.Now })
+	}},
+	{"false failure frees no effect key", verify.Invalid, []string{"packets outcome_mismatch", "limits effect_key_taken", "packets packet_missing"}, func(f *Forge) {
+		f.Seal(f.Claim(approved(f, 2)), format.Failed, func(m *format.Manifest) { m.Dispatch = format.Rejected })
+		f.Merge(2)
+	}},
+	{"release of a confirmed effect", verify.Invalid, []string{"changes effect_confirmed", "limits effect_key_taken"}, func(f *Forge) {
+		release(f, "alice", f.Merge(2))
+		f.Merge(2)
+	}},
+	{"release with no look by the probe", verify.Invalid, []string{"limits effect_key_taken", "outcomes outcome_unresolved"}, func(f *Forge) {
+		release(f, "alice", lose(f, 2).action)
+		f.Merge(2)
+	}},
+	{"released attempt takes credit for its retry", verify.Invalid, []string{"packets effect_credited"}, func(f *Forge) {
+		w := lose(f, 2)
+		w.release("alice")
+		f.Merge(2)
+		w.look(Commit(2), format.Confirmed)
+	}},
+	{"release by a key that was later found stolen", verify.Invalid, []string{"retroactive revoked"}, func(f *Forge) {
+		lose(f, 2).release("bob")
+		f.Revoke("root", format.PrincipalID("bob"), true)
 	}},
 	{"decision by a revoked key", verify.Invalid, []string{"authorization revoked"}, func(f *Forge) {
 		f.Revoke("journal", alice, false)

@@ -113,21 +113,29 @@ func (f *Forge) Seal(claim *attest.Envelope, outcome string, edits ...func(*form
 	}
 	switch outcome {
 	case format.Failed:
-		m.Dispatch = format.Rejected
+		m.Dispatch = format.NotSent
 	case format.Confirmed:
-		m.Request = f.Sign("attestor", &format.ProbeRequest{
-			Action: c.Action, Binding: g.Binding, Claim: claim.ID(), Probe: "probe",
-			NotBefore: f.Now, NotAfter: f.Now.Add(format.MaxWindow), Nonce: format.Nonce(), Signer: f.certs["attestor"],
-		}).ID()
-		m.Observation = f.Sign("probe", &format.Observation{
-			Fields:  map[string]string{"merged": body[*format.Action](f.held[c.Action]).Fields["merge_commit"]},
-			Request: m.Request, Reply: m.Request, Separation: format.Logical, Time: f.Now, Signer: f.certs["probe"],
-		}).ID()
-		m.Dispatch, m.Independence = format.Acknowledged, format.Logical
+		m.Dispatch = format.Acknowledged
+		f.Sees(body[*format.Action](f.held[c.Action]).Fields["merge_commit"])(m)
 	}
 	manifest := f.Sign("gateway", edited(m, edits))
 	f.receipts[manifest.ID()] = f.Sign("attestor", &format.Receipt{Manifest: manifest.ID(), Index: f.size, Time: f.Now, Signer: f.certs["attestor"]}).ID()
 	return f.Log(manifest)
+}
+
+// Sees returns the edit that gives a manifest the probe's sight of a commit.
+func (f *Forge) Sees(merged string) func(*format.Manifest) {
+	return func(m *format.Manifest) {
+		m.Request = f.Sign("attestor", &format.ProbeRequest{
+			Action: m.Action, Binding: m.Binding, Claim: m.Claim, Probe: "probe",
+			NotBefore: f.Now, NotAfter: f.Now.Add(format.MaxWindow), Nonce: format.Nonce(), Signer: f.certs["attestor"],
+		}).ID()
+		m.Observation = f.Sign("probe", &format.Observation{
+			Fields:  map[string]string{"merged": merged},
+			Request: m.Request, Reply: m.Request, Separation: format.Logical, Time: f.Now, Signer: f.certs["probe"],
+		}).ID()
+		m.Independence = format.Logical
+	}
 }
 
 // SignaturesPerMerge is how many statements [Forge.Merge] signs.

@@ -12,11 +12,11 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/export"
-	"github.com/countersign/countersign/internal/exporter"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/report"
 	"github.com/countersign/countersign/revocation"
 	"github.com/countersign/countersign/verify"
+	"github.com/countersign/countersign/verify/sigstore"
 )
 
 type auditOptions struct {
@@ -26,12 +26,12 @@ type auditOptions struct {
 
 func (a *app) auditCommand() *cobra.Command {
 	var o auditOptions
-	c := command("audit DIR", "Check, offline, that nothing in a period is missing or broke a rule",
+	c := command("audit DIR", "Check, offline, that a period's log is whole and kept to the rules",
 		"countersign audit q1 --root sha256:9d1c… --state audit.state --html q1.html", 1, 1, func(args []string) error { return a.audit(args[0], o) })
 	pinFlag(c, &o.Root)
 	f := c.Flags()
 	f.BoolVar(&o.AllowStale, "allow-stale", false, "accept an expired head, and give the verdict as of its date")
-	f.StringVar(&o.state, "state", "", "a `file` that remembers the newest head, to prove that the log extends the last audit's")
+	f.StringVar(&o.state, "state", "", "a `file` that remembers earlier audits, to show that this one extends them with no gap")
 	f.StringVar(&o.html, "html", "", "write the report as one printable page to this `file`")
 	f.StringVar(&o.csv, "csv", "", "write the list of actions to this `file`")
 	timeFlag(c, &o.Now, "at", "use this in place of the clock")
@@ -49,7 +49,7 @@ func (a *app) audit(dir string, o auditOptions) (err error) {
 		o.Now = a.Now()
 	}
 	page := &report.Audit{Name: dir, Now: o.Now}
-	o.Progress, o.Each = a.progress("Checked"), page.Add
+	o.Progress, o.Each, o.Foreign = a.progress("Checked"), page.Add, sigstore.Check
 	if o.csv != "" {
 		if page.Sheet, err = report.NewSheet(); err != nil {
 			return err
@@ -60,7 +60,7 @@ func (a *app) audit(dir string, o auditOptions) (err error) {
 	defer debug.SetGCPercent(debug.SetGCPercent(70))
 	saved := a.withState(o.state, func(memory *revocation.Memory) {
 		o.Memory = memory
-		page.AuditReport, err = verify.Audit(a.ctx, exporter.Files{FS: os.DirFS(dir)}, o.AuditOptions)
+		page.AuditReport, err = verify.Audit(a.ctx, os.DirFS(dir), o.AuditOptions)
 	})
 	if err != nil {
 		return fmt.Errorf("%s: %w", dir, err)

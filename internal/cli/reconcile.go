@@ -95,7 +95,7 @@ func describeReconciled(r *api.Reconciled) string {
 	case r.Since == "":
 		found = fmt.Sprintf("first look, at %.12s: what comes after it must have a packet, and nothing before it was examined", r.Tip)
 	case len(r.Bypasses) == 0:
-		found = fmt.Sprintf("%s since %.12s, and none without a packet", english.Count(r.Commits, "commit"), r.Since)
+		found = fmt.Sprintf("%s since %.12s, and none without a claim", english.Count(r.Commits, "commit"), r.Since)
 	default:
 		found = fmt.Sprintf("%s since %.12s; logged %s with no packet", english.Count(r.Commits, "commit"), r.Since, english.Count(len(r.Bypasses), "change"))
 	}

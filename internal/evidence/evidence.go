@@ -1,15 +1,12 @@
 // Package evidence checks an attestation against the signer that a binding
-// names. The authority does so on intake, and an assessor again with [Recheck].
+// names. The authority does so on intake, and an assessor again through package cited.
 package evidence
 
 import (
-	"cmp"
-	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/cited"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/signed"
 	"github.com/countersign/countersign/internal/sigstore"
@@ -41,12 +38,7 @@ func Read(data []byte) (*Original, error) {
 func (o *Original) Digest() attest.ID { return format.Sum(o.Original) }
 
 // Succeeded refuses the record of a failed step or test run, which opens no gate.
-func (o *Original) Succeeded() error {
-	if failure := o.Statement.Failure(); failure != "" {
-		return attest.StepFailed.Errorf("the attestation does not count as evidence: %s", failure)
-	}
-	return nil
-}
+func (o *Original) Succeeded() error { return cited.Succeeded(o.Statement) }
 
 // ByActor checks that a certified actor signed o, and returns the evidence
 // about each subject. Whether the certificate stands is for the journal to say.
@@ -61,26 +53,34 @@ func (o *Original) ByActor(c *signed.Certificate) ([]format.Evidence, error) {
 // and returns the evidence about each subject. An identity needs the file whose
 // digest is [TrustedRoot].
 func (o *Original) ByOutsider(r format.Requirement, trustedRoot []byte) ([]format.Evidence, error) {
-	var trust sigstore.Trust
-	switch kind, name, _ := strings.Cut(r.Signer, ":"); {
-	case kind == "key":
-		trust.Key = []byte(trustOf(r).PublicKey)
-	case kind != "sigstore":
-		return nil, attest.Unsupported.Errorf("this release cannot check the signer %s", r.Signer)
-	case format.Sum(trustedRoot) != TrustedRoot(r):
+	if strings.HasPrefix(r.Signer, "sigstore:") && format.Sum(trustedRoot) != TrustedRoot(r) {
 		return nil, attest.BadInput.Errorf("the evidence %s needs the trusted root that the policy names, byte for byte, whose digest is %s: give it with --trusted-root", r.Name, TrustedRoot(r))
-	default:
-		trust.TrustedRoot = trustedRoot
-		trust.Issuer, trust.Identity, _ = strings.Cut(name, " ")
 	}
-	verifier, err := sigstore.NewVerifier(trust)
-	if err != nil {
-		return nil, err
-	}
-	if _, err := verifier.Verify(o.Signed); err != nil {
+	if err := o.SignedBy(r.Signer, []byte(cited.TrustOf(r).PublicKey), trustedRoot); err != nil {
 		return nil, err
 	}
 	return o.evidence(r.Signer, ""), nil
+}
+
+// SignedBy checks o's signature, for a signer as a binding spells one. A key
+// needs publicKey, and a Sigstore identity trustedRoot.
+func (o *Original) SignedBy(signer string, publicKey, trustedRoot []byte) error {
+	var trust sigstore.Trust
+	switch kind, name, _ := strings.Cut(signer, ":"); kind {
+	case "key":
+		trust.Key = publicKey
+	case "sigstore":
+		trust.TrustedRoot = trustedRoot
+		trust.Issuer, trust.Identity, _ = strings.Cut(name, " ")
+	default:
+		return attest.Unsupported.Errorf("this release cannot check the signer %s", signer)
+	}
+	verifier, err := sigstore.NewVerifier(trust)
+	if err != nil {
+		return err
+	}
+	_, err = verifier.Verify(o.Signed)
+	return err
 }
 
 func (o *Original) evidence(signer string, certificate attest.ID) (all []format.Evidence) {
@@ -91,65 +91,7 @@ func (o *Original) evidence(signer string, certificate attest.ID) (all []format.
 	return all
 }
 
-type trust struct {
-	PublicKey   string    `json:"publicKey"`
-	TrustedRoot attest.ID `json:"trustedRoot"`
-}
-
-func trustOf(r format.Requirement) (t trust) {
-	_ = json.Unmarshal(r.Trust, &t) // with no trust, nothing verifies
-	return t
-}
-
 // TrustedRoot returns the digest of the Sigstore trusted root that r pins, or
 // "". From the first intake that used it, the ledger holds that file under this
 // digest, as it holds each original under [format.Evidence.Digest].
-func TrustedRoot(r format.Requirement) attest.ID { return trustOf(r).TrustedRoot }
-
-// Recheck checks a grant's evidence again, from the originals, without taking
-// the authority's word for anything: each attestation cited must be signed as one
-// of the binding's requirements asks, and say what the grant says that it does.
-//
-// It is for audits. An export must hold the file of each [format.Evidence.Digest]
-// and of each requirement's [TrustedRoot]; file returns one by that digest, or
-// nil. The witnesses are a chain's.
-func Recheck(b *format.Binding, cited []format.Evidence, witnesses []*signed.Certificate, file func(attest.ID) []byte) error {
-	for _, e := range cited {
-		fault := attest.LinkMismatch.Errorf("binding %s asks for no such evidence", b.Name)
-		for _, r := range b.Evidence {
-			if r.Signer == e.Signer && r.PredicateType == e.PredicateType {
-				if fault = recheck(e, r, witnesses, file); fault == nil {
-					break
-				}
-			}
-		}
-		if fault != nil {
-			return attest.ReasonOf(fault).Errorf("evidence %s: %v", e.Digest.Short(), fault)
-		}
-	}
-	return nil
-}
-
-func recheck(e format.Evidence, r format.Requirement, witnesses []*signed.Certificate, file func(attest.ID) []byte) error {
-	for _, id := range []attest.ID{e.Digest, TrustedRoot(r)} {
-		if id != "" && format.Sum(file(id)) != id {
-			return attest.StatementMissing.Errorf("the file %s is missing or was altered", id.Short())
-		}
-	}
-	o, err := Read(file(e.Digest))
-	if err != nil {
-		return attest.StatementMalformed.Errorf("%v", err)
-	}
-	var found []format.Evidence
-	if i := slices.IndexFunc(witnesses, func(c *signed.Certificate) bool { return c.ID() == e.Certificate }); i >= 0 {
-		found, err = o.ByActor(witnesses[i])
-	} else if strings.HasPrefix(r.Signer, format.PrincipalSigner("")) {
-		err = attest.LinkMismatch.Errorf("it names no certificate of %s", r.Signer)
-	} else {
-		found, err = o.ByOutsider(r, file(TrustedRoot(r)))
-	}
-	if err == nil && !slices.Contains(found, e) {
-		err = attest.LinkMismatch.Errorf("the original is not a %s attestation about %s", e.PredicateType, e.Subject)
-	}
-	return cmp.Or(err, o.Succeeded())
-}
+func TrustedRoot(r format.Requirement) attest.ID { return cited.TrustOf(r).TrustedRoot }

@@ -5,6 +5,10 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/countersign/countersign/internal/cited"
+	"github.com/countersign/countersign/verify"
+	"github.com/countersign/countersign/verify/sigstore"
+
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/chain"
 	"github.com/countersign/countersign/internal/clitest"
@@ -50,6 +54,19 @@ func TestAnAssessorChecksAForeignOriginalAgain(t *testing.T) {
 	}
 
 	files := p.audited(cited.Digest, format.Sum([]byte(read(t, root))))
+	for want, foreign := range map[verify.Verdict]func(verify.Foreign) (*attest.Envelope, error){
+		verify.Valid:      sigstore.Check,
+		verify.Incomplete: nil,
+		verify.Invalid: func(f verify.Foreign) (*attest.Envelope, error) {
+			f.Signer += "-other"
+			return sigstore.Check(f)
+		},
+	} {
+		r, err := verify.Audit(t.Context(), os.DirFS(p.Path("export")), verify.AuditOptions{Root: attest.ID(p.Root), Now: p.Now(), Foreign: foreign})
+		if must(t, err); r.Verdict != want {
+			t.Errorf("the library says %s, want %s: %s", r.Verdict, want, r.Message)
+		}
+	}
 	clitest.New(t).Must("bundle", "verify", files[0], "--trusted-root", files[1], "--digest", cited.Subject, "--type", cited.PredicateType,
 		"--certificate-identity", beacon, "--certificate-oidc-issuer", github)
 }
@@ -86,9 +103,10 @@ func TestRecheckTakesNothingOnTheAuthoritysWord(t *testing.T) {
 		"no attestation":      {func(e *format.Evidence) { e.Digest = format.Sum(rubbish) }, attest.StatementMalformed},
 		"no original":         {func(e *format.Evidence) { e.Digest = format.Sum([]byte("lost")) }, attest.StatementMissing},
 	} {
-		cited := genuine
-		test.lie(&cited)
-		err := evidence.Recheck(c.Binding.Body, []format.Evidence{cited}, c.Witnesses, func(id attest.ID) []byte { return files[id] })
+		told := genuine
+		test.lie(&told)
+		originals := cited.Originals{File: func(id attest.ID) []byte { return files[id] }}
+		err := originals.Recheck(c.Binding.Body, []format.Evidence{told}, c.Witnesses)
 		if attest.ReasonOf(err) != test.want {
 			t.Errorf("%s: %v, want %q", name, err, test.want)
 		}

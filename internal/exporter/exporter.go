@@ -126,7 +126,7 @@ func (w *writer) begin() (err error) {
 		w.published[e.ID] = true
 	}
 	if w.Period.From != 0 {
-		w.opening = newOpening(w.roots, w.entries, w.Period)
+		w.opening = newOpening(w.entries, w.Period)
 	}
 	return nil
 }

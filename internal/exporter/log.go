@@ -14,7 +14,7 @@ import (
 type part struct {
 	export.Part
 	sets  []*attest.Set
-	steps []*replay.Step // those that the opening state depends on
+	steps []*replay.Step // nil where the opening state does not depend on the leaf
 }
 
 // parts fetches the log up to the head.
@@ -47,11 +47,13 @@ func (w *writer) fetch(p *part, n int) error {
 }
 
 func (w *writer) copyLog(out *bufio.Writer) error {
-	for p := range export.Ahead(w.parts, w.opening.open) {
+	for p := range export.Ahead(w.parts, w.openSteps) {
 		if p.Err != nil {
 			return p.Err
 		}
-		w.opening.apply(p.steps)
+		if w.opening != nil {
+			w.opening.apply(p)
+		}
 		for _, leaf := range p.Leaves {
 			line, err := format.Marshal(leaf)
 			if err == nil {

@@ -4,14 +4,12 @@ import (
 	"github.com/countersign/countersign/internal/export"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/replay"
-	"github.com/countersign/countersign/keys"
 )
 
 // An opening finds what a period inherits. The ledger keeps only its present
 // state, so it replays the log and notes what the period reads of the state
-// that it found. The methods of a nil opening do nothing.
+// that it found.
 type opening struct {
-	roots  *keys.Roots
 	period export.Period
 	replay *replay.Replay
 
@@ -21,8 +19,8 @@ type opening struct {
 	read   map[string]string
 }
 
-func newOpening(roots *keys.Roots, entries map[int64]*format.Entry, period export.Period) *opening {
-	o := &opening{roots: roots, period: period, before: replay.State{}, since: map[string]string{}, read: map[string]string{}}
+func newOpening(entries map[int64]*format.Entry, period export.Period) *opening {
+	o := &opening{period: period, before: replay.State{}, since: map[string]string{}, read: map[string]string{}}
 	o.replay = replay.New(o, entries)
 	return o
 }
@@ -48,20 +46,30 @@ func (o *opening) Set(key, value string) {
 	}
 }
 
-func (o *opening) open(p *part) *part {
+// openSteps opens the leaves that the opening state depends on. After the
+// period these are the ones that an audit replays, and no others.
+func (w *writer) openSteps(p *part) *part {
+	if w.opening == nil {
+		return p
+	}
+	p.steps = make([]*replay.Step, len(p.Leaves))
 	for i, leaf := range p.Leaves {
-		if o != nil && !o.period.Over(leaf.Time) {
-			p.steps = append(p.steps, replay.Open(o.roots, p.First+int64(i), leaf, p.sets[i]))
+		index := p.First + int64(i)
+		if !w.Period.Over(leaf.Time) || w.entries[index] != nil || w.covers(leaf, p.sets[i]) {
+			p.steps[i] = replay.Open(w.roots, index, leaf, p.sets[i])
 		}
 	}
 	return p
 }
 
-func (o *opening) apply(steps []*replay.Step) {
-	for _, s := range steps {
+func (o *opening) apply(p *part) {
+	for i, s := range p.steps {
+		// A broken rule is for the audit to report, and must not stop an export.
+		if _ = o.replay.Append(p.Leaves[i]); s == nil {
+			continue
+		}
 		// An audit replays the journal for itself, and so inherits nothing from it.
 		o.begun = s.Time >= o.period.From || replay.Journaled(s.Leaf.Kind)
-		// A broken rule is for the audit to report, and must not stop an export.
-		_, _ = o.replay.Append(s.Leaf), o.replay.Apply(s)
+		_ = o.replay.Apply(s)
 	}
 }

@@ -97,6 +97,9 @@ func (r *Replay) Apply(s *Step) (err error) {
 		if err = rules.Step(r.Log, s.Entry); err != nil {
 			rules.Force(r.Log, s.Entry)
 		}
+		if err == nil || s.Spends() != nil {
+			s.follow(r.Log)
+		}
 	}
 	entry := r.entries[s.Index]
 	switch {
@@ -146,6 +149,9 @@ func (r *Replay) Actors() (all []*signed.Certificate) {
 	}
 	return all
 }
+
+// Time returns that of a leaf which has been appended.
+func (r *Replay) Time(index int64) format.Time { return r.leaves.times[index] }
 
 // Name returns whose key or which binding an id stands for, or "".
 func (r *Replay) Name(target attest.ID) string { return r.names[target] }

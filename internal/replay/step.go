@@ -1,12 +1,10 @@
 package replay
 
 import (
-	"io/fs"
-
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/chain"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/rules"
-	"github.com/countersign/countersign/internal/signed"
 	"github.com/countersign/countersign/keys"
 )
 
@@ -15,33 +13,41 @@ type Step struct {
 	*rules.Entry
 	// Err is why it could not be. Only its place is then to be relied on.
 	Err error
+
+	// [Replay.Apply] fills in these, for a step that spends, seals or releases an action.
+	After   *rules.Action // what the step leaves of it
+	Repeats *rules.Action // the released attempt whose effect key it takes
 }
 
-// Cited is the evidence that admitted an action, and the way to its originals.
-type Cited struct {
-	Binding   *format.Binding
-	Evidence  []format.Evidence
-	Witnesses []*signed.Certificate
-	File      func(digest attest.ID) []byte // returns nil for one that is missing
-}
-
-// A Rechecker is an export's file system that can also check cited evidence
-// against its originals, on any goroutine.
-type Rechecker interface {
-	fs.FS
-	Recheck(*Cited) error
-}
-
-// Cited returns the evidence on which the step spent an action, or nil.
-func (s *Step) Cited(file func(attest.ID) []byte) *Cited {
-	if s.Err != nil || s.Chain == nil || s.Chain.Manifest != nil || len(s.Chain.Evidence) == 0 {
+// Spends returns the chain on which the step spends an action, or nil.
+func (s *Step) Spends() *chain.Chain {
+	if s.Err != nil || s.Chain == nil || s.Chain.Manifest != nil {
 		return nil
 	}
-	return &Cited{s.Chain.Binding.Body, s.Chain.Evidence, s.Chain.Witnesses, file}
+	return s.Chain
+}
+
+// Releases reports whether the step is a signature on a release.
+func (s *Step) Releases() bool {
+	return s.Err == nil && s.Change != nil && s.Change.Body.Op == format.OpRelease
+}
+
+// follow reads the state of the step's action. The exporter replays through it
+// too, so an opening state holds all that an audit reads.
+func (s *Step) follow(state rules.State) {
+	switch {
+	case s.Releases():
+		s.After = new(rules.ActionOf(state, s.Change.Body.Target))
+	case s.Chain != nil:
+		s.After = new(rules.ActionOf(state, s.Chain.Action.ID()))
+	}
+	if s.Spends() != nil {
+		s.Repeats = s.After.Repeats(state)
+	}
 }
 
 // Open is [rules.Open].
 func Open(roots *keys.Roots, index int64, leaf format.Leaf, set *attest.Set) *Step {
 	e, err := rules.Open(roots, index, leaf, set)
-	return &Step{e, err}
+	return &Step{Entry: e, Err: err}
 }

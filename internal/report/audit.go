@@ -2,11 +2,13 @@ package report
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/countersign/countersign/internal/english"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/verify"
 )
@@ -20,6 +22,7 @@ type Audit struct {
 
 	listed    []*verify.AuditedAction // the first, and the first of those with a fault
 	faulty    int
+	hearsay   int64 // outcomes that no probe vouches for
 	marks     []mark
 	approvals map[Approval]int64
 	signers   struct{ actors, approvers, gateways, probes names }
@@ -32,10 +35,13 @@ type mark struct {
 }
 
 // kinds sorts actions for the charts. Each name is also a class of the style sheet.
-var kinds = []string{"confirmed", "unobserved", "counted", "failed", "unresolved", "exception"}
+var kinds = []string{"confirmed", "unobserved", "counted", "failed", "unresolved", "released", "exception"}
 
 func kindOf(a *verify.AuditedAction) uint8 {
 	kind := outcomeOf(a)
+	if a.ReleasedBy != nil && a.Source == "" {
+		kind = "released"
+	}
 	if a.Verdict == verify.Invalid || a.Verdict == verify.Incomplete {
 		kind = "exception"
 	}
@@ -70,6 +76,9 @@ func (a *Audit) Add(action *verify.AuditedAction) {
 	} else if action.Verdict != verify.Valid && a.faulty < format.MaxListed {
 		a.listed, a.faulty = append(a.listed, action), a.faulty+1
 	}
+	if action.Source == verify.SourceTarget || action.Source == verify.SourceGateway {
+		a.hearsay++
+	}
 	a.marks = append(a.marks, mark{format.At(action.ClaimedAt), kindOf(action)})
 	if a.approvals == nil {
 		a.approvals = map[Approval]int64{}
@@ -92,6 +101,23 @@ func (a *Audit) Headline() string { return auditHeadlines[a.Verdict] }
 
 // Lines returns the checks in words.
 func (a *Audit) Lines() []line { return lines(a.Checks, auditChecks) }
+
+// Hearsay says how many outcomes no probe vouches for, or returns "".
+func (a *Audit) Hearsay() string {
+	if a.hearsay == 0 {
+		return ""
+	}
+	return english.Count(a.hearsay, "outcome") + " on the target's word or the gateway's, with no probe behind it"
+}
+
+// Predecessor names the audit that this one extends, or returns "".
+func (a *Audit) Predecessor() string {
+	old := a.Extends
+	if old == nil {
+		return ""
+	}
+	return fmt.Sprintf("the audit of %s to %s, which was %s", stamp(old.From), stamp(old.To), old.Verdict)
+}
 
 // Limits returns what an audit does not prove.
 func (*Audit) Limits() []string { return auditLimits }
@@ -120,13 +146,18 @@ func (a *Audit) Approvals() (all []Approval) {
 // Chain returns the picture of who signed what in the period.
 func (a *Audit) Chain() chain {
 	of := func(checks ...string) verify.Status { return worstOf(a.Checks, checks) }
+	// A counted call has no grant, claim or receipt.
+	var issuer, attestor string
+	if len(a.signers.gateways) > 0 {
+		issuer, attestor = "the issuer", "the attestor"
+	}
 	return drawChain(a.Root, of("journal", "changes"), []link{
 		{Title: "Action", Who: a.signers.actors.String(), Status: of("packets")},
 		{Title: "Approval", Who: a.signers.approvers.String(), Status: of("authorization", "objections", "retroactive")},
-		{Title: "Grant", Who: "the issuer", Status: of("packets")},
-		{Title: "Claim", Who: "the attestor", Status: of("once", "limits")},
+		{Title: "Grant", Who: issuer, Status: of("packets")},
+		{Title: "Claim", Who: attestor, Status: of("once", "limits")},
 		{Title: "Observation", Who: a.signers.probes.String(), Status: of("outcomes", "reconciliation")},
 		{Title: "Manifest", Who: a.signers.gateways.String(), Status: of("packets")},
-		{Title: "Receipt", Who: "the attestor", Status: of("log", "state")},
+		{Title: "Receipt", Who: attestor, Status: of("log", "state")},
 	})
 }

@@ -18,7 +18,7 @@ type Sheet struct {
 }
 
 const heading = "action,entry,time,tool,actor,work,binding,version,enforcement,break_glass," +
-	"approvers,dispatch,outcome,independence,verdict,reason,voided,message,fields"
+	"approvers,dispatch,outcome,independence,verdict,reason,voided,message,fields,source,seen,released_by,repeats"
 
 // NewSheet begins a list.
 func NewSheet() (*Sheet, error) {
@@ -53,7 +53,8 @@ func (s *Sheet) add(a *verify.AuditedAction) {
 	b := a.Binding
 	s.row(string(a.ID), strconv.FormatInt(a.Entry, 10), stamp(a.ClaimedAt), a.Tool, a.Actor, a.Work, b.Name, b.Version, b.Enforcement,
 		strconv.FormatBool(b.BreakGlass), approvers(&a.Action), a.Dispatch, outcomeOf(a), a.Independence,
-		string(a.Verdict), string(a.Reason), strconv.FormatBool(a.Voided), a.Message, strings.Join(fields, " "))
+		string(a.Verdict), string(a.Reason), strconv.FormatBool(a.Voided), a.Message, strings.Join(fields, " "),
+		a.Source, a.Seen, releasers(a.ReleasedBy), string(a.Repeats))
 }
 
 func (s *Sheet) row(cells ...string) {

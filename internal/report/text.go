@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,7 +18,7 @@ const shownExceptions = 20
 
 func verdictLine(name string, v verify.Verdict, stale bool, asOf time.Time, message string, reason attest.Reason) string {
 	text := name + ": " + string(v)
-	if stale && v == verify.Valid {
+	if stale && (v == verify.Valid || v == verify.Unconfirmed) {
 		text += " as of " + stamp(asOf)
 	}
 	if reason != "" {
@@ -54,13 +55,19 @@ func (p Packet) Text(story [][]string) string {
 		story = append(story,
 			[]string{"approved by", fmt.Sprintf("%s, under binding %s", approvers(a), bindingName(a.Binding))},
 			[]string{"outcome", fmt.Sprintf("%s (%s) at %s; independence %s", a.Outcome, a.Dispatch, stamp(a.SealedAt), a.Independence)})
+		if text := source(a); text != "" {
+			story = append(story, []string{"known by", text})
+		}
+	}
+	if len(story) > 0 && (p.Verdict == verify.Invalid || p.Verdict == verify.Incomplete) {
+		story = append(story, []string{"caution", "this is what the signed statements say; given the verdict, do not rely on it"})
 	}
 	return verdictLine(p.Name, p.Verdict, p.Stale, p.AsOf, p.Message, p.Reason) + block("", story) + block("Checks", checkRows(p.Lines()))
 }
 
 // Text returns an audit for a terminal.
 func (a *Audit) Text() string {
-	var summary, exceptions, measures, trusted, notes [][]string
+	var summary, exceptions, releases, measures, trusted, notes [][]string
 	if a.Whole() {
 		var outcomes []string
 		for _, o := range a.Outcomes() {
@@ -72,6 +79,15 @@ func (a *Audit) Text() string {
 			{"revocations", "known as of " + stamp(a.AsOf)},
 			{"profile", fmt.Sprintf("%s, by GPP %s", a.Profile.Name, a.Profile.GPP)},
 		}
+		if text := a.Hearsay(); text != "" {
+			summary = slices.Insert(summary, 2, []string{"unchecked", text})
+		}
+		if text := a.Predecessor(); text != "" {
+			summary = slices.Insert(summary, 1, []string{"extends", text})
+		}
+	}
+	for _, r := range a.Releases {
+		releases = append(releases, []string{releaseStory(r)})
 	}
 	for _, e := range a.Exceptions[:min(len(a.Exceptions), shownExceptions)] {
 		exceptions = append(exceptions, []string{string(e.Verdict), place(e), fmt.Sprintf("%s [%s]", e.Message, e.Reason)})
@@ -95,7 +111,7 @@ func (a *Audit) Text() string {
 		notes = append(notes, []string{text})
 	}
 	return verdictLine(a.Name, a.Verdict, a.Stale, a.AsOf, a.Message, a.Reason) + block("", summary) + block("Checks", checkRows(a.Lines())) +
-		block(title, exceptions) + block("Measures (--html and --json say what each omits)", measures) + block("Taken on trust", trusted) + block("Notes", notes)
+		block(title, exceptions) + block("Releases", releases) + block("Measures (--html and --json say what each omits)", measures) + block("Taken on trust", trusted) + block("Notes", notes)
 }
 
 // place says where an exception is.

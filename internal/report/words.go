@@ -20,28 +20,28 @@ import (
 var packetChecks = map[string]string{
 	"root":         "The evidence leads back to the pinned fingerprint.",
 	"signatures":   "Every signature is genuine, and each statement names the one before it.",
-	"certificates": "Each signer held a current certificate for their one role.",
+	"certificates": "Each signer's certificate was for that one role, and was current when it was used.",
 	"action":       "The action is one that the binding permits.",
-	"evidence":     "The attestations that the binding asks for were at hand.",
+	"evidence":     "The grant cites the attestations that the binding asks for. Only an audit checks their originals.",
 	"decisions":    "Enough eligible approvers agreed, and none of them was the actor.",
 	"grant":        "The grant was for this gateway, and was used in time.",
-	"claim":        "The claim kept within its budgets.",
-	"probe":        "A probe other than the gateway looked at the target.",
-	"manifest":     "The recorded outcome follows from what was seen.",
+	"claim":        "The claim is this gateway's, and the counts that it states are within its budgets.",
+	"probe":        "The binding's probe, which is not the gateway, signed what it saw.",
+	"manifest":     "The recorded outcome follows from the gateway's record and any observation.",
 	"artifact":     "The file is the one that the evidence names.",
-	"journal":      "The list of revocations is whole.",
+	"journal":      "The list of revocations is whole, up to the date of its head.",
 	"state":        "That list extends the one that an earlier run saw.",
-	"inclusion":    "It is in the log, under a head that is fresh enough.",
-	"revocation":   "Nothing that it rests on has been revoked.",
-	"enforcement":  "The gate was enforced, and not merely watched.",
-	"outcome":      "The effect was observed.",
+	"inclusion":    "It is in the log, under a head that is fresh or was accepted as stale.",
+	"revocation":   "No revocation in that list reaches back to what it rests on.",
+	"enforcement":  "The binding was enforced, and not in shadow.",
+	"outcome":      "The probe saw the fields that the binding expects.",
 }
 
 // What each check of an attestation shows if it passes.
 var attestationChecks = map[string]string{
 	"root":        packetChecks["root"],
 	"signature":   "A certified actor signed it. That does not say that anyone approved it.",
-	"expectation": "It has the signer, type and subject that were asked for.",
+	"expectation": "It fits whichever of signer, type and subject were asked for.",
 	"journal":     packetChecks["journal"],
 	"state":       packetChecks["state"],
 	"inclusion":   packetChecks["inclusion"],
@@ -52,29 +52,40 @@ var attestationChecks = map[string]string{
 
 // What each check of an audit shows if it passes.
 var auditChecks = map[string]string{
-	"journal":        "The export leads back to the pinned fingerprint, under a head that is fresh enough.",
+	"journal":        "The export leads back to the pinned fingerprint, under a head that is fresh or was accepted as stale.",
 	"log":            "The log is whole, and is the one that was signed.",
-	"state":          "The log extends the one that the last audit saw.",
+	"state":          "The log extends each that an earlier run saw, and no gap lies between the audits on record.",
 	"changes":        "Each change of authority was signed by someone entitled to make it.",
-	"packets":        "Every claim has a genuine packet, and no statement is withheld.",
-	"once":           "No action was spent twice.",
-	"limits":         "No budget or effect key was overrun.",
-	"objections":     "Nothing ran after a refusal, hold, stop or revocation.",
-	"authorization":  "Every action had the approvals and evidence that its binding asks for.",
-	"retroactive":    "No later revocation reaches back to an action.",
-	"reconciliation": "Every change to a reconciled branch has a packet.",
-	"contents":       "The export holds nothing that the log does not account for.",
-	"enforcement":    "Every action ran under an enforced gate.",
-	"outcomes":       "There are actions, and the outcome of each is settled.",
+	"packets":        "Every claim of the period has a genuine packet, and no entry of it lacks its statements.",
+	"once":           "No action was spent twice in the period.",
+	"limits":         "No budget or effect key was overrun. A key that people released may be taken again.",
+	"objections":     "No enforced gate admitted an action after a refusal, hold, stop or revocation in the log.",
+	"authorization":  "Every action under an enforced gate had the approvals and evidence that its binding asks for.",
+	"retroactive":    "No revocation reaches back to an action of the period, or into an audit on record that did not know of it.",
+	"reconciliation": "Each commit that a probe listed has a claim that did not fail, and the probe found no rewind.",
+	"contents":       "The export holds no evidence that the log does not account for.",
+	"enforcement":    "Every action was admitted under an enforced binding.",
+	"outcomes":       "Every claim is closed: by a probe, by the word of its target or gateway, or by a release.",
 }
 
 // Why a check had nothing to look at.
 var notRun = map[string]string{
-	"state":          "No earlier run was compared: that takes --state.",
+	"state":          "No earlier run of this log was remembered: that takes --state, twice.",
+	"evidence":       "The binding asks for no attestation, or was in shadow.",
+	"decisions":      "The binding was in shadow, so it needed no approval.",
+	"outcome":        "It records no result of a step or a test run.",
+	"packets":        "The period holds nothing but changes of authority.",
+	"once":           "The period has no action.",
+	"retroactive":    "The period has no action.",
+	"enforcement":    "The period has no action.",
+	"limits":         "No action of the period had a budget or an effect key.",
+	"objections":     "No action of the period was under an enforced gate.",
+	"authorization":  "No action of the period was under an enforced gate.",
+	"outcomes":       "Every action was only counted, so the log holds no outcome.",
 	"reconciliation": "No branch was reconciled, so changes made around the gateway are unknown.",
 	"artifact":       "No file was compared: that takes --artifact.",
 	"expectation":    "Any actor, type and subject would do: narrow that with --signer, --type and --artifact.",
-	"probe":          "No probe looked at the target.",
+	"probe":          "The packet holds no observation.",
 }
 
 var (
@@ -86,7 +97,7 @@ var (
 		"Anything at all, unless the fingerprint reached you from its owner by another way than this evidence.",
 	}
 	packetLimits = append([]string{
-		"That nothing else happened. Budgets, refusals, stops and single use are the authority's word in one packet; an audit proves them.",
+		"That nothing else happened. Budgets, refusals, stops and single use are the authority's word in one packet; an audit checks them against the log.",
 		"That nothing has been revoked since the date of the journal's head.",
 	}, commonLimits...)
 	auditLimits = append([]string{
@@ -100,12 +111,12 @@ var packetHeadlines = map[verify.Verdict]string{
 	verify.Valid:       "This action was authorized, and its effect was observed.",
 	verify.Unconfirmed: "This evidence is genuine, but does not show both an enforced gate and an observed effect.",
 	verify.Incomplete:  "This evidence is not enough to tell.",
-	verify.Invalid:     "This evidence does not show an authorized action.",
+	verify.Invalid:     "This evidence cannot be accepted.",
 }
 
 var auditHeadlines = map[verify.Verdict]string{
-	verify.Valid:       "The record of this period is whole, and every action in it kept to the rules.",
-	verify.Unconfirmed: "The record is whole and no rule was broken, but something is left unconfirmed.",
+	verify.Valid:       "The record of this period is whole, and kept to every rule that an audit can check.",
+	verify.Unconfirmed: "The record is whole and shows no broken rule, but something is left unconfirmed.",
 	verify.Incomplete:  "This export is not enough to tell.",
 	verify.Invalid:     "The record of this period cannot be accepted as it is.",
 }
@@ -195,6 +206,19 @@ func pairs(m map[string]string) (rows [][]string) {
 		rows = append(rows, []string{name, m[name]})
 	}
 	return rows
+}
+
+// source says whose word an outcome is, or returns "" if nobody knows it.
+func source(a *verify.Action) string {
+	switch a.Source {
+	case verify.SourceProbe:
+		return "the probe's observation"
+	case verify.SourceTarget:
+		return "the target's word, as the gateway recorded it"
+	case verify.SourceGateway:
+		return "the gateway's word"
+	}
+	return ""
 }
 
 func outcomeOf(a *verify.AuditedAction) string {
