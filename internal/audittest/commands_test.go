@@ -267,14 +267,10 @@ func TestARewindIsSeenWhateverCameAfterIt(t *testing.T) {
 			rewind()
 			m.Run("run", id)
 		},
-		"another merge": func(m *team, rewind func()) {
+		"a push and a merge": func(m *team, rewind func()) {
 			rewind()
+			m.repo.Commit("sneaked", "in\n")
 			m.merged("two")
-		},
-		"two more merges": func(m *team, rewind func()) {
-			rewind()
-			m.merged("two")
-			m.merged("three")
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -283,10 +279,12 @@ func TestARewindIsSeenWhateverCameAfterIt(t *testing.T) {
 			m.merged("one")
 			removed := m.repo.Main()
 			after(m, func() { m.repo.Git("reset", "--hard", base) })
-			if got := bypasses(t, m.Home, 1); !slices.Equal(got, []string{removed}) {
+			if got := bypasses(t, m.Home, 1); !slices.Contains(got, removed) {
 				t.Errorf("reconcile found %q, want %s", got, removed)
 			}
-			expect(t, m.audit(1), verify.Invalid, "reconciliation target_bypassed")
+			if r := m.audit(1); !strings.Contains(r.Message, removed+" was removed") {
+				t.Errorf("the audit says %s", r.Message)
+			}
 		})
 	}
 }

@@ -274,7 +274,7 @@ var stories = []struct {
 	}},
 	{"binding kept out of the journal", verify.Invalid, []string{"changes journal_forked"}, func(f *Forge) {
 		b := *format.PredicateOf(f.Binding).(*format.Binding)
-		b.Version = "next"
+		b.Version, b.Replaces = "next", f.Binding.ID()
 		f.Log(f.Sign("root", &b))
 	}},
 	{"entry with a later cutoff than was signed", verify.Invalid, []string{"changes journal_forked"}, func(f *Forge) {
@@ -294,7 +294,7 @@ var stories = []struct {
 		f.Log(late)
 	}},
 	{"binding that leaves its predecessor standing", verify.Invalid, []string{"changes conflict"}, func(f *Forge) { f.Binding = nil; f.Publish(nil) }},
-	{"restore of another journal", verify.Invalid, []string{"changes journal_forked"}, func(f *Forge) {
+	{"restore of another journal", verify.Invalid, []string{"changes conflict"}, func(f *Forge) {
 		f.Journal(f.Change("root", format.Change{Op: format.OpRestore, Target: f.Root}), format.Entry{Op: format.OpRestore})
 	}},
 	{"record that cannot be read", verify.Invalid, []string{"packets statement_malformed"}, func(f *Forge) {
