@@ -17,6 +17,12 @@ import (
 // A write that a process with the same [Config.Memory] is still making is left
 // to it. So is any other claim with no manifest, until it is as old as patience.
 func (g *Gateway) Recover(ctx context.Context, patience time.Duration) ([]*Report, error) {
+	return g.RecoverFunc(ctx, patience, func(Unsettled) bool { return true })
+}
+
+// RecoverFunc is [Gateway.Recover] for only some claims. It asks pick about
+// each just before it would settle it.
+func (g *Gateway) RecoverFunc(ctx context.Context, patience time.Duration, pick func(Unsettled) bool) ([]*Report, error) {
 	unsettled, err := g.config.Authority.Unsettled(ctx)
 	if err != nil {
 		return nil, err
@@ -29,7 +35,7 @@ func (g *Gateway) Recover(ctx context.Context, patience time.Duration) ([]*Repor
 	// Another gateway of this name may have closed a claim without its answer.
 	for _, action := range slices.Sorted(maps.Keys(traces)) {
 		if len(traces[action].files) > 0 && !slices.ContainsFunc(unsettled, func(u Unsettled) bool { return u.Action == action }) {
-			unsettled = append(unsettled, Unsettled{Action: action, Sealed: true})
+			unsettled = append(unsettled, Unsettled{Action: action, ClaimedAt: g.config.Now(), Sealed: true})
 		}
 	}
 	var reports []*Report
@@ -40,7 +46,7 @@ func (g *Gateway) Recover(ctx context.Context, patience time.Duration) ([]*Repor
 		}
 		t := traces[u.Action]
 		young := !u.Sealed && patience > 0 && g.config.Now().Sub(u.ClaimedAt) < patience
-		if t.inFlight || young && len(t.files) == 0 {
+		if t.inFlight || young && len(t.files) == 0 || !pick(u) {
 			continue
 		}
 		result := Result{Dispatch: t.answer.Dispatch, Reason: t.answer.Reason}

@@ -211,7 +211,7 @@ func TestKilledBeforeThePushLands(t *testing.T) {
 	m.Must("export", id, "-o", m.Path("packet.jsonl"))
 	m.rejects(4, attest.OutcomeUnresolved, m.Path("packet.jsonl"))
 
-	// The write may yet land, so it keeps its effect key until a person frees that.
+	// The write may yet land, so it keeps its effect key until its approvers free that.
 	m.Fails(1, attest.ActionSpent, "run", id)
 	if r := m.Run(m.repo.Merge("feature")...); r.Exit == 0 {
 		next := strings.TrimSpace(r.Stdout)
@@ -221,7 +221,10 @@ func TestKilledBeforeThePushLands(t *testing.T) {
 	} else {
 		contains(t, r.Stderr, string(attest.EffectKeyTaken))
 	}
-	m.Must("release", id, "--as", "alice")
+	if r := m.Run("release", id, "--as", "alice"); r.Exit != 3 || !strings.Contains(r.Stderr, "1 of the 2") {
+		t.Fatalf("release: %+v", r)
+	}
+	m.Must("release", id, "--as", "bob")
 	m.Must("run", m.approved("feature"))
 }
 

@@ -51,7 +51,9 @@ func (m *team) settles(id, branch string) (landed bool) {
 		m.t.Fatalf("the merge landed: %v, and verify says %+v", landed, verdict)
 	}
 	if !landed {
-		m.Run("release", id, "--as", "alice") // refused, if the outcome freed the effect key itself
+		for _, name := range []string{"alice", "bob"} {
+			m.Run("release", id, "--as", name) // refused, if the outcome freed the effect key itself
+		}
 	}
 	return landed
 }

@@ -71,8 +71,9 @@ type Gateway interface {
 	// Offers describes the MCP tools that an actor can reach through this gateway.
 	Offers(ctx context.Context, r *OffersRequest) ([]Offer, error)
 	Run(ctx context.Context, action attest.ID) (*gateway.Report, error)
-	// Recover settles every open claim now.
-	Recover(ctx context.Context) ([]*gateway.Report, error)
+	// Recover settles one action's claim now, or with no id every open claim.
+	// It leaves alone a write that is still being made.
+	Recover(ctx context.Context, only attest.ID) ([]*gateway.Report, error)
 }
 
 // A PlanRequest is an action that has yet to be signed.
@@ -124,6 +125,7 @@ type Status struct {
 	Approvers []string  `json:"approvers"`
 	Visit     attest.ID `json:"visit,omitempty"` // that a new decision must name
 	Dispatch  string    `json:"dispatch,omitempty"`
+	Manifest  attest.ID `json:"manifest,omitempty"` // the latest
 	// Seen is how what the probe last saw differs from the effect.
 	Seen string `json:"seen,omitempty"`
 	// Reported is set for a counted call whose actor has said how it went.
@@ -132,6 +134,22 @@ type Status struct {
 
 	Statements *attest.Set     `json:"statements"`          // the action and its bindings
 	Arguments  *format.Opening `json:"arguments,omitempty"` // if the caller may read them
+}
+
+// Spent reports whether the action has been claimed or counted.
+func (s *Status) Spent() bool { return s.State != Waiting && s.State != Ready && s.State != Refused }
+
+// Unsettled reports whether the action is claimed, and its outcome is neither final nor released.
+func (s *Status) Unsettled() bool { return s.State == Claimed || s.State == format.Unresolved }
+
+// Freed reports whether people have released the action, and nothing has overtaken their word.
+func (s *Status) Freed() bool {
+	return s.State == Released || s.State == Counted && s.Release != nil && s.Release.Done
+}
+
+// Landed reports whether a write took effect although people had released it.
+func (s *Status) Landed() bool {
+	return s.Release != nil && s.Release.Done && (s.State == format.Confirmed || s.State == format.Unobserved)
 }
 
 // A Release is people's word that a write will never land, as far as it has come.

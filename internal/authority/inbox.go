@@ -3,8 +3,10 @@ package authority
 import (
 	"context"
 	"fmt"
+	"path"
 	"slices"
 
+	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/api"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/ledger"
@@ -34,11 +36,22 @@ func (s Session) Pulse(ctx context.Context) (string, error) {
 	})
 }
 
-// Recent lists, of what the caller may read, every unresolved action and then
-// up to n others that were decided on and no longer wait.
+// releasedMemos is the folder that names each released action for a while after
+// the last news of it, so that people can be told.
+const releasedMemos = "released"
+
+// Recent lists, of what the caller may read, every unresolved action, then up
+// to n others that were decided on and no longer wait, and then those that were
+// lately released or have landed since.
 func (s Session) Recent(ctx context.Context, n int) ([]*api.Status, error) {
 	return read(ctx, s, func(t *tx) (all []*api.Status, _ error) {
-		for _, row := range append(t.UnresolvedActions(), t.DecidedActions(n)...) {
+		rows := append(t.UnresolvedActions(), t.DecidedActions(n)...)
+		for _, name := range t.MemoNames(releasedMemos) {
+			if row := t.Action(attest.ID(path.Base(name))); row != nil {
+				rows = append(rows, *row)
+			}
+		}
+		for _, row := range rows {
 			if slices.ContainsFunc(all, func(s *api.Status) bool { return s.Action == row.ID }) {
 				continue
 			}

@@ -34,7 +34,11 @@ func (s Session) Unsettled(ctx context.Context) ([]gateway.Unsettled, error) {
 
 // track files a spent action under how far the rules say that it has come.
 func (t *tx) track(row *ledger.Action) {
-	switch a := rules.ActionOf(t, row.ID); {
+	a := rules.ActionOf(t, row.ID)
+	if a.Released {
+		t.PutMemo(releasedMemos+"/"+string(row.ID), true, t.Now().Add(watchTime))
+	}
+	switch {
 	case a.Counted || !a.Open():
 		row.Progress = ledger.Closed
 	case a.Released:

@@ -25,6 +25,7 @@ func (t *tx) describeSpent(s *api.Status, row *ledger.Action, state rules.Action
 		return nil, err
 	}
 	s.State, s.Dispatch, s.Seen, s.Evidence = cmp.Or(state.Outcome, api.Claimed), state.Dispatch, c.Seen(), c.Evidence
+	s.Manifest = state.Manifest
 	if state.Released && state.EffectKey == "" && state.Outcome != format.Confirmed && state.Outcome != format.Failed {
 		s.State = api.Released
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/countersign/countersign/internal/english"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/match"
+	"github.com/countersign/countersign/internal/rules"
 	"github.com/countersign/countersign/internal/signed"
 	"github.com/countersign/countersign/internal/target/git"
 	"github.com/countersign/countersign/internal/target/github"
@@ -47,6 +48,11 @@ type Brief struct {
 	Decisions []api.Decision
 	Awaited   []string // who may yet sign
 
+	// Releasers have signed that the write will never land, and Release says how far that has come.
+	Releasers []rules.Releaser
+	Release   string
+	Landed    bool // it took effect although it was released
+
 	// Withheld says that Arguments holds only the action's fields.
 	Withheld  bool
 	Arguments []Argument
@@ -73,7 +79,7 @@ func Of(r *client.Review, binding *signed.Binding) *Brief {
 	a, s := r.Action.Body, r.Status
 	b := &Brief{
 		Action: s.Action, Title: a.Tool, Gist: gist(a.Fields), Tool: a.Tool, Actor: r.Action.By.Principal, Work: a.Work, Proposed: a.Time, Expires: r.Action.By.NotAfter,
-		State: s.State, Situation: situation(s), Open: s.State == api.Waiting || s.State == api.Ready,
+		State: s.State, Situation: Situation(r), Open: s.State == api.Waiting || s.State == api.Ready,
 		Decisions: s.Decisions, Withheld: r.Arguments == nil,
 	}
 	if s.State == api.Waiting {
@@ -83,8 +89,10 @@ func Of(r *client.Review, binding *signed.Binding) *Brief {
 	if binding != nil {
 		tool, b.binding = binding.Body.Tools[a.Tool], binding.ID()
 		b.describeTool(tool, a.Fields)
+		b.describeOutcome(binding.Body)
 		b.describeBinding(binding.Body)
 	}
+	b.describeRelease(s)
 	b.describeRequest(r)
 	if b.Withheld {
 		for _, name := range slices.Sorted(maps.Keys(a.Fields)) {
@@ -131,9 +139,6 @@ func (b *Brief) describeTool(t format.Tool, fields map[string]string) {
 		b.Target = "the actor's own host"
 	default:
 		b.Target = declaredTarget(t.Target)
-	}
-	if t.Gateway != "" && t.Probe == "" && b.Tool != format.AdvanceTool {
-		b.term("Outcome", "no probe will confirm it")
 	}
 }
 
@@ -215,23 +220,6 @@ func needs(g format.Gate) string {
 		format.PresenceTouch:    ", on a security key or passkey",
 		format.PresenceVerified: ", on a security key or passkey with a PIN or biometric",
 	}[g.Presence]
-}
-
-var situations = map[string]string{
-	api.Ready:         "it has all that it needs, and has not run yet",
-	api.Claimed:       "the gateway has claimed it, and has not said what happened",
-	api.Counted:       "the actor's own host ran it",
-	format.Confirmed:  "it ran, and the probe saw its effect",
-	format.Failed:     "it did not take effect",
-	format.Unobserved: "it was sent, and no probe can confirm it",
-	format.Unresolved: "the probe has not seen its effect, and the write may yet land",
-}
-
-func situation(s *api.Status) string {
-	if s.Obstacle != nil {
-		return s.Obstacle.Message
-	}
-	return situations[s.State]
 }
 
 // EscapedBidi matches a bidirectional override in a diff, whose driver has already spelled it out.

@@ -13,6 +13,9 @@ import (
 
 // Label is the state in a word or two, telling apart the reasons to wait.
 func (b *Brief) Label() string {
+	if b.Landed {
+		return "landed after release"
+	}
 	if b.State == api.Waiting {
 		switch b.obstacle {
 		case attest.ActionHeld:

@@ -66,6 +66,11 @@ func (b *Brief) Text(colour bool) string {
 	}
 	s.row("", "May sign", strings.Join(b.Awaited, ", "))
 	s.row("", "State", b.State+": "+b.Situation)
+	var release []string
+	for _, r := range b.Releasers {
+		release = append(release, fmt.Sprintf("signed by %s at %s%s", r.Principal, r.Time, saying(r.Reason)))
+	}
+	s.row("", "Release", append(release, b.Release)...)
 	var alternatives []string
 	for _, a := range b.Alternatives {
 		alternatives = append(alternatives, a.Name+": "+a.Text)
@@ -78,14 +83,19 @@ func (b *Brief) Text(colour bool) string {
 	return s.String()
 }
 
+func saying(reason string) string {
+	if reason == "" {
+		return ""
+	}
+	return ", saying " + quote(reason)
+}
+
 func describeDecision(d api.Decision) string {
 	text := fmt.Sprintf("%s: %s, until %s (%s)", d.Approver, d.Verdict, d.NotAfter, d.ID.Short())
 	if d.Standing.Actor != "" {
 		text += ", standing"
 	}
-	if d.Reason != "" {
-		text += ", saying " + quote(d.Reason)
-	}
+	text += saying(d.Reason)
 	if d.Lapsed != nil {
 		text += "; it does not count: " + d.Lapsed.Message
 	}

@@ -131,28 +131,6 @@ func (a *app) decided(s *session, action, decision attest.ID) error {
 	}{decision, progressOf(status)}, string(decision))
 }
 
-func (a *app) releaseCommand() *cobra.Command {
-	var who *home.Who
-	var reason string
-	c := command("release ID", "Free the effect key of a write that will never land, so that it can be proposed again",
-		`countersign release 3f2a9c --as alice --reason "the remote never received it"`, 1, 1, func(args []string) error {
-			s, id, err := a.action(who, args[0])
-			if err != nil {
-				return err
-			}
-			change, err := a.change(s, format.Change{Op: format.OpRelease, Target: id, Reason: reason})
-			if err != nil {
-				return err
-			}
-			a.say("Released. Action %s stays spent, and a new one may take its effect key.", id.Short())
-			return a.result(map[string]attest.ID{"change": change, "action": id}, string(change))
-		})
-	who = whoFlags(c, format.RoleApprover)
-	c.Flags().StringVar(&reason, "reason", "", "why; this `text` enters the log")
-	c.Flags().BoolP("yes", "y", false, "has no effect, since release asks nothing")
-	return c
-}
-
 // change signs a change with the session's key, and hands it in.
 func (a *app) change(s *session, c format.Change) (attest.ID, error) {
 	state, err := s.Authority.Roster(a.ctx)

@@ -44,6 +44,14 @@ func (a *app) confirm(question string) error {
 	return attest.ApprovalMissing.Errorf("nothing was signed")
 }
 
+// terminal returns standard input if a person is at it, or else nil.
+func (a *app) terminal() *os.File {
+	if in, ok := a.Stdin.(*os.File); ok && term.IsTerminal(int(in.Fd())) {
+		return in
+	}
+	return nil
+}
+
 const passphraseVariable = "COUNTERSIGN_PASSPHRASE" //nolint:gosec // its name, not its value
 
 func (a *app) passphrase(path string) ([]byte, error) {
@@ -54,8 +62,8 @@ func (a *app) secret(prompt string) ([]byte, error) {
 	if value := os.Getenv(passphraseVariable); value != "" {
 		return []byte(value), nil
 	}
-	in, ok := a.Stdin.(*os.File)
-	if !ok || !term.IsTerminal(int(in.Fd())) {
+	in := a.terminal()
+	if in == nil {
 		return nil, attest.BadInput.Errorf("a passphrase is needed: run this at a terminal, or set %s", passphraseVariable)
 	}
 	state, err := term.GetState(int(in.Fd()))

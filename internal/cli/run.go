@@ -2,8 +2,8 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -11,6 +11,8 @@ import (
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/gateway"
 	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/brief"
+	"github.com/countersign/countersign/internal/client"
 	"github.com/countersign/countersign/internal/format"
 )
 
@@ -28,36 +30,29 @@ func (a *app) runCommand() *cobra.Command {
 			if err := a.writable(o.output); err != nil {
 				return err
 			}
-			s, id, err := a.action(nil, args[0])
-			if err != nil {
-				return err
-			}
-			return a.run(s, id, o)
+			return a.run(args[0], o)
 		})
+	c.Long = c.Short + `.
+
+With --wait it waits for the approvals, and then for an outcome that is final or
+released. It outlasts a restart of the authority or the gateway, and never
+writes twice. --timeout does not cut short a write that is under way.`
 	c.Flags().StringVarP(&o.output, "output", "o", "", "write the packet to this `file`")
-	c.Flags().BoolVar(&o.wait, "wait", false, "wait for approval, instead of exiting with 3")
+	c.Flags().BoolVar(&o.wait, "wait", false, "wait for approval and then for the outcome, instead of exiting with 3, 4 or 6")
 	durationFlag(c, &o.timeout, "timeout", "with --wait, give up after this long")
 	return c
 }
 
-func (a *app) run(s *session, id attest.ID, o runOptions) error {
-	if o.wait {
-		if err := a.await(s, id, o.timeout); err != nil {
-			return err
-		}
+func (a *app) run(text string, o runOptions) error {
+	w := a.waiter(o)
+	s, id, err := a.action(nil, text)
+	for attest.ReasonOf(err) == attest.Unavailable && w.again(err) {
+		s, id, err = a.action(nil, text)
 	}
-	review, err := s.Review(a.ctx, id)
 	if err != nil {
 		return err
 	}
-	if review.Status.State == api.Ready && review.Tool().Gateway == "" {
-		return attest.GrantAudience.Errorf("no gateway runs %s: the agent's own host does, under `countersign hook`", review.Action.Body.Tool)
-	}
-	g, err := s.home.Gateway(a.ctx, nil, review.Tool().Gateway)
-	if err != nil {
-		return cmp.Or(obstacle(review.Status), err)
-	}
-	report, err := g.Run(a.ctx, id)
+	report, err := a.take(s, id, w)
 	if err != nil {
 		return err
 	}
@@ -71,10 +66,44 @@ func (a *app) run(s *session, id attest.ID, o runOptions) error {
 	if o.output != "-" {
 		err = cmp.Or(err, a.result(report, describeReport(report)))
 	}
-	if failure := report.Err(); failure != nil && report.Reason != "" {
-		a.say("The target's reason: %s", report.Reason)
+	switch failure := report.Err(); {
+	case failure == nil && report.Outcome == format.Unobserved:
+		a.say("Not confirmed: %s.", brief.TargetsWord)
+	case failure != nil && report.Reason != "":
+		a.say("The gateway's reason: %s", report.Reason)
 	}
 	return cmp.Or(report.Err(), err)
+}
+
+// take runs an action, and with a waiter follows it to its outcome.
+func (a *app) take(s *session, id attest.ID, w *waiter) (*gateway.Report, error) {
+	if w != nil {
+		return a.pursue(s, id, w)
+	}
+	review, err := s.Review(a.ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	return a.runOnce(s, review)
+}
+
+func (a *app) runOnce(s *session, review *client.Review) (*gateway.Report, error) {
+	if review.Status.State == api.Ready && review.Tool().Gateway == "" {
+		return nil, attest.GrantAudience.Errorf("no gateway runs %s: the agent's own host does, under `countersign hook`", review.Action.Body.Tool)
+	}
+	g, err := s.gateway(a.ctx, review.Tool().Gateway)
+	if err != nil {
+		return nil, cmp.Or(obstacle(review.Status), err)
+	}
+	return g.Run(a.ctx, review.Action.ID())
+}
+
+// gateway returns a gateway that is called with the session's key, if it has one.
+func (s *session) gateway(ctx context.Context, principal string) (api.Gateway, error) {
+	if s.key == nil {
+		return s.home.Gateway(ctx, nil, principal)
+	}
+	return s.home.Gateway(ctx, s.key, principal)
 }
 
 func obstacle(s *api.Status) error {
@@ -84,77 +113,17 @@ func obstacle(s *api.Status) error {
 	return s.Obstacle
 }
 
-// await returns when an action no longer waits, or when the time is up.
-func (a *app) await(s *session, id attest.ID, timeout time.Duration) error {
-	var said string
-	deadline := time.Now().Add(timeout)
-	for pause := 100 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
-		status, err := s.Authority.Status(a.ctx, id)
-		if err == nil {
-			if status.State != api.Waiting {
-				return nil
-			}
-			err = status.Obstacle
-		} else if said == "" || attest.ReasonOf(err) != attest.Unavailable {
-			return err // but a long wait outlasts a restart of the authority
-		}
-		if timeout > 0 && time.Now().After(deadline) {
-			return err
-		}
-		if err.Error() != said {
-			said = err.Error()
-			a.say("Waiting: %s.", said)
-		}
-		select {
-		case <-time.After(pause):
-		case <-a.ctx.Done():
-			return err
-		}
-	}
-}
-
 func (a *app) savePacket(s *session, id attest.ID, path string) error {
 	packet, err := s.Authority.Packet(a.ctx, id)
 	if err == nil {
 		err = a.write(path, packet.Bytes())
 	}
 	if err != nil {
-		return fmt.Errorf("the action has run, but its packet was not saved, so use `countersign export %s -o FILE`: %w", id.Short(), err)
+		return fmt.Errorf("the action is spent, but its packet was not saved, so use `countersign export %s -o FILE`: %w", id.Short(), err)
 	}
 	return nil
 }
 
 func describeReport(r *gateway.Report) string {
 	return fmt.Sprintf("%s  %s  %s\n", r.Action.Short(), r.Dispatch, r.Outcome)
-}
-
-func (a *app) recoverCommand() *cobra.Command {
-	var principal string
-	c := command("recover", "Settle the claims that a crash left open, by reading only", `countersign recover`, 0, 0, func([]string) error {
-		h, err := a.home()
-		if err != nil {
-			return err
-		}
-		g, err := h.Gateway(a.ctx, nil, principal)
-		if err != nil {
-			return err
-		}
-		reports, err := g.Recover(a.ctx)
-		var text strings.Builder
-		var unresolved error
-		for _, r := range reports {
-			text.WriteString(describeReport(r))
-			if r.Outcome == format.Unresolved {
-				unresolved = attest.OutcomeUnresolved.Errorf("the probe has not seen the effect of %s: look again later, or, if it will never land, have an approver `countersign release` it", r.Action.Short())
-			}
-		}
-		if len(reports) == 0 && err != nil {
-			return err
-		} else if len(reports) == 0 {
-			a.say("There is nothing to settle.")
-		}
-		return cmp.Or(a.result(reports, text.String()), err, unresolved)
-	})
-	c.Flags().StringVar(&principal, "as", "", "the gateway's `name`, if there are several")
-	return c
 }

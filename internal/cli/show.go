@@ -33,6 +33,9 @@ type actionView struct {
 	Evidence  []format.Evidence `json:"evidence,omitempty"`
 	Advice    []api.Advice      `json:"advice,omitempty"`
 	Dispatch  string            `json:"dispatch,omitempty"`
+	Seen      string            `json:"seen,omitempty"`
+	Reported  bool              `json:"reported,omitzero"`
+	Release   *api.Release      `json:"release,omitempty"`
 	Arguments jsontext.Value    `json:"arguments,omitzero"`
 }
 
@@ -40,7 +43,8 @@ func viewOf(r *client.Review) actionView {
 	a := r.Action.Body
 	v := actionView{
 		progress: progressOf(r.Status), Tool: a.Tool, Work: a.Work, Actor: r.Action.By.Principal, Time: a.Time,
-		Fields: a.Fields, Decisions: r.Status.Decisions, Evidence: r.Status.Evidence, Advice: r.Status.Advice, Dispatch: r.Status.Dispatch, Arguments: r.Arguments,
+		Fields: a.Fields, Decisions: r.Status.Decisions, Evidence: r.Status.Evidence, Advice: r.Status.Advice, Arguments: r.Arguments,
+		Dispatch: r.Status.Dispatch, Seen: r.Status.Seen, Reported: r.Status.Reported, Release: r.Status.Release,
 	}
 	for _, b := range r.Bindings {
 		v.Bindings = append(v.Bindings, b.Body.Name)
@@ -74,7 +78,7 @@ func (a *app) pendingCommand() *cobra.Command {
 			views, rows = append(views, v), append(rows, []string{v.Action.Short(), v.Tool, v.Actor, v.Time.String(), cmp.Or(v.Message, v.State)})
 		}
 		if len(views) == 0 {
-			a.say("Nothing is pending.")
+			a.say("Nothing is pending that you may read.")
 			rows = nil
 		}
 		return a.result(views, table(rows))

@@ -148,12 +148,7 @@ func (a *app) advance(id string, o advanceOptions) error {
 		a.say("The work stays in %s: %v. Run this again when action %s has that.", w.Stage, status.Obstacle, status.Action.Short())
 		return cmp.Or(a.result(progressOf(status), string(status.Action)), error(exitCode(attest.ExitCode(status.Obstacle))))
 	}
-	if o.wait {
-		if err := a.await(s, status.Action, o.timeout); err != nil {
-			return err
-		}
-	}
-	return a.takeTransition(s, w.ID, status.Action, o.output)
+	return a.takeTransition(s, w.ID, status.Action, o.runOptions)
 }
 
 func (a *app) proposeTransition(s *session, w *client.Work, o advanceOptions) (*api.Status, error) {
@@ -183,23 +178,15 @@ func (a *app) proposeTransition(s *session, w *client.Work, o advanceOptions) (*
 	return s.ProposeOnce(a.ctx, s.key, s, r)
 }
 
-func (a *app) takeTransition(s *session, work string, action attest.ID, output string) error {
-	review, err := s.Review(a.ctx, action)
+func (a *app) takeTransition(s *session, work string, action attest.ID, o runOptions) error {
+	report, err := a.take(s, action, a.waiter(o))
 	if err != nil {
 		return err
 	}
-	g, err := s.home.Gateway(a.ctx, s.key, review.Tool().Gateway)
-	if err != nil {
-		return cmp.Or(obstacle(review.Status), err)
+	if o.output != "" {
+		err = a.savePacket(s, action, o.output)
 	}
-	report, err := g.Run(a.ctx, action)
-	if err != nil {
-		return err
-	}
-	if output != "" {
-		err = a.savePacket(s, action, output)
-	}
-	if output != "-" {
+	if o.output != "-" {
 		err = cmp.Or(err, a.workChanged(s, work, "action", action))
 	}
 	return cmp.Or(report.Err(), err)

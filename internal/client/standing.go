@@ -164,5 +164,5 @@ func (r *Review) undecided() error {
 	case api.Refused:
 		return r.Status.Obstacle
 	}
-	return attest.ActionSpent.Errorf("the action has already run")
+	return attest.ActionSpent.Errorf("the action is spent, so no decision can change what becomes of it")
 }

@@ -100,6 +100,6 @@ func (g *LocalGateway) Plan(ctx context.Context, r *api.PlanRequest) ([]byte, er
 }
 
 // Recover implements [api.Gateway].
-func (g *LocalGateway) Recover(ctx context.Context) ([]*gateway.Report, error) {
-	return g.Gateway.Recover(ctx, 0)
+func (g *LocalGateway) Recover(ctx context.Context, only attest.ID) ([]*gateway.Report, error) {
+	return g.RecoverFunc(ctx, 0, func(u gateway.Unsettled) bool { return only == "" || u.Action == only })
 }

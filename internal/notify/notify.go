@@ -24,12 +24,14 @@ const (
 	Pending    = "pending"
 	Escalated  = "escalated"
 	Unresolved = "unresolved"
+	Released   = "released"
+	Landed     = "landed" // although it was released
 	Expiring   = "expiring"
 	Summary    = "summary" // stands for many at once
 	Test       = "test"
 )
 
-var events = []string{Pending, Escalated, Unresolved, Expiring}
+var events = []string{Pending, Escalated, Unresolved, Released, Landed, Expiring}
 
 // A Notice is what is sent.
 type Notice struct {

@@ -57,7 +57,12 @@ func NewSender(c Config, home string) (*Sender, error) {
 	return nil, nil
 }
 
+// wants reports whether an event is to be sent. Whoever hears that a write is
+// unresolved also hears how people closed it, and if they were wrong.
 func (s *Sender) wants(event string) bool {
+	if (event == Released || event == Landed) && s.wants(Unresolved) {
+		return true
+	}
 	return len(s.config.Events) == 0 || slices.Contains(s.config.Events, event)
 }
 

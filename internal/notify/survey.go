@@ -9,6 +9,7 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/brief"
 	"github.com/countersign/countersign/internal/ceremony"
 	"github.com/countersign/countersign/internal/client"
 	"github.com/countersign/countersign/internal/format"
@@ -31,11 +32,11 @@ func (n *Notifier) survey(ctx context.Context) ([]*Notice, error) {
 	if err != nil {
 		return nil, err
 	}
-	unresolved, err := local.Recent(ctx, 0)
+	spent, err := local.Recent(ctx, 0)
 	if err != nil {
 		return nil, err
 	}
-	reviews, err := n.Client.Reviews(ctx, append(pending, unresolved...))
+	reviews, err := n.Client.Reviews(ctx, append(pending, spent...))
 	if err != nil {
 		return nil, err
 	}
@@ -61,8 +62,15 @@ func notice(r *client.Review, event, about, text string, expires format.Time) *N
 func state(r *client.Review) []*Notice {
 	s := r.Status
 	switch {
+	case s.Landed():
+		return []*Notice{notice(r, Landed, "", "has landed, although "+brief.Releasers(s.Release)+" had released it", 0)}
+	case s.Freed():
+		return []*Notice{notice(r, Released, "", "was released by "+brief.Releasers(s.Release), 0)}
+	case s.State == format.Unresolved && s.Release != nil:
+		text := "is unresolved, and its release, signed by " + brief.Releasers(s.Release) + ", is not yet complete"
+		return []*Notice{notice(r, Unresolved, fmt.Sprint("/release/", len(s.Release.By)), text, 0)}
 	case s.State == format.Unresolved:
-		return []*Notice{notice(r, Unresolved, "", "is unresolved: the write may yet land", 0)}
+		return []*Notice{notice(r, Unresolved, "", "is unresolved: the write is not confirmed, and may or may not have landed", 0)}
 	case s.State != api.Waiting || s.Obstacle.Reason == attest.EvidenceMissing:
 		return nil
 	case s.Obstacle.Reason == attest.ActionEscalated:

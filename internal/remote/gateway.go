@@ -35,6 +35,11 @@ func (g remoteGateway) Run(ctx context.Context, action attest.ID) (*gateway.Repo
 	return report, err
 }
 
+// A Recovery asks for [api.Gateway.Recover].
+type Recovery struct {
+	Action attest.ID `json:"action,omitempty"` // by default, every open claim
+}
+
 // Recovered is what came of [api.Gateway.Recover], which can settle some claims
 // and fail at others.
 type Recovered struct {
@@ -42,8 +47,8 @@ type Recovered struct {
 	Error   *attest.Error     `json:"error,omitempty"`
 }
 
-func (g remoteGateway) Recover(ctx context.Context) ([]*gateway.Report, error) {
-	r, err := wire.Call[Recovered](ctx, g.client, wire.Recover, wire.Empty{})
+func (g remoteGateway) Recover(ctx context.Context, only attest.ID) ([]*gateway.Report, error) {
+	r, err := wire.Call[Recovered](ctx, g.client, wire.Recover, Recovery{only})
 	switch {
 	case err != nil:
 		return nil, err

@@ -4,7 +4,6 @@ import (
 	"context"
 	"log/slog"
 	"slices"
-	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -22,7 +21,7 @@ import (
 
 type gatewayService struct {
 	*post[*home.LocalGateway]
-	running  sync.Map // the actions that this process is running
+	landed   prometheus.Counter
 	outcomes *prometheus.CounterVec
 }
 
@@ -38,6 +37,7 @@ func Gateway(h *home.Home, principal string, log *slog.Logger) (*Server, error) 
 	}
 	g := &gatewayService{post: p}
 	g.outcomes = p.metrics.NewCounterVec(prometheus.CounterOpts{Name: "countersign_runs_total", Help: "Actions run, by dispatch record and outcome."}, []string{"dispatch", "outcome"})
+	g.landed = p.metrics.NewCounter(prometheus.CounterOpts{Name: "countersign_landed_after_release_total", Help: "Released writes that recovery found to have landed."})
 	handle(p.Server, wire.Plan, g.plan)
 	handle(p.Server, wire.Offers, g.offers)
 	handle(p.Server, wire.Run, g.run)
@@ -92,9 +92,6 @@ func (g *gatewayService) run(ctx context.Context, caller *format.Certificate, in
 	if !isActor && !slices.ContainsFunc(review.Bindings, func(b *signed.Binding) bool { return gate.Eligible(b.Body, caller, actor) == nil }) {
 		return nil, forbidden("an action is run by its actor or by one of its approvers, and %s is neither", caller.Principal)
 	}
-	if _, already := g.running.LoadOrStore(in.Action, true); !already {
-		defer g.running.Delete(in.Action)
-	}
 	// A caller who hangs up must not cut a write short.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), wire.Run.Timeout)
 	defer cancel()
@@ -110,11 +107,12 @@ func (g *gatewayService) run(ctx context.Context, caller *format.Certificate, in
 	return report, nil
 }
 
-func (g *gatewayService) recover(ctx context.Context, _ *format.Certificate, _ *wire.Empty) (*remote.Recovered, error) {
+func (g *gatewayService) recover(ctx context.Context, _ *format.Certificate, in *remote.Recovery) (*remote.Recovered, error) {
 	h, err := g.held()
 	if err != nil {
 		return nil, err
 	}
-	reports, err := h.worker.Recover(ctx)
+	reports, err := h.worker.Recover(ctx, in.Action)
+	g.recovered(reports)
 	return &remote.Recovered{Reports: reports, Error: api.AsError(err)}, nil
 }

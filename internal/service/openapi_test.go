@@ -78,7 +78,7 @@ var operations = map[*wire.Route]operation{
 	wire.Plan:      op[api.PlanRequest, wire.Arguments]("Complete an action's arguments by reading the target"),
 	wire.Offers:    op[api.OffersRequest, []api.Offer]("The MCP tools that the caller can reach"),
 	wire.Run:       op[wire.Action, gateway.Report]("Run an action, as its actor or one of its approvers; only the actor gets the target's reply"),
-	wire.Recover:   op[wire.Empty, remote.Recovered]("Settle every open claim now, by reading only"),
+	wire.Recover:   op[remote.Recovery, remote.Recovered]("Settle one claim or every open one, by reading only"),
 	wire.Observe:   op[attest.Set, attest.Set]("Answer a probe request, for the gateway that it is about"),
 }
 

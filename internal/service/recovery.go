@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -20,38 +21,53 @@ func backOff(age time.Duration) time.Duration { return min(max(age/2, tick), tim
 
 // recovery returns the task that settles open claims. It only ever reads a target.
 func (g *gatewayService) recovery() func(context.Context) {
-	open := g.metrics.NewGauge(prometheus.GaugeOpts{Name: "countersign_unsettled_claims", Help: "Claims of this gateway with no final outcome."})
+	open := g.metrics.NewGauge(prometheus.GaugeOpts{Name: "countersign_unsettled_claims", Help: "Claims of this gateway with no final outcome that nobody has released."})
+	watched := g.metrics.NewGauge(prometheus.GaugeOpts{Name: "countersign_released_claims", Help: "Released claims that this gateway still watches, in case they land."})
 	var due map[attest.ID]time.Time
 	round := func(ctx context.Context) {
 		h, err := g.held()
 		if err != nil {
 			return
 		}
-		unsettled, err := h.Authority.Unsettled(ctx)
+		claims, err := h.Authority.Unsettled(ctx)
 		if err != nil {
 			return // the upkeep logs why
 		}
-		open.Set(float64(len(unsettled)))
+		all := len(claims)
+		released := len(slices.DeleteFunc(claims, func(u gateway.Unsettled) bool { return !u.Released }))
+		open.Set(float64(all - released))
+		watched.Set(float64(released))
+
 		next := map[attest.ID]time.Time{}
-		for _, u := range unsettled {
+		reports, err := h.worker.RecoverFunc(ctx, patience, func(u gateway.Unsettled) bool {
 			now := g.Home.Now()
-			_, running := g.running.Load(u.Action)
-			age := now.Sub(u.ClaimedAt)
-			if next[u.Action] = due[u.Action]; running || ctx.Err() != nil || now.Before(due[u.Action]) || !u.Sealed && age < patience {
-				continue
+			if now.Before(due[u.Action]) {
+				next[u.Action] = due[u.Action]
+				return false
 			}
-			next[u.Action] = now.Add(backOff(age))
-			report, err := h.worker.Seal(ctx, u.Action, gateway.Result{Dispatch: gateway.DispatchUnknown})
-			switch {
-			case err != nil:
-				g.Log.Warn("not recovered", "action", u.Action, "reason", attest.ReasonOf(err))
-			case report.Outcome == format.Unresolved:
-				g.Log.Warn("still unresolved", "action", u.Action, "next", next[u.Action])
-			default:
-				g.Log.Info("recovered", "action", u.Action, "outcome", report.Outcome)
-			}
-		}
+			next[u.Action] = now.Add(backOff(now.Sub(u.ClaimedAt)))
+			return true
+		})
 		due = next
+		g.recovered(reports)
+		if err != nil && ctx.Err() == nil {
+			g.Log.Warn("not recovered", "reason", attest.ReasonOf(err))
+		}
 	}
 	return func(ctx context.Context) { every(ctx, tick, round) }
+}
+
+// recovered logs what recovery found. A released claim is news only if it has landed.
+func (g *gatewayService) recovered(reports []*gateway.Report) {
+	for _, r := range reports {
+		switch {
+		case r.Released && r.Outcome == format.Confirmed:
+			g.landed.Inc()
+			g.Log.Warn("landed after its release", "action", r.Action)
+		case r.Outcome != format.Unresolved:
+			g.Log.Info("recovered", "action", r.Action, "outcome", r.Outcome)
+		case !r.Released:
+			g.Log.Warn("still unresolved", "action", r.Action)
+		}
+	}
 }

@@ -231,13 +231,13 @@ func (r *rig) try(order string, tr trial) (id attest.ID, err error) {
 			return id, err
 		}
 	}
-	if tr.recovery != nil && r.strike(*tr.recovery, func() { _, _ = r.gateway.Recover(ctx) }) {
+	if tr.recovery != nil && r.strike(*tr.recovery, func() { _, _ = r.gateway.Recover(ctx, "") }) {
 		r.tally["second faults, in recovery"]++
 	}
 	if _, err := r.gateway.Run(ctx, id); err != nil && attest.ReasonOf(err) != attest.ActionSpent {
 		return id, fmt.Errorf("the second run: %w", err)
 	}
-	if _, err := r.gateway.Recover(ctx); err != nil {
+	if _, err := r.gateway.Recover(ctx, ""); err != nil {
 		return id, fmt.Errorf("recovery: %w", err)
 	}
 	return id, r.judge(id, report)
@@ -279,7 +279,7 @@ func (r *rig) refundByHand(key string, fields map[string]string) error {
 	request := testenv.Must(http.NewRequestWithContext(r.t.Context(), http.MethodPost, r.refunds.URL+"/v1/refunds", strings.NewReader(string(testenv.Must(json.Marshal(fields))))))
 	request.Header = http.Header{"Authorization": {"Bearer " + writeToken}, "Idempotency-Key": {key}}
 	check(testenv.Must(http.DefaultClient.Do(request)).Body.Close()) //nolint:bodyclose // it is
-	_, err := r.gateway.Recover(r.t.Context())
+	_, err := r.gateway.Recover(r.t.Context(), "")
 	return err
 }
 

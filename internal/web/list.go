@@ -13,8 +13,8 @@ const recentActions = 20
 
 // A list is the actions that the reader may see, by what they ask of them.
 type list struct {
-	Yours, Unresolved, Others, Recent []*brief.Brief
-	Works                             []string
+	Yours, Landed, Unresolved, Others, Recent []*brief.Brief
+	Works                                     []string
 }
 
 // list returns the actions of one work item, or with no id of all.
@@ -40,6 +40,8 @@ func (q *request) list(work string) (*list, error) {
 		case work != "" && b.Work != work:
 		case slices.Contains(b.Awaited, q.me.Principal):
 			l.Yours = append(l.Yours, b)
+		case b.Landed:
+			l.Landed = append(l.Landed, b)
 		case b.State == format.Unresolved:
 			l.Unresolved = append(l.Unresolved, b)
 		case b.Open || b.State == api.Claimed:

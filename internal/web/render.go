@@ -27,7 +27,7 @@ var pages = sync.OnceValue(func() map[string]*template.Template {
 	funcs := template.FuncMap{
 		"text":  func(s string) template.HTML { return highlight(visible.Text(s)) },
 		"line":  func(s string) template.HTML { return highlight(visible.Line(s)) },
-		"prose": prose, "initial": initial, "tone": tone, "path": actionPath, "join": strings.Join,
+		"prose": prose, "mood": mood, "initial": initial, "tone": tone, "path": actionPath, "join": strings.Join,
 		"count": english.Count[int], "span": brief.Span, "past": func(verdict string) string { return past[verdict] },
 		"rows": func(p *page, title string, briefs []*brief.Brief) any { return rows{p, title, briefs} },
 	}
@@ -131,6 +131,15 @@ func tone(word string) string {
 		return "warn"
 	}
 	return "plain"
+}
+
+// mood returns the class that colours an action. A write that landed after its
+// release is confirmed, and is bad news all the same.
+func mood(b *brief.Brief) string {
+	if b.Landed {
+		return "bad"
+	}
+	return tone(b.State)
 }
 
 // When words a time by its distance from now, and keeps the exact one at hand.

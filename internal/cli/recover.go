@@ -1,0 +1,109 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/gateway"
+	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/brief"
+	"github.com/countersign/countersign/internal/client"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/visible"
+)
+
+// A recovery is a gateway's report, with what people have signed about it.
+type recovery struct {
+	*gateway.Report
+	Release *api.Release `json:"release,omitempty"`
+}
+
+func (a *app) recoverCommand() *cobra.Command {
+	var principal string
+	c := command("recover", "Settle the claims that a crash left open, by reading only", `countersign recover`, 0, 0, func([]string) error {
+		return a.recoverAll(principal)
+	})
+	c.Flags().StringVar(&principal, "as", "", "the gateway's `name`, if there are several")
+	return c
+}
+
+func (a *app) recoverAll(principal string) error {
+	s, err := a.session(nil)
+	if err != nil {
+		return err
+	}
+	g, err := s.gateway(a.ctx, principal)
+	if err != nil {
+		return err
+	}
+	reports, failure := g.Recover(a.ctx, "")
+	if len(reports) == 0 && failure != nil {
+		return failure
+	}
+	if len(reports) == 0 {
+		a.say("There is nothing to settle. A write that is still being made is left to its gateway.")
+	}
+	var all []recovery
+	var text strings.Builder
+	var unresolved []string
+	for _, r := range reports {
+		status, err := s.Authority.Status(a.ctx, r.Action)
+		if err != nil {
+			failure, status = cmp.Or(failure, err), new(api.Status) // the report is still worth printing
+		}
+		r.Released = r.Released || status.Freed()
+		all = append(all, recovery{r, status.Release})
+		text.WriteString(describeRecovery(r, status))
+		if status.Unsettled() {
+			unresolved = append(unresolved, r.Action.Short())
+		}
+	}
+	if failure == nil && len(unresolved) > 0 {
+		failure = attest.OutcomeUnresolved.Errorf("still unresolved: %s. Look again later; a write that will never land is for its approvers to `countersign release`", strings.Join(unresolved, ", "))
+	}
+	return cmp.Or(a.result(all, text.String()), failure)
+}
+
+// describeRecovery returns a report's line, and under it what the line leaves unsaid.
+func describeRecovery(r *gateway.Report, s *api.Status) string {
+	if s.Freed() {
+		return fmt.Sprintf("%s  %s  %s by %s\n", r.Action.Short(), r.Dispatch, api.Released, visible.Line(brief.Release(s.Release)))
+	}
+	text := describeReport(r)
+	if why := explain(r); why != "" {
+		text += "  " + visible.Line(why) + "\n"
+	}
+	if s.Release != nil {
+		text += fmt.Sprintf("  its release was signed by %s; %s\n", visible.Line(brief.Release(s.Release)), brief.ReleaseProgress(s))
+	}
+	return text
+}
+
+// explain says what an outcome rests on, unless that is the probe's sight of the effect.
+func explain(r *gateway.Report) string {
+	if err := r.Err(); err != nil {
+		return err.Error()
+	}
+	if r.Outcome == format.Unobserved {
+		return brief.TargetsWord
+	}
+	return ""
+}
+
+// look has an action's gateway settle its claim. It returns no report if the
+// claim is settled already, or if its write is still being made.
+func (a *app) look(s *session, review *client.Review) (*gateway.Report, error) {
+	g, err := s.gateway(a.ctx, review.Tool().Gateway)
+	if err != nil {
+		return nil, err
+	}
+	reports, err := g.Recover(a.ctx, review.Action.ID())
+	if len(reports) == 0 {
+		return nil, err
+	}
+	return reports[0], err
+}
