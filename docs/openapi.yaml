@@ -682,14 +682,14 @@ paths:
       operationId: recover
       tags:
         - gateway
-      summary: Settle every open claim now, by reading only
+      summary: Settle one claim or every open one, by reading only
       description: For actor, approval_authority, gateway_runtime. Takes at most 1024 KiB and 10m0s.
       requestBody:
         required: true
         content:
           application/json:
             schema:
-              $ref: '#/components/schemas/Empty'
+              $ref: '#/components/schemas/Recovery'
       responses:
         "200":
           description: Done
@@ -821,8 +821,10 @@ components:
           type: string
         since:
           type: string
-        confirmed:
-          type: string
+        landed:
+          type: array
+          items:
+            type: string
       required:
         - repo
         - base
@@ -961,6 +963,8 @@ components:
         salt:
           type: string
           format: byte
+        released:
+          $ref: '#/components/schemas/ID'
       required:
         - statements
         - arguments
@@ -1016,6 +1020,8 @@ components:
           $ref: '#/components/schemas/ID'
         request:
           $ref: '#/components/schemas/ID'
+        wanted:
+          type: boolean
       required:
         - statements
         - claim
@@ -1230,6 +1236,47 @@ components:
           $ref: '#/components/schemas/Error'
       required:
         - reports
+    Recovery:
+      type: object
+      properties:
+        action:
+          $ref: '#/components/schemas/ID'
+    Release:
+      type: object
+      properties:
+        by:
+          type: array
+          items:
+            $ref: '#/components/schemas/Releaser'
+        done:
+          type: boolean
+        lacks:
+          $ref: '#/components/schemas/Error'
+        retry:
+          $ref: '#/components/schemas/ID'
+      required:
+        - by
+        - done
+    Releaser:
+      type: object
+      properties:
+        change:
+          $ref: '#/components/schemas/ID'
+        certificate:
+          $ref: '#/components/schemas/ID'
+        epoch:
+          $ref: '#/components/schemas/ID'
+        principal:
+          type: string
+        reason:
+          type: string
+        time:
+          type: string
+          format: date-time
+      required:
+        - change
+        - principal
+        - time
     Report:
       type: object
       properties:
@@ -1241,6 +1288,10 @@ components:
           type: string
         enforced:
           type: boolean
+        seen:
+          type: string
+        released:
+          type: boolean
         manifest:
           $ref: '#/components/schemas/ID'
         reason:
@@ -1250,11 +1301,14 @@ components:
         reply:
           type: string
           format: byte
+        "":
+          type: boolean
       required:
         - action
         - dispatch
         - outcome
         - enforced
+        - ""
     Revocation:
       type: object
       properties:
@@ -1285,11 +1339,14 @@ components:
         time:
           type: string
           format: date-time
+        used:
+          $ref: '#/components/schemas/Used'
       required:
         - statements
         - fallen
         - tip
         - time
+        - used
     Rule:
       type: object
       properties:
@@ -1360,6 +1417,14 @@ components:
           $ref: '#/components/schemas/ID'
         dispatch:
           type: string
+        manifest:
+          $ref: '#/components/schemas/ID'
+        seen:
+          type: string
+        reported:
+          type: boolean
+        release:
+          $ref: '#/components/schemas/Release'
         statements:
           $ref: '#/components/schemas/Set'
         arguments:
@@ -1392,10 +1457,26 @@ components:
           format: date-time
         sealed:
           type: boolean
+        released:
+          type: boolean
       required:
         - action
         - claimedAt
         - sealed
+    Used:
+      type: object
+      properties:
+        tools:
+          type: array
+          items:
+            type: string
+        bindings:
+          type: array
+          items:
+            type: string
+      required:
+        - tools
+        - bindings
     Work:
       type: object
       properties:
