@@ -121,7 +121,7 @@ func holds(t *testing.T, at string, is, was any) {
 	case map[string]any:
 		members, _ := is.(map[string]any)
 		for name, member := range was {
-			if _, present := members[name]; !present || !slices.Contains([]string{"message", "at", "time", "trusted"}, name) {
+			if _, present := members[name]; !present || !slices.Contains([]string{"message", "omits", "at", "time", "trusted"}, name) {
 				holds(t, at+"."+name, members[name], member)
 			}
 		}
