@@ -148,6 +148,26 @@ func TestAnOpeningStateCarriesAReleaseInProgress(t *testing.T) {
 	says(t, f, period, 0, "released by bob", "took the same effect key, and the probe saw its effect")
 }
 
+func TestAnOpeningStateCarriesWhatALaterManifestReads(t *testing.T) {
+	f := New(t)
+	f.Publish(func(b *format.Binding) {
+		tool := b.Tools[git.Kind]
+		tool.EffectKey = nil
+		b.Tools[git.Kind] = tool
+	})
+	claim := func() *attest.Envelope {
+		action, decision := approved(f, 1)
+		return f.Claim(action, decision, func(c *format.Claim) { c.EffectKey = "" })
+	}
+	f.Seal(claim(), format.Failed)
+	f.Advance(time.Hour)
+	period, retry := export.Period{From: f.Now, To: f.Now.Add(time.Hour)}, claim()
+	f.Advance(time.Hour)
+	// The probe's sight is the retry's only because the first attempt failed.
+	f.Seal(retry, format.Confirmed, func(m *format.Manifest) { m.Dispatch = format.DispatchUnknown })
+	expect(t, audit(t, f, f.Export(period)), verify.Valid)
+}
+
 func statuses(r *verify.AuditReport, status verify.Status) (names []string) {
 	for _, c := range r.Checks {
 		if c.Status == status {
