@@ -846,6 +846,8 @@ components:
           type: string
         checkpoint:
           type: string
+        seen:
+          $ref: '#/components/schemas/Set'
       required:
         - grant
         - nonce
@@ -1336,6 +1338,15 @@ components:
           $ref: '#/components/schemas/ID'
         frozen:
           type: string
+        size:
+          type: integer
+        last:
+          type: string
+          format: date-time
+        shown:
+          type: array
+          items:
+            $ref: '#/components/schemas/Set'
         time:
           type: string
           format: date-time
@@ -1347,6 +1358,7 @@ components:
         - tip
         - time
         - used
+        - size
     Rule:
       type: object
       properties:

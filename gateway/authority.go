@@ -47,6 +47,10 @@ type ClaimRequest struct {
 	// Checkpoint is the last state of the log that the gateway saw, as C2SP
 	// text, or empty. The authority refuses unless its log extends that.
 	Checkpoint string `json:"checkpoint,omitempty"`
+	// Seen holds a claim or a head that the gateway has seen, with what it rests
+	// on. An authority whose log has lost it freezes. A request with no Grant
+	// only shows this, and claims nothing.
+	Seen *attest.Set `json:"seen,omitempty"`
 }
 
 // Claimed is the answer to a [ClaimRequest]. It is empty for a call that is

@@ -19,9 +19,10 @@ func (g *Gateway) claim(ctx context.Context, t *Ticket) error {
 		return err
 	}
 	request := &ClaimRequest{Grant: attest.NewSet(t.chain.Grant.Envelope), Nonce: format.Nonce()}
-	if seen.Size > 0 {
-		request.Checkpoint = seen.String()
+	if seen.Log.Size > 0 {
+		request.Checkpoint, request.Seen = seen.Log.String(), seen.Claim
 	}
+	journal := t.view.Tip
 	claimed, err := g.config.Authority.Claim(ctx, request)
 	if err != nil || t.Counted() {
 		return err
@@ -30,9 +31,13 @@ func (g *Gateway) claim(ctx context.Context, t *Ticket) error {
 	if err != nil {
 		return err // it is not shown to be ours, so we cannot vouch that nothing is sent
 	}
-	log, err := extends(seen, claimed, c)
+	log, err := extends(seen.Log, claimed, c)
+	if err == nil && c.Claim.Body.Journal.Length < journal.Length {
+		_, _ = g.directory.Sync(ctx) // which shows the authority what it has lost
+		err = attest.LedgerRolledBack.Errorf("the claim saw a shorter journal than this gateway had seen before it")
+	}
 	if err == nil {
-		err = g.memory.remember(t.view, log)
+		err = g.memory.remember(t.view, log, c)
 	}
 	if err := cmp.Or(err, c.Admit(t.view, c.ClaimedAt()), c.CheckGrant(g.now()), ctx.Err()); err != nil {
 		_, _ = g.Seal(ctx, t.Action(), Result{Dispatch: NotSent, Reason: attest.ReasonOf(err)}) // or else Recover settles it

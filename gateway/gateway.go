@@ -59,7 +59,7 @@ func New(c Config) (_ *Gateway, err error) {
 	if c.Separation, c.Now, err = defaults(c.Separation, c.Now); err != nil {
 		return nil, err
 	}
-	return &Gateway{c, directory.New(c.Root, c.Authority, c.Now), &memory{path: c.Memory}, answers(c.Memory + ".answers")}, nil
+	return &Gateway{c, newDirectory(c), &memory{path: c.Memory}, answers(c.Memory + ".answers")}, nil
 }
 
 func defaults(separation string, now func() time.Time) (string, func() time.Time, error) {

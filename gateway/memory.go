@@ -1,23 +1,30 @@
 package gateway
 
 import (
-	"errors"
-	"fmt"
-	"io/fs"
-	"os"
+	"context"
 	"slices"
 	"sync"
 
-	"github.com/go-json-experiment/json"
 	"github.com/gofrs/flock"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/chain"
 	"github.com/countersign/countersign/internal/directory"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/textfile"
 )
 
-const memoryVersion = 1
+// newDirectory returns one that remembers the newest journal beside [Config.Memory].
+func newDirectory(c Config) *directory.Directory {
+	return directory.New(c.Root, listener{c.Authority}, c.Now).Remember(directory.Memory(c.Memory).Journal(), directory.Insist)
+}
+
+// A listener is an [Authority] as a [directory.Listener].
+type listener struct{ Authority }
+
+func (l listener) Submit(ctx context.Context, seen *attest.Set) error {
+	_, err := l.Claim(ctx, &ClaimRequest{Seen: seen})
+	return err
+}
 
 // A memory is the file [Config.Memory].
 type memory struct {
@@ -33,33 +40,22 @@ type memory struct {
 type batch struct {
 	epoch attest.ID
 	log   format.Checkpoint // the longest of theirs
+	last  *attest.Set       // the claim in which that ends
+	keyed *attest.Set       // the claims that took an effect key, with their actions
 	done  bool
 	err   error
 }
 
-type memoryContent struct {
-	Version    int               `json:"version"`
-	Checkpoint format.Checkpoint `json:"checkpoint"`
-	Restores   []attest.ID       `json:"restores,omitempty"` // that it has already obeyed
-}
-
 // readMemory returns what the gateway last saw. A restore that the root signed
 // wipes that, once.
-func readMemory(path string, view *directory.View) (m memoryContent, _ error) {
-	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		err = nil
-	} else if err == nil {
-		if err = json.Unmarshal(data, &m); err == nil && m.Version != memoryVersion {
-			err = fmt.Errorf("it has version %d", m.Version)
-		}
-	}
+func readMemory(path string, view *directory.View) (directory.Checkpoint, error) {
+	m, err := directory.Memory(path).Checkpoint()
 	if err != nil {
 		return m, attest.Unavailable.Errorf("the gateway cannot read %s, its memory of the log: %v", path, err)
 	}
 	restore := last(view.Restores)
 	if restore != "" && !slices.Contains(m.Restores, restore) {
-		m.Checkpoint, m.Restores = format.Checkpoint{}, append(m.Restores, restore)
+		m = directory.Checkpoint{Restores: append(m.Restores, restore)}
 	}
 	if restore != last(m.Restores) {
 		return m, attest.LedgerRolledBack.Errorf("the ledger is from before a restore that this gateway has seen: the root must sign `countersign ledger resume`")
@@ -74,58 +70,58 @@ func last(ids []attest.ID) attest.ID {
 	return ids[len(ids)-1]
 }
 
-func (m *memory) recall(view *directory.View) (format.Checkpoint, error) {
-	content, err := readMemory(m.path, view)
-	return content.Checkpoint, err
+func (m *memory) recall(view *directory.View) (directory.Checkpoint, error) {
+	return readMemory(m.path, view)
 }
 
 // remember durably notes a log that holds a claim. That comes before the write,
 // so that no copy of the ledger from before the claim can give it again.
-func (m *memory) remember(view *directory.View, log format.Checkpoint) error {
-	b := m.join(view.Epoch(), log)
+func (m *memory) remember(view *directory.View, log format.Checkpoint, c *chain.Chain) error {
+	b := m.join(view.Epoch(), log, c)
 	m.saving.Lock()
 	defer m.saving.Unlock()
 	if !b.done {
 		m.mu.Lock()
 		m.next = nil
 		m.mu.Unlock()
-		b.done, b.err = true, save(m.path, view, b.log)
+		b.done, b.err = true, save(m.path, view, b)
 	}
 	return b.err
 }
 
-func (m *memory) join(epoch attest.ID, log format.Checkpoint) *batch {
+func (m *memory) join(epoch attest.ID, log format.Checkpoint, c *chain.Chain) *batch {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	// Two logs of one size are a fork, which each must be saved to show.
 	if m.next == nil || m.next.epoch != epoch || m.next.log.Size == log.Size {
-		m.next = &batch{epoch: epoch}
+		m.next = &batch{epoch: epoch, keyed: new(attest.Set)}
 	}
 	if log.Size > m.next.log.Size {
-		m.next.log = log
+		m.next.log, m.next.last = log, attest.NewSet(c.Claim.Envelope, c.Claim.By.Envelope())
+	}
+	if c.Claim.Body.EffectKey != "" {
+		m.next.keyed.Add(c.Claim.By.Envelope(), c.Action.Envelope, c.Claim.Envelope)
 	}
 	return m.next
 }
 
-func save(path string, view *directory.View, log format.Checkpoint) error {
+func save(path string, view *directory.View, b *batch) error {
 	lock := flock.New(path + ".lock")
 	if err := lock.Lock(); err != nil {
 		return attest.Unavailable.Errorf("the gateway cannot lock its memory of the log: %v", err)
 	}
 	defer lock.Close()
 	m, err := readMemory(path, view)
-	if err != nil || m.Checkpoint.Size > log.Size {
+	if err != nil {
 		return err
 	}
-	if m.Checkpoint.Size == log.Size && m.Checkpoint != log {
+	if m.Log.Size == b.log.Size && m.Log != b.log {
 		return attest.LedgerRolledBack.Errorf("the log differs from one of the same size that this gateway saw")
 	}
-	m.Version, m.Checkpoint = memoryVersion, log
-	data, err := json.Marshal(m)
-	if err == nil {
-		err = textfile.Replace(path, data, 0o600)
+	if b.log.Size > m.Log.Size {
+		m.Log, m.Claim = b.log, b.last
 	}
-	if err != nil {
+	if err := directory.Memory(path).Save(m, b.keyed); err != nil {
 		return attest.Unavailable.Errorf("the gateway cannot save its memory of the log: %v", err)
 	}
 	return nil

@@ -244,7 +244,9 @@ func (a *auditor) changed(s *replay.Step, err error) {
 		if s.Change.By != nil {
 			change.By = s.Change.By.Principal
 		}
-		if c.Op == format.OpRestore {
+		if s.SetsClock() {
+			a.note("The root set the log's time back to %s. The entries just before entry %d are dated by a clock that ran ahead.", s.Time, s.Index)
+		} else if c.Op == format.OpRestore {
 			a.note("The ledger was restored from a backup on %s. Whatever it held after that backup is lost, and no audit can show it.", s.Time)
 		}
 	default:

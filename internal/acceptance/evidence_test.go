@@ -146,9 +146,11 @@ func TestAYearLater(t *testing.T) {
 	contains(t, m.Fails(5, attest.HeadStale, "verify", packet, "--root", m.Root), "journal export", "--allow-stale")
 	contains(t, m.Must("verify", packet, "--root", m.Root, "--allow-stale"), "valid as of")
 	m.verifies(packet, "--at", time.Now().UTC().Format(time.RFC3339))
+	contains(t, m.Fails(6, attest.Unavailable, "journal", "export", "-o", m.Path("none.jsonl")), "key renew")
+	m.Must("key", "renew")
 	m.rejects(5, attest.HeadStale, packet, "--journal", m.journal("no-proofs.jsonl"))
 	m.verifies(packet, "--journal", m.journal("journal.jsonl", packet))
-	m.verifies(m.merged("two")) // the home has renewed its own certificates
+	m.verifies(m.merged("two"))
 }
 
 func TestRevocationGoesByLogOrder(t *testing.T) {
@@ -193,7 +195,10 @@ func TestWhoMayRevoke(t *testing.T) {
 // A thief has every role's old key, and makes a packet that looks as old as a real one.
 func TestOldKeysCannotInventHistory(t *testing.T) {
 	for name, end := range map[string]func(*team){
-		"expired": func(m *team) { m.Advance(60 * 24 * time.Hour) },
+		"expired": func(m *team) {
+			m.Advance(60 * 24 * time.Hour)
+			m.Must("key", "renew")
+		},
 		"revoked": func(m *team) {
 			m.Must("key", "new", "journal-2", "--role", "revocation")
 			for _, name := range []string{"agent", "alice", "bob", "issuer", "attestor", "gateway", "probe", "journal"} {

@@ -22,6 +22,8 @@ type Authority interface {
 
 	// Submit takes in roots, certificates, bindings, changes and decisions: all
 	// of them or none. Each rests on its own signatures, whoever brings it.
+	// A set with a head or a claim is only compared with the log, which freezes
+	// if it has lost what that vouches for.
 	Submit(ctx context.Context, statements *attest.Set) error
 	// Propose takes in the caller's action.
 	Propose(ctx context.Context, p *Proposal) (*Status, error)
@@ -207,6 +209,9 @@ type Roster struct {
 	Epoch      attest.ID                   `json:"epoch,omitempty"`
 	Frozen     string                      `json:"frozen,omitempty"` // the nonce that a restore must have
 	Time       format.Time                 `json:"time"`
+	Size       int64                       `json:"size"`            // of the log
+	Last       format.Time                 `json:"last,omitzero"`   // when the log ends
+	Shown      []*attest.Set               `json:"shown,omitempty"` // what a frozen ledger has been shown that it lost
 	Used       Used                        `json:"used"`
 }
 

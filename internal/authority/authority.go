@@ -39,6 +39,8 @@ type Authority struct {
 	trust  *trust
 	stored *lru.Cache[attest.ID, *attest.Envelope]
 
+	committed memory // has a lock of its own
+
 	rollbacks int64 // the ledger's count, when memory was last checked
 }
 
@@ -70,13 +72,6 @@ func (a *Authority) Local() Session { return Session{Authority: a} }
 
 // roleRoot is the role of a caller whose key the newest root lists.
 const roleRoot format.Role = "root"
-
-// Freeze stops a ledger until the root signs a restore. It drops the memos, or
-// a backup would bring back sessions that have ended and invitations that were used.
-func Freeze(tx *ledger.Tx) {
-	tx.Set(rules.FrozenKey, format.Nonce())
-	tx.DropMemos()
-}
 
 // answerEvenIfFrozen is [read] for what a revocation needs, since those that
 // a restore lost are best made again before it resumes.
@@ -121,10 +116,17 @@ func (s Session) do(ctx context.Context, fn func(*tx) error, roles ...format.Rol
 
 func (s Session) evenIfFrozen(ctx context.Context, fn func(*tx) error) error {
 	t := &tx{authority: s.Authority, local: s.key == "", caller: new(format.Certificate)}
+	var mark ledger.Mark
+	var restores []attest.ID
+	var froze bool
 	err := s.config.Ledger.Update(ctx, s.config.Now, func(in *ledger.Tx) error {
 		t.Tx = in
 		if err := t.sync(); err != nil {
 			return err
+		}
+		if froze = rules.Thawed(t) == nil && s.committed.lostBy(t); froze {
+			Freeze(in)
+			return nil
 		}
 		if err := t.migrate(); err != nil {
 			return err
@@ -132,11 +134,21 @@ func (s Session) evenIfFrozen(ctx context.Context, fn func(*tx) error) error {
 		if err := t.identify(s.key); err != nil {
 			return err
 		}
-		return fn(t)
+		if err := fn(t); err != nil {
+			return err
+		}
+		if rules.Thawed(t) == nil {
+			mark, restores = t.Mark(), t.Restores
+		}
+		return nil
 	})
 	if err != nil {
 		return err
 	}
+	if froze { // that is committed by itself, since the call may fail
+		return s.evenIfFrozen(ctx, fn)
+	}
+	s.committed.note(mark, restores)
 	return t.refusal
 }
 

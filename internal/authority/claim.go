@@ -77,6 +77,9 @@ func (t *tx) watched(c *chain.Chain) attest.ID {
 // Claim implements [gateway.Authority]. Its commit is the one point at which an
 // action becomes spent: if the reply is lost after that, nobody writes.
 func (s Session) Claim(ctx context.Context, r *gateway.ClaimRequest) (*gateway.Claimed, error) {
+	if r.Grant == nil && r.Seen != nil {
+		return new(gateway.Claimed), s.show(ctx, r.Seen)
+	}
 	id, err := signed.Only(r.Grant, format.KindGrant)
 	if err != nil {
 		return nil, err
@@ -89,7 +92,10 @@ func (s Session) Claim(ctx context.Context, r *gateway.ClaimRequest) (*gateway.C
 		return nil, attest.BadInput.Errorf("a claim takes a nonce of 1 to 128 printable characters, and a checkpoint or none")
 	}
 	return answer(ctx, s, func(t *tx) (*gateway.Claimed, error) {
-		if seen.Size > t.Size() || seen.Size > 0 && t.TreeHash(seen.Size) != seen.Hash {
+		if !t.extends(seen) {
+			if t.confront(r.Seen) {
+				return nil, nil
+			}
 			return nil, attest.LedgerRolledBack.Errorf("the log does not extend the one that the gateway last saw: if the ledger was restored, the root must sign `countersign ledger resume`")
 		}
 		c, err := chain.OpenGrant(t.Roots, t.gather(id, r.Grant.Find(id)), id)

@@ -19,7 +19,7 @@ func (s Session) Log(ctx context.Context, from int64) (*api.LogPage, error) {
 	if from < 0 {
 		return nil, attest.BadInput.Errorf("the log's entries are numbered from 0")
 	}
-	return read(ctx, s, func(t *tx) (*api.LogPage, error) {
+	return answerEvenIfFrozen(ctx, s, func(t *tx) (*api.LogPage, error) {
 		page := &api.LogPage{Statements: new(attest.Set)}
 		var size int
 		for _, leaf := range t.Leaves(from, int(export.PartSize-from%export.PartSize)) {

@@ -15,6 +15,16 @@ var submittable = []format.Kind{format.KindRoot, format.KindCertificate, format.
 // Submit implements [api.Authority]. What the log already holds is passed over,
 // so it is safe to submit again after a lost reply.
 func (s Session) Submit(ctx context.Context, set *attest.Set) error {
+	// A journal or a claim comes with the roots and certificates that it rests on, and publishes none.
+	if len(vouchers(set)) > 0 {
+		if err := s.show(ctx, set); err != nil {
+			return err
+		}
+		if len(signed.OfKind(set, format.KindChange))+len(signed.OfKind(set, format.KindDecision))+len(signed.OfKind(set, format.KindBinding)) > 0 {
+			return attest.BadInput.Errorf("nothing was taken in: submit bindings, changes and decisions without a head or a claim")
+		}
+		return nil
+	}
 	var all []*attest.Envelope
 	for _, kind := range submittable {
 		all = append(all, signed.OfKind(set, kind)...)
@@ -57,8 +67,13 @@ func (t *tx) submit(e *attest.Envelope) error {
 // change logs a change, and keeps the index of actions in step with it.
 func (t *tx) change(e *rules.Entry) error {
 	c := e.Change.Body
-	if c.Op == format.OpRevoke && t.revoked(c) {
+	// A restore may name the root's revocation, so that is logged even if it adds nothing.
+	if c.Op == format.OpRevoke && e.Change.By != nil && t.revoked(c) {
 		return rules.MayChange(t.book(), e)
+	}
+	if e.SetsClock() {
+		t.SetClock(format.At(t.authority.config.Now()))
+		e.Time, e.Leaf.Time = t.Now(), t.Now()
 	}
 	if err := t.enter(e); err != nil {
 		return err
@@ -69,7 +84,9 @@ func (t *tx) change(e *rules.Entry) error {
 	case format.OpRestore:
 		t.ClosePending()
 	case format.OpRelease:
-		t.track(t.Action(c.Target))
+		if row := t.Action(c.Target); row != nil { // a lost claim has none
+			t.track(row)
+		}
 	}
 	return nil
 }

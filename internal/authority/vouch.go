@@ -129,6 +129,7 @@ func (s Session) Roster(ctx context.Context) (*api.Roster, error) {
 	r := &api.Roster{Statements: new(attest.Set), Fallen: map[attest.ID]*attest.Error{}}
 	return r, s.evenIfFrozen(ctx, func(t *tx) error {
 		r.Tip, r.Epoch, r.Frozen, r.Time = t.Index.TipAt(journal.Now), t.Index.Epoch(journal.Now), t.Get(rules.FrozenKey), t.Now()
+		r.Size, r.Last, r.Shown = t.Size(), t.LastTime(), t.shown()
 		r.Used = api.Used{Tools: t.used(rules.UsedTools), Bindings: t.used(rules.UsedBindings)}
 		for e := range t.Statements.All() {
 			if format.KindOf(e) == format.KindChange {

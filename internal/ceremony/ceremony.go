@@ -95,6 +95,9 @@ func (c *Ceremony) draftRoot(root *format.Root) error {
 // Rotate drafts the root's next version. Only the newest root's certificates
 // can sign a head, so it certifies the revocation keys again.
 func (c *Ceremony) Rotate(rootKeys []format.Key, threshold int) error {
+	if err := c.CheckClock(); err != nil {
+		return err
+	}
 	next := *c.Root
 	next.Keys, next.Threshold, next.Version, next.Previous, next.Journal = rootKeys, int64(threshold), next.Version+1, c.rootID, c.State.Tip
 	if err := c.draftRoot(&next); err != nil {
@@ -189,13 +192,6 @@ func (c *Ceremony) Due() []*signed.Certificate {
 	})
 }
 
-// LongLapsed reports that every certificate ended so long ago that a wrong
-// clock is likelier than an idle home.
-func (c *Ceremony) LongLapsed() bool {
-	held := c.Held()
-	return len(held) > 0 && !slices.ContainsFunc(held, func(cert *signed.Certificate) bool { return cert.NotAfter.Add(2*365*day) > c.State.Time })
-}
-
 // Change drafts a change in the root's name.
 func (c *Ceremony) Change(change format.Change) error {
 	change.Root, change.Epoch, change.Nonce = c.rootID, c.State.Epoch, cmp.Or(change.Nonce, format.Nonce())
@@ -214,6 +210,9 @@ func (c *Ceremony) Published() []*format.Binding {
 // Publish drafts bindings, each in place of the last of its name, and the
 // retirement of others.
 func (c *Ceremony) Publish(bindings []*format.Binding, retire []string, author string) error {
+	if err := c.CheckClock(); err != nil {
+		return err
+	}
 	for _, b := range bindings {
 		next := *b
 		next.Root, next.Replaces, next.Author = c.rootID, c.Last(b.Name), author

@@ -46,6 +46,7 @@ type app struct {
 	ctx      context.Context
 	json     bool
 	homeDir  string
+	running  *cobra.Command
 	opened   *home.Home
 	answers  *bufio.Reader
 	answered bool // standard output has had its result
@@ -56,6 +57,7 @@ func Run(ctx context.Context, args []string, env Env) int {
 	a := &app{Env: env, ctx: ctx, answers: bufio.NewReader(env.Stdin)}
 	root := a.rootCommand()
 	root.SetArgs(args)
+	a.running, _, _ = root.Find(args) // Execute reports a command that does not exist
 	err := root.Execute()
 	if a.opened != nil {
 		a.opened.Close()
@@ -174,7 +176,9 @@ func (a *app) homePath() string {
 	return cmp.Or(a.homeDir, os.Getenv("COUNTERSIGN_HOME"), ".countersign")
 }
 
-func (a *app) homeEnv() home.Env { return home.Env{Now: a.Now, Passphrase: a.passphrase} }
+func (a *app) homeEnv() home.Env {
+	return home.Env{Now: a.Now, Passphrase: a.passphrase, ReadOnly: a.onlyReads()}
+}
 
 // homeAsItIs opens the home.
 func (a *app) homeAsItIs() (_ *home.Home, err error) {
@@ -188,7 +192,8 @@ func (a *app) homeAsItIs() (_ *home.Home, err error) {
 	return a.opened, nil
 }
 
-// home opens the home, and renews the certificates that are due if it can.
+// home opens the home, and renews the certificates that are due if it can,
+// unless the command only reads.
 func (a *app) home() (*home.Home, error) {
 	if a.opened != nil {
 		return a.opened, nil

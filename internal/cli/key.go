@@ -112,6 +112,9 @@ func (o *certifyOptions) certificate(c *ceremony.Ceremony, principal string) (fo
 // certify has the root certify the key that pick returns, once all else is in order.
 func (a *app) certify(principal string, o *certifyOptions, pick func(*home.Home, format.Key) (format.Key, error)) error {
 	return a.ceremony(*o.drafts, func(h *home.Home, c *ceremony.Ceremony) error {
+		if err := c.CheckClock(); err != nil {
+			return err
+		}
 		cert, err := o.certificate(c, principal)
 		if err != nil {
 			return err

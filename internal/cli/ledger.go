@@ -10,15 +10,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/attest"
-	"github.com/countersign/countersign/internal/ceremony"
-	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/home"
 	"github.com/countersign/countersign/internal/ledger"
 	"github.com/countersign/countersign/internal/textfile"
 )
 
 func (a *app) ledgerCommand() *cobra.Command {
-	return group("ledger", "Back the ledger up, restore it, or move it to another database", a.backupCommand(), a.restoreCommand(), a.resumeCommand())
+	return group("ledger", "Back the ledger up, restore it, move it, or recover from a rollback or a wrong clock", a.backupCommand(), a.restoreCommand(), a.resumeCommand(),
+		a.releaseLostCommand(), a.setClockCommand())
 }
 
 // ledgerFlag adds --ledger. Its parser must not fail, since the error would
@@ -73,20 +71,17 @@ func (a *app) backup(path string) error {
 
 func (a *app) restoreCommand() *cobra.Command {
 	var address string
-	var drafts *string
-	c := command("restore FILE", "Make the ledger from a backup, where there is none, and have the root resume it",
+	c := command("restore FILE", "Make the ledger from a backup, where there is none; it is frozen until the root resumes it",
 		"countersign ledger restore monday.backup\ncountersign ledger restore monday.backup --ledger postgres://countersign@db.example.com/countersign",
 		1, 1, func(args []string) error {
-			if err := a.writable(*drafts); err != nil {
-				return err
-			}
 			if err := a.restore(args[0], address); err != nil {
 				return err
 			}
-			return a.resume(*drafts)
+			return &attest.Error{Reason: attest.LedgerFrozen, Waiting: true, Message: "the ledger is frozen: gather any newer journals, packets and gateways' checkpoints, then run `countersign ledger resume --from FILE`"}
 		})
 	ledgerFlag(c, &address, "to restore to, and to put in config.yaml (default the one there)")
-	drafts = draftsFlag(c)
+	draftsFlag(c)
+	_ = c.Flags().MarkDeprecated("output", "give it to `ledger resume`") // it fails only for a flag that does not exist
 	return c
 }
 
@@ -109,56 +104,4 @@ func (a *app) restore(path, address string) error {
 		a.say("Restored %d log entries, the last from %s.", s.Log, s.Time)
 	}
 	return err
-}
-
-func (a *app) resumeCommand() *cobra.Command {
-	var drafts *string
-	var yes bool
-	c := command("resume", "Have the root sign that the ledger goes on from an earlier state", "countersign ledger resume", 0, 0, func([]string) error {
-		if err := a.writable(*drafts); err != nil {
-			return err
-		}
-		if err := a.freeze(yes); err != nil {
-			return err
-		}
-		return a.resume(*drafts)
-	})
-	c.Long = c.Short + `.
-
-Run it after any restore that was not made by "ledger restore": files copied
-back, a snapshot, or a failover that lost commits.`
-	drafts = draftsFlag(c)
-	c.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask, even if the ledger is not frozen")
-	return c
-}
-
-// freeze stops a ledger that does not know that it was put back. From a joined
-// home it cannot, and the ledger runs until the root has signed.
-func (a *app) freeze(yes bool) error {
-	h, err := a.homeAsItIs()
-	if err != nil {
-		return err
-	}
-	c, err := h.Ceremony(a.ctx)
-	if err != nil || c.State.Frozen != "" {
-		return err
-	}
-	if !yes {
-		if err := a.confirm("The ledger is not frozen. Void every action and decision so far?"); err != nil {
-			return err
-		}
-	}
-	if h.Config.Ledger == "" {
-		return nil
-	}
-	return h.Freeze(a.ctx)
-}
-
-func (a *app) resume(drafts string) error {
-	return a.ceremony(drafts, func(_ *home.Home, c *ceremony.Ceremony) error {
-		a.say(`When the ledger resumes, every earlier action and decision is void. It knows nothing of what happened after its backup:
-  - Revocations made since then must be made again, and so must policy changes and stops of work.
-  - Writes made since then hold no effect key and count against no budget: look at the target before you approve the like.`)
-		return c.Change(format.Change{Op: format.OpRestore, Target: c.State.Tip.Hash, Nonce: c.State.Frozen})
-	})
 }

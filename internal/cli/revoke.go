@@ -92,6 +92,7 @@ func (a *app) revoke(text string, o revokeOptions) error {
 	if result.Change, err = a.change(s, change); err != nil {
 		return err
 	}
+	s.home.NoteJournal(a.ctx)
 	return a.result(result, "Revoked "+what+".\n"+describeImpact(impact))
 }
 

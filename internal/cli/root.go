@@ -278,6 +278,9 @@ func describeStatements(statements []*attest.Envelope, full bool) string {
 			}
 		case *format.Change:
 			text = strings.TrimSpace(fmt.Sprintf("%s %s %s %s", p.Op, p.Target, p.Reason, describeReach(p.Since, p.All)))
+			if full {
+				detail = describeRetaking(p)
+			}
 		}
 		fmt.Fprintf(&b, "%-11s %s  %s\n%s", format.KindOf(e), e.ID().Short(), visible.Line(text), detail)
 	}

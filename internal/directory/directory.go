@@ -4,6 +4,8 @@ package directory
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -29,6 +31,9 @@ type Directory struct {
 	source Source
 	now    func() time.Time
 
+	file    string // of [Directory.Remember]
+	keeping Keeping
+
 	kept    *lru.Cache[attest.ID, *attest.Envelope]
 	fetches atomic.Int64 // how many have begun
 
@@ -42,6 +47,9 @@ type View struct {
 	*revocation.Journal
 	*journal.Roster
 	Tip format.Tip
+
+	dated   format.Time // of the head
+	entries []journal.Traced
 
 	kept *lru.Cache[attest.ID, *attest.Envelope]
 }
@@ -88,20 +96,66 @@ func (d *Directory) Sync(ctx context.Context) (*View, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.fetched > before {
-		return d.view, d.view.Fresh(d.now())
+		return d.view, d.view.fresh(d.now())
 	}
 	fetch := d.fetches.Add(1)
-	view, err := d.follow(ctx, d.view)
-	if reason := attest.ReasonOf(err); d.view != nil && (reason == attest.JournalForked || reason == attest.JournalRolledBack) {
-		// Only a restore that the root signed excuses that.
-		if view, _ = d.follow(ctx, nil); view == nil || len(view.Restores) == 0 || d.view.Find(view.Epoch()) != nil {
-			return nil, attest.LedgerRolledBack.Errorf("the ledger has gone back in time: %v", err)
-		}
-	} else if err != nil {
+	// This is read first, since another process may save a journal that is newer than our fetch.
+	seen, err := readMark(d.file)
+	if err != nil {
 		return nil, err
 	}
-	d.view, d.fetched = view, fetch
-	return view, view.Fresh(d.now())
+	view, err := d.advance(ctx, seen)
+	if reason := attest.ReasonOf(err); reason == attest.LedgerRolledBack || reason == attest.LedgerFrozen {
+		d.show(ctx, seen)
+	}
+	if err != nil {
+		return nil, err
+	}
+	d.view = view
+	if d.keeping != Consult && view.Tip != seen.Tip {
+		if err := save(d.file, view); err != nil && d.keeping == Insist {
+			d.fetched = 0
+			return nil, attest.Unavailable.Errorf("cannot save the journal in %s: %v", d.file, err)
+		}
+	}
+	d.fetched = fetch
+	return view, view.fresh(d.now())
+}
+
+// advance fetches a view that extends both the last one and a mark. Only a
+// restore that the root signed excuses one that does not.
+func (d *Directory) advance(ctx context.Context, seen mark) (*View, error) {
+	view, err := d.follow(ctx, d.view)
+	if d.view != nil && mayHaveGoneBack(err) {
+		view, err = d.follow(ctx, nil)
+		if err == nil && !view.extends(d.view.mark()) && !view.excuses(d.view.mark()) {
+			return nil, wentBack(view, d.view.Tip)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	if !view.extends(seen) && !view.excuses(seen) {
+		return nil, wentBack(view, seen.Tip)
+	}
+	return view, nil
+}
+
+// mayHaveGoneBack reports whether news failed to fit what was known in a way that a whole journal might explain.
+func mayHaveGoneBack(err error) bool {
+	return slices.Contains([]attest.Reason{attest.JournalForked, attest.JournalRolledBack, attest.JournalIncomplete, attest.JournalMissing, attest.HeadRevoked}, attest.ReasonOf(err))
+}
+
+func wentBack(v *View, seen format.Tip) error {
+	return attest.LedgerRolledBack.Errorf("the ledger has gone back in time: its journal of %d entries does not extend the one of %d that was seen here, so the root must sign `countersign ledger resume`", v.Tip.Length, seen.Length)
+}
+
+func (v *View) fresh(now time.Time) error {
+	err := v.Fresh(now)
+	if err != nil && v.dated > format.At(now) {
+		return fmt.Errorf("%w; if the authority's clock once ran ahead and is right again, have the root run `countersign ledger set-clock`", err)
+	}
+	return err
 }
 
 // follow fetches what comes after a view, or everything if that is nil.
@@ -145,7 +199,14 @@ func (d *Directory) extend(from *View, news *attest.Set) (_ *View, err error) {
 	if err != nil {
 		return nil, err
 	}
-	v.Tip = head.Journal
+	if from != nil {
+		v.entries = slices.Clip(from.entries)
+	}
+	v.Tip, v.dated = head.Journal, head.Time
+	v.entries = append(v.entries, journal.Trace(format.LinesOf(news), v.Tip, int64(len(v.entries)))...)
+	if n := int64(len(v.entries)); n != v.Tip.Length || format.Sum(v.entries[n-1].Line) != v.Tip.Hash {
+		return nil, attest.JournalForked.Errorf("the head does not follow the journal that was seen before")
+	}
 	return v, nil
 }
 

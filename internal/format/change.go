@@ -11,6 +11,7 @@ const (
 	OpRevoke  = "revoke"  // Target is a key, principal, certificate, binding, decision or grant
 	OpRetire  = "retire"  // Target is a binding
 	OpRestore = "restore" // Target is the hash of the restored journal
+	OpRetake  = "retake"  // Target is the same, and Lost are claims that the restored log lacks
 	OpRelease = "release" // Target is the action that holds the effect key
 	OpOpen    = "open"    // for these three, Target is a binding on the work's shape,
 	OpStop    = "stop"    // and the signer decides for its owner
@@ -23,18 +24,28 @@ var RevocationReasons = []string{"retired", "compromised", "superseded", "withdr
 // A Change alters who may do what. Roots, certificates and bindings need none:
 // each is published on the strength of its own signatures.
 type Change struct {
-	All       bool      `json:"all,omitzero"` // revoke from the start of the log
-	Epoch     ID        `json:"epoch,omitempty"`
-	Ext       Object    `json:"ext,omitempty"`
-	Narrowing Narrowing `json:"narrowing,omitempty"`
-	Nonce     string    `json:"nonce"`
-	Op        string    `json:"op"`
-	Reason    string    `json:"reason,omitempty"`
-	Root      ID        `json:"root,omitempty"`
-	Signer    ID        `json:"signer,omitempty"`
-	Since     Time      `json:"since,omitzero"` // revoke from the first leaf at or after it
-	Target    ID        `json:"target"`
-	Work      string    `json:"work,omitempty"`
+	After     []ID        `json:"after,omitempty"` // the changes that a restore must come straight after
+	All       bool        `json:"all,omitzero"`    // revoke from the start of the log
+	Clock     Time        `json:"clock,omitzero"`  // a restore sets the log's time back, to no earlier than this
+	Epoch     ID          `json:"epoch,omitempty"`
+	Ext       Object      `json:"ext,omitempty"`
+	Lost      []LostClaim `json:"lost,omitempty"`
+	Narrowing Narrowing   `json:"narrowing,omitempty"`
+	Nonce     string      `json:"nonce"`
+	Op        string      `json:"op"`
+	Reason    string      `json:"reason,omitempty"`
+	Root      ID          `json:"root,omitempty"`
+	Signer    ID          `json:"signer,omitempty"`
+	Since     Time        `json:"since,omitzero"` // revoke from the first leaf at or after it
+	Target    ID          `json:"target"`
+	Work      string      `json:"work,omitempty"`
+}
+
+// A LostClaim is one that a ledger made and then lost, with the effect keys that it took.
+type LostClaim struct {
+	Action ID   `json:"action"`
+	Claim  ID   `json:"claim"`
+	Keys   []ID `json:"keys"` // the stated one first
 }
 
 // A Narrowing takes reach away from a work item.
@@ -48,13 +59,15 @@ func (*Change) Kind() Kind            { return KindChange }
 func (c *Change) header() Header      { return Header{Root: c.Root, Signer: c.Signer} }
 func (c *Change) subjects() []subject { return about("target", c.Target) }
 
+func (c *Change) needsVersion2() bool { return len(c.After)+len(c.Lost) > 0 || c.Clock != 0 }
+
 func (c *Change) validate() error {
 	switch c.Op {
 	case OpRevoke:
 		if err := oneOf("reason", c.Reason, RevocationReasons...); err != nil {
 			return err
 		}
-	case OpRetire, OpRestore, OpRelease, OpOpen, OpStop, OpNarrow:
+	case OpRetire, OpRestore, OpRetake, OpRelease, OpOpen, OpStop, OpNarrow:
 	default:
 		return fmt.Errorf("%w: operation %.40q", ErrUnsupported, c.Op)
 	}
@@ -62,6 +75,9 @@ func (c *Change) validate() error {
 		need((c.Root == "") != (c.Signer == ""), "either the root or one key signs it"),
 		need(slices.Contains([]string{OpOpen, OpStop, OpNarrow}, c.Op) == (c.Work != ""), "only a change to work names a work item"),
 		need(!c.All || c.Since == 0, "it cannot revoke both everything and since a time"),
+		need(c.Op == OpRestore || len(c.After) == 0 && c.Clock == 0, "only a restore follows other changes or sets the clock"),
+		need((c.Op == OpRetake) == (len(c.Lost) > 0), "a retake, and nothing else, lists lost claims"),
+		need(!slices.ContainsFunc(c.Lost, func(l LostClaim) bool { return len(l.Keys) == 0 }), "a lost claim has no key"),
 		names(c.Narrowing.Match),
 	)
 }

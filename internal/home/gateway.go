@@ -68,7 +68,7 @@ func (h *Home) newGateway(ctx context.Context, key *signed.Key, separation strin
 	if g.Targets, err = h.Targets(); err != nil {
 		return nil, err
 	}
-	g.Directory = directory.New(h.Config.Root, g.Authority, h.Now)
+	g.Directory = h.remembering(directory.New(h.Config.Root, g.Authority, h.Now))
 	g.Gateway, err = gateway.New(gateway.Config{
 		Root: h.Config.Root, Key: key, Authority: g.Authority, Memory: h.Path(memoryFile),
 		Target: g.Targets, Prober: probes{h, key, g.Authority, served}, Separation: separation, Now: h.Now,

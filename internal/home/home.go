@@ -16,8 +16,11 @@ import (
 	"github.com/countersign/countersign/internal/authority"
 	"github.com/countersign/countersign/internal/ceremony"
 	"github.com/countersign/countersign/internal/client"
+	"github.com/countersign/countersign/internal/directory"
+	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/ledger"
 	"github.com/countersign/countersign/internal/remote"
+	"github.com/countersign/countersign/internal/signed"
 	"github.com/countersign/countersign/internal/targets"
 )
 
@@ -36,6 +39,8 @@ type Env struct {
 	Now func() time.Time
 	// Passphrase is called when an encrypted key is first used.
 	Passphrase func(path string) ([]byte, error)
+	// ReadOnly keeps the home from renewing certificates and from saving what it sees.
+	ReadOnly bool
 }
 
 // A Home is an open home. It is safe for concurrent use.
@@ -51,6 +56,7 @@ type Home struct {
 	targets   *targets.Mux
 	http      *http.Client
 	outside   []*outsideKey
+	believed  format.Time // the clock, when this process last found it credible
 }
 
 // Open reads a home's configuration and public keys.
@@ -130,7 +136,17 @@ func (h *Home) Client(ctx context.Context, key attest.Signer) (*client.Client, e
 	if err != nil {
 		return nil, err
 	}
-	return client.New(h.Config.Root, a, h.Now), nil
+	c := client.New(h.Config.Root, a, h.Now)
+	h.remembering(c.Directory)
+	return c, nil
+}
+
+// remembering has a directory share the home's memory of the newest journal.
+func (h *Home) remembering(d *directory.Directory) *directory.Directory {
+	if h.ReadOnly {
+		return d.Remember(h.Memory().Journal(), directory.Consult)
+	}
+	return d.Remember(h.Memory().Journal(), directory.Try)
 }
 
 // Ceremony begins a ceremony on what is published now.
@@ -160,11 +176,20 @@ func (h *Home) Enact(ctx context.Context, set *attest.Set) ([]ceremony.Need, err
 	if err != nil {
 		return nil, err
 	}
-	return nil, a.Submit(ctx, set)
+	if err := a.Submit(ctx, set); err != nil {
+		return nil, err
+	}
+	if len(signed.OfKind(set, format.KindChange)) > 0 {
+		h.NoteJournal(ctx)
+	}
+	return nil, nil
 }
 
 // Renew certifies again the keys that are due, if the home holds the root.
 func (h *Home) Renew(ctx context.Context) error {
+	if h.ReadOnly {
+		return nil
+	}
 	if h.Joined() { // asked without a key, since most homes have no need to go on
 		if root, err := h.RemoteRoot(ctx); err != nil || !h.HoldsRoot(root) {
 			return err
@@ -174,8 +199,8 @@ func (h *Home) Renew(ctx context.Context) error {
 	if err != nil || !h.HoldsRoot(c.Root) || c.State.Frozen != "" {
 		return err
 	}
-	if c.LongLapsed() {
-		return attest.CertificateExpired.Errorf("the clock says %s, years after the last certificate ended, and a wrong time would stay in the log: if the clock is right, run `countersign key renew`", c.State.Time)
+	if err := h.checkClock(c); err != nil {
+		return err
 	}
 	for _, held := range c.Due() {
 		if err := c.Renew(held, time.Time{}, 0); err != nil {
@@ -186,4 +211,22 @@ func (h *Home) Renew(ctx context.Context) error {
 		_, err = h.Enact(ctx, c.Set())
 	}
 	return err
+}
+
+// maxStep is how far the clock may move between two looks of one process. A
+// process that has been running knows that the home was not idle.
+const maxStep = 7 * 24 * time.Hour
+
+// checkClock refuses to renew by a clock that may have jumped.
+func (h *Home) checkClock(c *ceremony.Ceremony) error {
+	if err := c.CheckClock(); err != nil {
+		return err
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.believed != 0 && c.State.Time > max(h.believed, c.State.Last).Add(maxStep) && len(c.Due()) > 0 {
+		return c.DoubtClock()
+	}
+	h.believed = c.State.Time
+	return nil
 }

@@ -4,10 +4,14 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"slices"
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/authority"
+	"github.com/countersign/countersign/internal/client"
+	"github.com/countersign/countersign/internal/directory"
 	"github.com/countersign/countersign/internal/ledger"
+	"github.com/countersign/countersign/internal/rules"
 	"github.com/countersign/countersign/internal/textfile"
 )
 
@@ -41,6 +45,7 @@ func (h *Home) Restore(ctx context.Context, backup io.Reader, address string) (s
 		if tx.Object(h.Config.Root) == nil {
 			return attest.RootMismatch.Errorf("the backup is of another root's ledger than %s", h.Config.Root)
 		}
+		tx.Set(rules.FrozenKey, "") // a backup of a frozen ledger needs a nonce of its own too
 		authority.Freeze(tx)
 		return nil
 	})
@@ -53,13 +58,43 @@ func (h *Home) Restore(ctx context.Context, backup io.Reader, address string) (s
 	return s, nil
 }
 
-// Freeze stops the ledger until the root signs a restore.
-func (h *Home) Freeze(ctx context.Context) error {
-	if _, err := h.Embedded(ctx); err != nil {
+// Memory returns where the home remembers what it has seen of the ledger.
+func (h *Home) Memory() directory.Memory { return directory.Memory(h.Path(memoryFile)) }
+
+// NoteJournal has the home remember the journal as it is now, if it can. Whoever
+// has made a revocation can then tell when the ledger has lost it.
+func (h *Home) NoteJournal(ctx context.Context) {
+	if c, err := h.Client(ctx, nil); err == nil {
+		_, _ = c.Directory.Sync(ctx)
+	}
+}
+
+// ShowLastClaim shows an authority the last claim of the home's gateway, so that
+// it freezes before another gateway asks if it has lost that.
+func (h *Home) ShowLastClaim(ctx context.Context, c *client.Client) error {
+	seen, err := h.Memory().Checkpoint()
+	if err != nil || seen.Claim == nil {
+		return nil //nolint:nilerr // the gateway refuses its next claim, and says why
+	}
+	view, err := c.Directory.Sync(ctx)
+	if err != nil {
 		return err
 	}
-	return h.ledger.Update(ctx, h.Now, func(tx *ledger.Tx) error {
+	if epoch := view.Epoch(); epoch != "" && !slices.Contains(seen.Restores, epoch) {
+		return nil // the root has resumed since that claim
+	}
+	return c.Authority.Submit(ctx, seen.Claim)
+}
+
+// Freeze stops the ledger until the root signs a restore, and returns the nonce that this must have.
+func (h *Home) Freeze(ctx context.Context) (nonce string, _ error) {
+	if _, err := h.Embedded(ctx); err != nil {
+		return "", err
+	}
+	err := h.ledger.Update(ctx, h.Now, func(tx *ledger.Tx) error {
 		authority.Freeze(tx)
+		nonce = tx.Get(rules.FrozenKey)
 		return nil
 	})
+	return nonce, err
 }

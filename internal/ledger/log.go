@@ -4,7 +4,6 @@ import (
 	"database/sql"
 	"fmt"
 	"math/bits"
-	"sort"
 
 	"golang.org/x/mod/sumdb/tlog"
 
@@ -117,14 +116,34 @@ func (t *Tx) Logged(id attest.ID) bool {
 	return logged
 }
 
-// FirstSince returns the index of the first leaf at or after a time, or the
-// log's size if there is none.
-func (t *Tx) FirstSince(since format.Time) int64 {
-	return int64(sort.Search(int(t.size), func(i int) bool {
-		var at format.Time
-		t.row(`SELECT time FROM log WHERE idx = $1`, i).into(&at)
-		return at >= since
-	}))
+// FirstSince returns the index after that of the last leaf from before a time.
+// The log is not sorted by time if the root has set its clock back.
+func (t *Tx) FirstSince(since format.Time) (first int64) {
+	t.row(`SELECT idx + 1 FROM log WHERE time < $1 ORDER BY idx DESC LIMIT 1`, since).into(&first)
+	return first
+}
+
+// LastTime returns the time of the last leaf.
+func (t *Tx) LastTime() format.Time { return t.last }
+
+// A Mark is the end of a log at one moment.
+type Mark struct {
+	Size   int64
+	hashes string // of the last leaf, and of the subtrees that it completes
+}
+
+// Mark returns the end of the log.
+func (t *Tx) Mark() Mark { return t.markAt(t.size) }
+
+// Holds reports whether the log still has the leaf at which it once ended.
+func (t *Tx) Holds(m Mark) bool { return m.Size <= t.size && t.markAt(m.Size) == m }
+
+func (t *Tx) markAt(size int64) Mark {
+	if size == 0 {
+		return Mark{}
+	}
+	t.readTree([]int64{size - 1})
+	return Mark{size, string(t.tree[size-1])}
 }
 
 // Tip returns the state of the journal.

@@ -57,6 +57,9 @@ func (t *Tx) readEnds() {
 // Now returns the call's time, which is never before the last leaf's.
 func (t *Tx) Now() format.Time { return t.now }
 
+// SetClock dates the rest of the call, even before the last leaf. Only the root may ask for that.
+func (t *Tx) SetClock(now format.Time) { t.now = now }
+
 // Rollbacks returns a number that changes whenever writes made through this
 // [Ledger] have been undone, or may have been. What was derived from earlier
 // calls and kept in memory may then describe something that never happened.

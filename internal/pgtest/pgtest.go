@@ -48,9 +48,22 @@ func Start(t testing.TB) *Server {
 	initdb, err := filepath.EvalSymlinks(testenv.Program(t, "initdb", "/usr/lib/postgresql/*/bin/initdb"))
 	s := &Server{t: t, bin: filepath.Dir(initdb)}
 	s.must(err)
+	s.prepare()
+	s.must(os.WriteFile(filepath.Join(s.dir, "password"), []byte(Password), 0o644)) //nolint:gosec // for that user
+	if out, err := s.command("initdb", "-D", "data", "-U", "countersign", "--pwfile", "password", "-A", "scram-sha-256", "-E", "UTF8", "--no-locale", "--no-sync").CombinedOutput(); err != nil {
+		t.Fatalf("initdb: %v\n%s", err, out)
+	}
+	s.must(s.Restart())
+	return s
+}
+
+// prepare gives the server a folder, an owner and an address.
+func (s *Server) prepare() {
+	s.t.Helper()
+	var err error
 	s.dir, err = os.MkdirTemp("", "pgtest") // another user cannot enter t.TempDir
 	s.must(err)
-	t.Cleanup(func() {
+	s.t.Cleanup(func() {
 		s.Kill()
 		os.RemoveAll(s.dir)
 	})
@@ -62,16 +75,10 @@ func Start(t testing.TB) *Server {
 		s.owner = &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}
 		s.must(os.Chown(s.dir, int(uid), int(gid)))
 	}
-	s.must(os.WriteFile(filepath.Join(s.dir, "password"), []byte(Password), 0o644)) //nolint:gosec // for that user
-	if out, err := s.command("initdb", "-D", "data", "-U", "countersign", "--pwfile", "password", "-A", "scram-sha-256", "-E", "UTF8", "--no-locale", "--no-sync").CombinedOutput(); err != nil {
-		t.Fatalf("initdb: %v\n%s", err, out)
-	}
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	s.must(err)
 	s.Addr = l.Addr().String()
 	s.must(l.Close())
-	s.must(s.Restart())
-	return s
 }
 
 func (s *Server) must(err error) {

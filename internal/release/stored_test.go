@@ -163,7 +163,8 @@ func TestAHomeCarriesOn(t *testing.T) {
 
 func TestABackupStillRestores(t *testing.T) {
 	eachRelease(t, func(t *testing.T, h *clitest.Home, l label) {
-		h.Must("ledger", "restore", "ledger.backup", "--ledger", h.Path("restored.db"))
+		h.Fails(3, attest.LedgerFrozen, "ledger", "restore", "ledger.backup", "--ledger", h.Path("restored.db"))
+		h.Must("ledger", "resume", "--yes")
 		h.Must("export", l.Spent, "-o", "again.intoto.jsonl")
 		h.Must("verify", "again.intoto.jsonl", "--root", l.Root)
 		run(t, h, l.Spent, attest.ActionSpent)

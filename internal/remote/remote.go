@@ -17,10 +17,6 @@ type authority struct{ ledger }
 // Authority returns the authority that c calls.
 func Authority(c *wire.Client) api.Authority { return authority{ledger{Client: c}} }
 
-func (a authority) Submit(ctx context.Context, statements *attest.Set) error {
-	return wire.Send(ctx, a.Client, wire.Submit, statements)
-}
-
 func (a authority) Propose(ctx context.Context, p *api.Proposal) (*api.Status, error) {
 	return wire.Call[api.Status](ctx, a.Client, wire.Propose, p)
 }

@@ -8,7 +8,6 @@ package replay
 import (
 	"cmp"
 	"encoding/hex"
-	"slices"
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/chain"
@@ -54,7 +53,10 @@ func (l *leaves) Place(id attest.ID) (chain.Point, bool) {
 }
 
 func (l *leaves) FirstSince(since format.Time) int64 {
-	first, _ := slices.BinarySearch(l.times, since)
+	first := len(l.times)
+	for first > 0 && l.times[first-1] >= since {
+		first--
+	}
 	return int64(first)
 }
 
@@ -75,8 +77,19 @@ func (r *Replay) Append(leaf format.Leaf) error {
 		return attest.LogMismatch.Errorf("%s %s is in the log twice, first as entry %d", leaf.Kind, leaf.ID.Short(), first)
 	}
 	l.logged[id] = index
-	if index > 0 && leaf.Time < l.times[index-1] {
-		return attest.LogMismatch.Errorf("the log's time runs backwards, from %s to %s", l.times[index-1], leaf.Time)
+	if r.restores(index) {
+		return nil // only its statement says whether it may set the clock
+	}
+	return l.inOrder(index)
+}
+
+func (r *Replay) restores(index int64) bool {
+	return r.entries[index] != nil && r.entries[index].Op == format.OpRestore
+}
+
+func (l *leaves) inOrder(index int64) error {
+	if index > 0 && l.times[index] < l.times[index-1] {
+		return attest.LogMismatch.Errorf("the log's time runs backwards, from %s to %s", l.times[index-1], l.times[index])
 	}
 	return nil
 }
@@ -104,6 +117,8 @@ func (r *Replay) Apply(s *Step) (err error) {
 	entry := r.entries[s.Index]
 	switch {
 	case err != nil:
+	case r.restores(s.Index) && !s.SetsClock() && r.leaves.inOrder(s.Index) != nil:
+		err = r.leaves.inOrder(s.Index)
 	case entry == nil && s.Journaled != nil:
 		err = attest.JournalForked.Errorf("the log holds %s %s, and the journal leaves it out", s.Leaf.Kind, s.Leaf.ID.Short())
 	case entry != nil && (s.Journaled == nil || *entry != *s.Journaled):

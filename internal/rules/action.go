@@ -27,6 +27,8 @@ type Action struct {
 	Owner    string    `json:"owner,omitempty"`   // of that binding
 
 	EffectKey attest.ID `json:"effectKey,omitempty"` // the stated one, while it holds its keys
+	// Lost is set if ID is that of a claim which the ledger lost. It is that claim's action.
+	Lost attest.ID `json:"lost,omitempty"`
 	// Before has, for each of its keys, the attempt before it, or else itself.
 	Before map[attest.ID]attest.ID `json:"before,omitempty"`
 

@@ -64,6 +64,9 @@ func keysFree(s State, c *chain.Chain) error {
 }
 
 func (a Action) taken(fields []string) error {
+	if a.Lost != "" {
+		return attest.EffectKeyTaken.Errorf("action %s took the same %q in a part of the log that was lost: if the target shows that its write did not land, have the root run `countersign ledger release %s`", a.Lost.Short(), fields, a.ID)
+	}
 	if a.Outcome == format.Confirmed {
 		return attest.EffectKeyTaken.Errorf("action %s already had this effect, with the same %q: if another is wanted, propose it from the present state", a.ID.Short(), fields)
 	}

@@ -19,7 +19,7 @@ const FrozenKey = "frozen"
 // Thawed checks that the ledger is not frozen.
 func Thawed(s State) error {
 	if s.Get(FrozenKey) != "" {
-		return attest.LedgerFrozen.Errorf("the ledger was restored from a backup, and resumes only when the root signs `countersign ledger resume`")
+		return attest.LedgerFrozen.Errorf("the ledger has gone back in time, and resumes only when the root signs `countersign ledger resume`")
 	}
 	return nil
 }
@@ -122,7 +122,7 @@ func MayChange(l Log, e *Entry) error {
 	switch {
 	case by == nil:
 		return underNewestRoot(l, e.Statement)
-	case c.Op == format.OpRetire || c.Op == format.OpRestore:
+	case c.Op == format.OpRetire || c.Op == format.OpRestore || c.Op == format.OpRetake:
 		return attest.Forbidden.Errorf("only the root can %s", c.Op)
 	case c.Op == format.OpRevoke && by.Role != format.RoleRevocation:
 		return ownRevocation(c, by, e.Certificate)
@@ -142,9 +142,15 @@ func change(l Log, e *Entry) error {
 		return journalize(l, e, format.Entry{Op: c.Op, Target: c.Target})
 	case format.OpRestore:
 		return restore(l, e)
+	case format.OpRetake:
+		retake(l, c.Lost)
+		return nil
 	}
 	if err := Thawed(l); err != nil {
 		return err
+	}
+	if c.Op == format.OpRelease && ActionOf(l, c.Target).Lost != "" {
+		return releaseLost(l, e)
 	}
 	if c.Op == format.OpRelease {
 		return release(l, e)
@@ -179,19 +185,4 @@ func Cutoff(s Store, index int64, since format.Time, all bool) int64 {
 		return min(s.FirstSince(since), index)
 	}
 	return index
-}
-
-// restore starts a new epoch, in which no earlier action or decision counts:
-// the ledger cannot know which of them it has forgotten spending.
-func restore(l Log, e *Entry) error {
-	c := e.Change.Body
-	// The nonce keeps a restore from being used again on a second copy of the backup.
-	if frozen := l.Get(FrozenKey); frozen != "" && frozen != c.Nonce || c.Target != l.Index.TipAt(journal.Now).Hash {
-		return attest.Conflict.Errorf("the restore was drafted for another copy or state of the ledger: draft it again")
-	}
-	if err := journalize(l, e, format.Entry{Op: c.Op}); err != nil {
-		return err
-	}
-	l.Set(FrozenKey, "")
-	return nil
 }

@@ -23,8 +23,7 @@ type Store interface {
 	State
 	// Place returns where the log holds an id.
 	Place(id attest.ID) (_ chain.Point, logged bool)
-	// FirstSince returns the index of the first leaf at or after a time, or the
-	// index of the next leaf if there is none.
+	// FirstSince returns the index after that of the last leaf from before a time.
 	FirstSince(format.Time) int64
 	// Proposed reports whether the authority was handed an action with its arguments.
 	Proposed(action attest.ID) bool

@@ -127,6 +127,9 @@ func (p *post[T]) keep(ctx context.Context) error {
 	}
 	// Again and again, so that a replica which is still up takes over from one that is not.
 	if time.Since(p.announced) > 30*time.Second {
+		if err := p.Home.ShowLastClaim(ctx, h.Client); err != nil {
+			return err
+		}
 		if err := h.Authority.Announce(ctx, p.URL); err != nil {
 			return err
 		}

@@ -189,11 +189,11 @@ func TestAFrozenLedgerAnswersOnlyWhatThawsIt(t *testing.T) {
 	team, payments := refunds(t)
 	id := approved(team, "ord_1")
 	keeper := rootKeeper(t, team)
-	check(t, team.Admin.Open().Freeze(t.Context()))
+	testenv.Must(team.Admin.Open().Freeze(t.Context()))
 	team.Agent.Fails(1, attest.LedgerFrozen, "run", id)
 	eventually(t, "the authority says why", func() bool { return strings.Contains(get(t, team.Authority.URL+"/readyz"), "ledger_frozen") })
 	keeper.Must("revoke", "doctrine", "--reason", "retired") // as after a restore that lost it
-	keeper.Must("ledger", "resume")
+	keeper.Must("ledger", "resume", "--yes")
 	team.Agent.Fails(1, attest.VoidedByRestore, "run", id)
 	team.Agent.Must("run", approved(team, "ord_1"))
 	if len(payments.Writes()) != 1 {

@@ -39,9 +39,12 @@ func TestARestoredBackupUnspendsNothing(t *testing.T) {
 	s.Fails(6, attest.Unavailable, "run", id)
 	s.Fails(1, attest.RootMismatch, "ledger", "restore", s.Write("foreign", clitest.Init(t).Must("ledger", "backup", "-o", "-")))
 	s.Fails(2, attest.BadInput, "ledger", "restore", s.Write("short", s.Read("backup")[:20000]))
-	if r := s.Answer("\ufeff"+s.Read("backup"), "ledger", "restore", "-"); r.Exit != 0 || !strings.Contains(r.Stderr, "Revocations made since then must be made again") {
+	if r := s.Answer("\ufeff"+s.Read("backup"), "ledger", "restore", "-"); r.Exit != 3 || !strings.Contains(r.Stderr, "ledger resume") {
 		t.Fatalf("%+v", r)
 	}
+	s.Fails(1, attest.LedgerFrozen, "run", id)
+	s.Fails(2, attest.BadInput, "ledger", "resume") // it asks first
+	s.Must("ledger", "resume", "--yes")
 	s.Fails(1, attest.VoidedByRestore, "run", id)
 	s.Fails(1, attest.ActionSpent, "run", early)
 	s.Must("export", early, "-o", s.Path("early"))
@@ -59,7 +62,8 @@ func TestARestoreWaitsForAnOfflineRoot(t *testing.T) {
 	check(os.Rename(s.Path("home/keys/root.key"), s.Path("root.key")))
 	restore := func(drafts string) {
 		check(os.Remove(s.Path("home/ledger.db")))
-		if r := s.Run("ledger", "restore", s.Path("backup"), "-o", s.Path(drafts)); r.Exit != 3 {
+		s.Fails(3, attest.LedgerFrozen, "ledger", "restore", s.Path("backup"))
+		if r := s.Run("ledger", "resume", "-o", s.Path(drafts)); r.Exit != 3 {
 			t.Fatalf("%+v", r)
 		}
 		s.Must("root", "sign", s.Path(drafts), "--key", s.Path("root.key"), "--yes")
@@ -89,9 +93,7 @@ func TestFilesCopiedBackUnspendNothing(t *testing.T) {
 	s.Must("run", id)
 	s.Write("home/ledger.db", old)
 	s.Fails(1, attest.LedgerRolledBack, "run", id)
-	for range 4 { // nor once it has grown past what the gateway saw
-		s.Fails(1, attest.LedgerRolledBack, "run", s.approved())
-	}
+	s.Fails(1, attest.LedgerFrozen, "run", id)
 	s.Fails(2, attest.BadInput, "ledger", "resume") // it asks first
 	s.Must("ledger", "resume", "--yes")
 	s.Fails(1, attest.VoidedByRestore, "run", id)
@@ -121,7 +123,8 @@ func TestMovingToPostgreSQL(t *testing.T) {
 		t.Error(message)
 	}
 	s.Write("home/password", pgtest.Password+"\r\n")
-	s.Must("ledger", "restore", s.Path("backup"), "--ledger", address)
+	s.Fails(3, attest.LedgerFrozen, "ledger", "restore", s.Path("backup"), "--ledger", address)
+	s.Must("ledger", "resume", "--yes")
 	check(os.Remove(s.Path("home/ledger.db")))
 	if config := s.Read("home/config.yaml"); !strings.Contains(config, address) || !strings.Contains(config, "# kept") {
 		t.Error(config)
@@ -173,7 +176,17 @@ func TestAnAuthorityForgetsWhatWasUndone(t *testing.T) {
 	testenv.Must(db.ExecContext(ctx, `DELETE FROM log WHERE idx = $1`, before.Checkpoint.Size-1))
 	check(db.Close())
 	check(server.Restart())
-	if size := head().Checkpoint.Size; size != before.Checkpoint.Size-1 {
-		t.Errorf("the head covers %d leaves, of %d", size, before.Checkpoint.Size-1)
+	if _, err := authority.Journal(ctx, 0); attest.ReasonOf(err) != attest.LedgerFrozen {
+		t.Errorf("with a leaf gone, the journal gives %v", err)
+	}
+}
+
+// refusesAsLost runs an action on a ledger that has gone back. Whoever notices
+// first gets one reason, and everyone after them the other.
+func refusesAsLost(t *testing.T, h *clitest.Home, id string) {
+	t.Helper()
+	var got attest.Error
+	if exit := h.JSON(&got, "run", id); exit != 1 || got.Reason != attest.LedgerRolledBack && got.Reason != attest.LedgerFrozen {
+		t.Fatalf("run exited with %d: %+v", exit, got)
 	}
 }

@@ -15,6 +15,11 @@ func (l Ledger[_, _, _, _, _]) Journal(ctx context.Context, n int64) (*attest.Se
 	return Call[attest.Set](ctx, l.Client, Journal, After{n})
 }
 
+// Submit calls the route of that name. It is how a probe shows a journal that the authority has lost.
+func (l Ledger[_, _, _, _, _]) Submit(ctx context.Context, statements *attest.Set) error {
+	return Send(ctx, l.Client, Submit, statements)
+}
+
 // Grant calls the route of that name.
 func (l Ledger[Granted, _, _, _, _]) Grant(ctx context.Context, action attest.ID) (*Granted, error) {
 	return Call[Granted](ctx, l.Client, Grant, Action{action})
