@@ -1303,14 +1303,11 @@ components:
         reply:
           type: string
           format: byte
-        "":
-          type: boolean
       required:
         - action
         - dispatch
         - outcome
         - enforced
-        - ""
     Revocation:
       type: object
       properties:

@@ -119,3 +119,28 @@ func TestWhatIsNotOrdinaryIsMarked(t *testing.T) {
 		}
 	}
 }
+
+func TestASituationSaysWhoseWordItIs(t *testing.T) {
+	host, blind := format.Tool{}, format.Tool{Gateway: "g"}
+	for _, c := range []struct {
+		tool   format.Tool
+		status api.Status
+		want   string
+	}{
+		{host, api.Status{State: api.Counted}, "has not said whether it did"},
+		{host, api.Status{State: api.Counted, Reported: true}, "host says that it made the call"},
+		{blind, api.Status{State: api.Counted, Reported: true}, "no record says whether it took effect"},
+		{blind, api.Status{State: format.Unobserved, Dispatch: format.DispatchUnknown}, "may or may not have taken effect"},
+		{blind, api.Status{State: format.Failed, Dispatch: format.NotSent}, "the gateway says"},
+		{blind, api.Status{State: api.Released, Dispatch: format.Acknowledged, Release: &api.Release{}}, "the target said yes"},
+		{format.Tool{Gateway: "g", Probe: "p"}, api.Status{State: format.Confirmed, Dispatch: format.Rejected}, "although the target answered no"},
+	} {
+		r := &client.Review{
+			Status: &c.status, Action: &signed.Action{Body: &format.Action{Tool: "t"}},
+			Bindings: []*signed.Binding{{Body: &format.Binding{Tools: map[string]format.Tool{"t": c.tool}}}},
+		}
+		if got := Situation(r); !strings.Contains(got, c.want) {
+			t.Errorf("%+v: got %q, want %q", c.status, got, c.want)
+		}
+	}
+}

@@ -226,3 +226,19 @@ func TestTheAuthorityNotifies(t *testing.T) {
 		t.Error("the log holds the webhook's URL")
 	}
 }
+
+func TestAReleaseAndALateLandingAreTold(t *testing.T) {
+	c, s := newChannel(t, ""), clitest.NewShop(t)
+	c.Home = s.Home
+	c.Write("home/webhook", c.server.URL+secretPath)
+	c.Write("home/config.yaml", c.Read("home/config.yaml")+"notify: {webhook: {file: webhook}, events: [unresolved]}\n")
+	id := s.Unresolved()
+	c.want("may or may not have landed")
+	s.Says(3, []string{"release", id, "--as", "alice", "--reason", "private"})
+	c.want("signed by alice, is not yet complete")
+	s.Must("release", id, "--as", "bob", "--reason", "private")
+	c.want("was released by alice and bob")
+	s.Show("paid")
+	s.Must("recover")
+	c.want("has landed, although alice and bob had released it")
+}

@@ -135,7 +135,7 @@ func (all schemas) of(t reflect.Type) any {
 	properties, required := mapping{}, []string{}
 	for _, f := range reflect.VisibleFields(t) {
 		name, options, _ := strings.Cut(f.Tag.Get("json"), ",")
-		if f.Anonymous || name == "-" {
+		if f.Anonymous || !f.IsExported() || name == "-" {
 			continue
 		}
 		if properties = append(properties, object(name, all.of(f.Type))...); !strings.Contains(options, "omit") {

@@ -163,6 +163,39 @@ func TestEnrolAndApproveInChromium(t *testing.T) {
 	}
 }
 
+func TestAReleaseInChromium(t *testing.T) {
+	b := tab{browsertest.Start(t), t}
+	b.AddAuthenticator()
+	s := clitest.NewShop(t)
+	servicetest.Serve(t, s.Home, "authority")
+	link := s.Must("inbox", "invite", "dana")
+	inbox, _, _ := strings.Cut(link, "invitation")
+	b.Open(link)
+	b.Press("#enrol", browsertest.Enter)
+	s.Must("inbox", "certify", "dana", b.Wait("#code", "-"))
+	b.Wait("h1", "You are an approver")
+	b.Press("#sign-in", browsertest.Enter)
+	b.Wait("h2", "Nothing waits for you")
+
+	id := s.Unresolved()
+	s.Says(3, []string{"release", id, "--as", "alice", "--reason", markup})
+	b.Open(inbox + "actions/" + attest.ID(id).Hex())
+	b.Wait("#release", "1 of the 2")
+	b.Wait(".releaser blockquote", markup)
+	wantNoMarkup(b)
+	s.Must("release", id, "--as", "bob", "--reason", "The bank has no trace of it.")
+	b.Wait("#situation", "closed by alice and bob")
+	b.look("released")
+
+	s.Show("paid")
+	s.Must("recover")
+	b.Wait("#state", "landed after release")
+	b.look("landed")
+	b.Open(inbox)
+	b.Wait(".group h2", "Landed after release")
+	b.look("landed-list")
+}
+
 func wantNoMarkup(b tab) {
 	b.t.Helper()
 	if n := b.Eval(`document.querySelectorAll("main img, main script").length`); n != "0" {
