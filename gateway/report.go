@@ -54,7 +54,7 @@ func newReport(c *chain.Chain, result Result) *Report {
 		Reason: result.Reason, Message: result.Message, Reply: result.Reply,
 	}
 	if r.Dispatch == Rejected || r.Dispatch == NotSent {
-		r.Outcome = format.Failed
+		r.Outcome = c.Outcome(string(r.Dispatch)) // where there is a probe, a rejection alone is no failure
 	}
 	return r
 }

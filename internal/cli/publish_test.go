@@ -48,3 +48,28 @@ gatedPermission:
 	h.Must("policy", "publish", "--afresh", "repay")
 	pay("credit", "o1")
 }
+
+func TestAFinalFailureFreesTheKeyAndAnotherValueDoesNot(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.URL.Path[1:]) }))
+	defer server.Close()
+	h := clitest.Init(t, "--approver", "alice")
+	config, _, _ := strings.Cut(h.Read("home/config.yaml"), "\ntargets:")
+	h.Write("home/config.yaml", fmt.Sprintf("%s\ntargets: {http: [{url: %q}]}\n", config, server.URL))
+	h.Publish(fmt.Sprintf(`
+tools:
+  - id: pay
+    target: {kind: http, write: {url: "%[1]s/${order}"}, read: {url: "%[1]s/${order}", fields: {status: text}}}
+    effect_key: [order]
+    expect: {status: {literal: paid}}
+    failure: {status: declined}
+gatedPermission: {id: pay, version: 1, capabilities: [pay], gate: {mode: doctrine, doctrine: [{id: all, verdict: admit, when: "true"}]}}
+`, server.URL))
+	for status, outcome := range map[string]string{"paid": "confirmed", "declined": "failed", "pending": "unresolved"} {
+		if r := h.Run("run", h.Must("propose", "pay", "--arg", "order="+status)); !strings.Contains(r.Stdout, outcome) {
+			t.Errorf("%s: got %+v, want %s", status, r, outcome)
+		}
+		if r := h.Run("propose", "pay", "--arg", "order="+status); (r.Exit == 0) != (outcome == "failed") {
+			t.Errorf("a retry after %s: %+v", status, r)
+		}
+	}
+}

@@ -213,10 +213,11 @@ func TestACallInDoubtIsNeverSentAgainUnasked(t *testing.T) {
 		class  string
 		state  string
 	}{
-		"an error with a body":       {failure("504 Gateway Timeout"), true, "irreversible", "unresolved"},
-		"a success that is not seen": {text("queued"), true, "irreversible", "unresolved"},
-		"an error with no probe":     {failure("504 Gateway Timeout"), false, "irreversible", "unobserved"},
-		"an error with no packet":    {failure("504 Gateway Timeout"), false, "write-internal", "counted"},
+		"an error with a body":             {failure("504 Gateway Timeout"), true, "irreversible", "unresolved"},
+		"a success that is not seen":       {text("queued"), true, "irreversible", "unresolved"},
+		"a rejection that no probe checks": {failure("declined"), true, "write-internal", "counted"},
+		"an error with no probe":           {failure("504 Gateway Timeout"), false, "irreversible", "unobserved"},
+		"an error with no packet":          {failure("504 Gateway Timeout"), false, "write-internal", "counted"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			d := newDesk(t, stateless)
@@ -224,6 +225,7 @@ func TestACallInDoubtIsNeverSentAgainUnasked(t *testing.T) {
 				d.policy = strings.Replace(d.policy, "read: {tool", "# {tool", 1)
 			}
 			d.policy = strings.Replace(d.policy, "class: irreversible", "class: "+c.class, 1)
+			d.policy = strings.Replace(d.policy, "digests:", "rejected: [declined]\n      digests:", 1)
 			d.republish("decisions: exact", "decisions: standing")
 			stand(t, d.Home, "notes-write")
 			d.notes.whenPut(func() *sdk.CallToolResult { return c.reply })

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -339,6 +340,9 @@ tools:
 gatedPermission: {id: pay, version: 1, capabilities: [pay]}`
 	if got := compile(t, parse(text))[0].Tools["pay"].Failure["status"]; join(got) != "declined, void" {
 		t.Errorf("the failures are %q", got)
+	}
+	if found := parse(edit(t, text, "id: pay\n", "id: pay\n    class: write-internal\n")).Check(nil); !strings.Contains(fmt.Sprint(found), "never looks") {
+		t.Errorf("with no packet: %v", found)
 	}
 	blind := edit(t, text, ", read: {argv: [get], fields: {status: /status}}", "", "expect:", "#")
 	if got := failedCodes(parse(blind).Check(nil)); got != codeTool {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/countersign/countersign/internal/format"
+	gates "github.com/countersign/countersign/internal/gate"
 	"github.com/countersign/countersign/internal/match"
 	"github.com/countersign/countersign/internal/target/git"
 )
@@ -134,6 +135,10 @@ func (c *compiler) compileBinding(b *binding) {
 		if c.tools[id].Class == "" && c.registry[id].Target == nil {
 			c.fail(c.registry[id].at(), codeTool, "the tool %s is bound, and has no class", id).
 				fix("Give it or its capability a class: %s.", join(format.Classes))
+		}
+		if c.tools[id].Probe != "" && !gates.TakesGrant(u.Binding, id) {
+			c.add(Note, b.at("capabilities"), codeTool, "%s only counts the calls of %s, so its probe never looks", b.ID, id).
+				fix("Set `packets: true` on the binding, or give the tool a consequential class.")
 		}
 	}
 	if len(b.ReliesOn) > 0 {

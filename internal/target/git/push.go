@@ -33,6 +33,10 @@ func (p *Push) Send(ctx context.Context) gateway.Result {
 	defer cancel()
 	// A file may have come into the way while the claim was under way.
 	if err := p.checkWorkTrees(ctx); err != nil {
+		// The files in the way are the merge's own if its commit is there already.
+		if _, landed, _ := p.holds(ctx, p.ref, p.MergeCommit); landed {
+			return gateway.Result{Dispatch: gateway.Acknowledged, Message: fmt.Sprintf("%s holds %.12s", p.Base, p.MergeCommit)}
+		}
 		return gateway.Result{Dispatch: gateway.NotSent, Reason: attest.ReasonOf(err), Message: err.Error()}
 	}
 	// libcurl sends a request again if a reused connection fails, so it is left none to reuse.
