@@ -32,7 +32,8 @@ type Config struct {
 	// Memory is the file in which the gateway keeps the last state of the log
 	// that it saw. Keep it out of the ledger's backups: it is how a gateway
 	// notices that a ledger has gone back in time. Targets' answers wait to be
-	// sealed in a folder beside it, whose name ends in ".answers".
+	// sealed in a folder beside it, whose name ends in ".answers". The files that
+	// end in ".journal" and ".claims" hold what `ledger resume` can take back.
 	Memory string
 
 	Target Target // needed by Run

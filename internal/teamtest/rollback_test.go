@@ -37,7 +37,7 @@ func (s *shop) restore() {
 	s.Fails(3, attest.LedgerFrozen, "ledger", "restore", s.Path("backup"))
 }
 
-// again proposes an order's refund once more, and returns why that is refused, or "".
+// again proposes an order's refund once more, and returns why it cannot run.
 func (s *shop) again(order int) attest.Error {
 	var refusal attest.Error
 	s.JSON(&refusal, "propose", "payments.refund", "--arg", fmt.Sprint("order=ord_", order), "--arg", "amount=42.50", "--arg", "currency=EUR", "--arg", "note=again")
@@ -90,7 +90,7 @@ func TestResumingTakesBackRevocationsAndEffectKeys(t *testing.T) {
 			s.wrote(2)
 
 			s.Must("ledger", "release", regexp.MustCompile(`sha256:\w{64}`).FindString(refusal.Message))
-			if refusal := s.again(1); refusal.Reason != "" {
+			if refusal := s.again(1); refusal.Reason != attest.ApprovalMissing {
 				t.Errorf("after the root's release: %+v", refusal)
 			}
 			s.audits()
