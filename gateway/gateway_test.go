@@ -257,6 +257,42 @@ func TestAClaimThatARestoreOvertakesIsNotSent(t *testing.T) {
 	}
 }
 
+func TestAJournalThatCannotBeSavedSpendsNothing(t *testing.T) {
+	f := newFixture(t)
+	id, _ := f.approved()
+	if err := os.Symlink(f.Path("no/such/file"), f.Path("memory.json.journal.lock")); err != nil {
+		t.Fatal(err)
+	}
+	f.refuses(id, attest.Unavailable)
+	testenv.Must(f.authority.Grant(t.Context(), id))
+}
+
+// The ledger loses a revocation between the gateway's check and its claim.
+func TestAClaimUnderAShorterJournalIsNotSent(t *testing.T) {
+	f := newFixture(t)
+	id, order := f.approved()
+	f.opened.Close()
+	old := f.Home.Read("home/ledger.db")
+	reopen := func() {
+		f.opened = f.Open()
+		f.authority = testenv.Must(f.opened.Authority(t.Context(), f.key()))
+	}
+	f.approved() // so that the claim takes an index before the revocation's
+	f.Must("revoke", "doctrine", "--reason", "retired")
+	reopen()
+	g := f.gateway()
+	ticket := testenv.Must(g.Check(t.Context(), testenv.Must(f.authority.Grant(t.Context(), id))))
+	f.opened.Close()
+	f.Write("home/ledger.db", old)
+	reopen()
+	if err := g.Claim(t.Context(), ticket); attest.ReasonOf(err) != attest.LedgerRolledBack || f.writes[order] > 0 {
+		t.Errorf("%v, and %d writes", err, f.writes[order])
+	}
+	if _, err := f.authority.Journal(t.Context(), 0); attest.ReasonOf(err) != attest.LedgerFrozen {
+		t.Errorf("afterwards the authority says %v", err)
+	}
+}
+
 func TestAMemoryThatCannotBeReadSpendsNothing(t *testing.T) {
 	f := newFixture(t)
 	id, _ := f.approved()

@@ -105,6 +105,7 @@ type auditor struct {
 	journal *revocation.Journal
 	head    *format.Head
 	entries map[int64]*format.Entry
+	dates   export.Dates
 	// retroactive holds the revocations that reach back before their own entry.
 	retroactive []*format.Entry
 
@@ -144,7 +145,7 @@ func (a *auditor) openJournal() (err error) {
 	for key, value := range a.folder.Opening {
 		state.Set(key, value)
 	}
-	a.replay = replay.New(state, a.entries)
+	a.replay, a.dates = replay.New(state, a.entries), export.DatesOf(a.entries)
 	a.date()
 	return a.recall()
 }
@@ -198,9 +199,9 @@ func (a *auditor) openPart(p *part) *part {
 	p.steps, p.unproved = make([]*replay.Step, len(p.Leaves)), make([]error, len(p.Leaves))
 	for i, leaf := range p.Leaves {
 		index, period := p.First+int64(i), a.folder.Period
-		set := p.journaled[index]
-		if set == nil && (period.Holds(leaf.Time) || replay.Journaled(leaf.Kind) ||
-			period.Over(leaf.Time) && leaf.Kind == format.KindManifest && own.Find(leaf.ID) != nil) {
+		set, date := p.journaled[index], a.dates.Of(index, leaf.Time)
+		if set == nil && (period.Holds(date) || replay.Journaled(leaf.Kind) ||
+			period.Over(date) && leaf.Kind == format.KindManifest && own.Find(leaf.ID) != nil) {
 			set = export.Gather(own, leaf)
 		}
 		if set == nil {
@@ -254,7 +255,8 @@ func (a *auditor) append(leaf format.Leaf) {
 	at := &replay.Step{Entry: &rules.Entry{Leaf: leaf}}
 	at.Index, at.Time = a.tree.size, leaf.Time
 	a.except(checkLog, at, a.replay.Append(leaf))
-	if leaf.Time > a.head.Time {
+	date := a.dates.Of(at.Index, leaf.Time)
+	if date > a.head.Time {
 		a.except(checkLog, at, attest.LogMismatch.Errorf("the entry is dated after the head that vouches for it"))
 	}
 	a.tree.add(leaf.Hash())
@@ -266,9 +268,9 @@ func (a *auditor) append(leaf format.Leaf) {
 	if a.report.From.IsZero() {
 		a.report.From = leaf.Time.Std()
 	}
-	if leaf.Time < a.folder.From {
+	if date < a.folder.From {
 		a.before++
-	} else if a.folder.Holds(leaf.Time) {
+	} else if a.folder.Holds(date) {
 		a.report.Entries++
 	}
 }

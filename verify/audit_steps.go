@@ -16,7 +16,7 @@ import (
 
 // apply replays one leaf, and files what came of it.
 func (a *auditor) apply(s *replay.Step, unproved error) {
-	if a.folder.Over(s.Time) {
+	if a.folder.Over(a.dates.Of(s.Index, s.Time)) {
 		a.tally.end(a.replay)
 	}
 	err := a.replay.Apply(s)
@@ -29,15 +29,15 @@ func (a *auditor) apply(s *replay.Step, unproved error) {
 	if a.entries[s.Index] == nil {
 		a.compared[checkPackets] = true
 	}
-	if !a.folder.Over(s.Time) && a.entries[s.Index] != nil {
-		a.tally.inForce(a.replay.InForce(), a.folder.Holds(s.Time))
+	if !a.folder.Over(a.dates.Of(s.Index, s.Time)) && a.entries[s.Index] != nil {
+		a.tally.inForce(a.replay.InForce(), a.folder.Holds(a.dates.Of(s.Index, s.Time)))
 	}
 	switch {
 	case s.Err != nil:
 		a.gaps = true
 	case s.Leaf.Kind == format.KindManifest:
 		a.sealed(s, err)
-	case !a.folder.Holds(s.Time):
+	case !a.folder.Holds(a.dates.Of(s.Index, s.Time)):
 	case s.Chain != nil:
 		a.spent(s, err)
 	case s.Record != nil:
@@ -158,7 +158,7 @@ func (a *auditor) sealed(s *replay.Step, err error) {
 	c := s.Chain
 	action := a.open[c.Claim.ID()]
 	switch {
-	case action == nil && a.folder.Over(s.Time) && !a.folder.Holds(c.ClaimedAt().Time):
+	case action == nil && a.folder.Over(a.dates.Of(s.Index, s.Time)) && !a.folder.Holds(a.dates.Of(c.ClaimedAt().Index, c.ClaimedAt().Time)):
 		a.except(checkContents, s, attest.ExportPadded.Errorf("the export holds a manifest that is not of its period"))
 	case action == nil: // it settles a claim from before the period
 	case err != nil:

@@ -84,6 +84,7 @@ type writer struct {
 	roots     *keys.Roots
 	head      *format.Head
 	entries   map[int64]*format.Entry
+	dates     export.Dates
 	published map[attest.ID]bool
 	opening   *opening // nil for an export from the first leaf
 	summary   Summary
@@ -122,6 +123,7 @@ func (w *writer) begin() (err error) {
 		return err
 	}
 	w.published = map[attest.ID]bool{}
+	w.dates = export.DatesOf(w.entries)
 	for _, e := range w.entries {
 		w.published[e.ID] = true
 	}

@@ -77,18 +77,19 @@ func (w *writer) copyLog(out *bufio.Writer) error {
 func (w *writer) file(p *part) error {
 	own := new(attest.Set)
 	for i, leaf := range p.Leaves {
-		set, journaled := p.sets[i], w.entries[p.First+int64(i)] != nil
+		index := p.First + int64(i)
+		set, journaled := p.sets[i], w.entries[index] != nil
 		for e := range set.All() {
 			if journaled {
 				w.journal.Add(e)
-			} else if !w.published[e.ID()] && w.covers(leaf, set) {
+			} else if !w.published[e.ID()] && w.covers(index, leaf, set) {
 				own.Add(e)
 			}
 		}
-		if w.Period.Holds(leaf.Time) {
+		if w.Period.Holds(w.dates.Of(index, leaf.Time)) {
 			format.LinesOf(own).Merge(format.LinesOf(set))
 			if w.count(leaf, set) {
-				if err := w.copyEvidence(p.First+int64(i), leaf, set); err != nil {
+				if err := w.copyEvidence(index, leaf, set); err != nil {
 					return err
 				}
 			}
@@ -101,13 +102,13 @@ func (w *writer) file(p *part) error {
 }
 
 // covers reports whether a leaf is in the period, or settles a claim that is.
-func (w *writer) covers(leaf format.Leaf, set *attest.Set) bool {
-	if leaf.Kind != format.KindManifest || !w.Period.Over(leaf.Time) {
-		return w.Period.Holds(leaf.Time)
+func (w *writer) covers(index int64, leaf format.Leaf, set *attest.Set) bool {
+	if date := w.dates.Of(index, leaf.Time); leaf.Kind != format.KindManifest || !w.Period.Over(date) {
+		return w.Period.Holds(date)
 	}
 	for e := range set.All() {
 		if claim, ok := format.PredicateOf(e).(*format.Claim); ok {
-			return w.Period.Holds(claim.Time)
+			return w.Period.Holds(w.dates.Of(claim.Index, claim.Time))
 		}
 	}
 	return false

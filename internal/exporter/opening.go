@@ -10,6 +10,7 @@ import (
 // state, so it replays the log and notes what the period reads of the state
 // that it found.
 type opening struct {
+	dates  export.Dates
 	period export.Period
 	replay *replay.Replay
 
@@ -21,7 +22,7 @@ type opening struct {
 
 func newOpening(entries map[int64]*format.Entry, period export.Period) *opening {
 	o := &opening{period: period, before: replay.State{}, since: map[string]string{}, read: map[string]string{}}
-	o.replay = replay.New(o, entries)
+	o.replay, o.dates = replay.New(o, entries), export.DatesOf(entries)
 	return o
 }
 
@@ -55,7 +56,7 @@ func (w *writer) openSteps(p *part) *part {
 	p.steps = make([]*replay.Step, len(p.Leaves))
 	for i, leaf := range p.Leaves {
 		index := p.First + int64(i)
-		if !w.Period.Over(leaf.Time) || w.entries[index] != nil || w.covers(leaf, p.sets[i]) {
+		if !w.Period.Over(w.dates.Of(index, leaf.Time)) || w.entries[index] != nil || w.covers(index, leaf, p.sets[i]) {
 			p.steps[i] = replay.Open(w.roots, index, leaf, p.sets[i])
 		}
 	}
@@ -69,7 +70,7 @@ func (o *opening) apply(p *part) {
 			continue
 		}
 		// An audit replays the journal for itself, and so inherits nothing from it.
-		o.begun = s.Time >= o.period.From || replay.Journaled(s.Leaf.Kind)
+		o.begun = o.dates.Of(s.Index, s.Time) >= o.period.From || replay.Journaled(s.Leaf.Kind)
 		_ = o.replay.Apply(s)
 	}
 }

@@ -108,6 +108,13 @@ func TestTheRootSetsTheClockBack(t *testing.T) {
 			if report := s.audits(); !strings.Contains(report, "set the log's time back") {
 				t.Error(report)
 			}
+			// The misdated refund belongs to the period in which the clock was set.
+			between := s.Now().Add(-7 * day).Format(time.RFC3339)
+			for flag, want := range map[string]string{"--to": "3 confirmed", "--from": "1 confirmed"} {
+				if report := s.audits(flag, between); !strings.Contains(report, want) {
+					t.Errorf("%s: %s", flag, report)
+				}
+			}
 		})
 	}
 }

@@ -44,10 +44,10 @@ func (s *shop) again(order int) attest.Error {
 	return refusal
 }
 
-func (s *shop) audits() string {
+func (s *shop) audits(period ...string) string {
 	s.t.Helper()
 	dir := filepath.Join(s.t.TempDir(), "export")
-	s.Must("export", "--dir", dir)
+	s.Must(append([]string{"export", "--dir", dir}, period...)...)
 	return s.Must("audit", dir, "--root", s.Root)
 }
 
@@ -89,7 +89,16 @@ func TestResumingTakesBackRevocationsAndEffectKeys(t *testing.T) {
 			s.works()
 			s.wrote(2)
 
-			s.Must("ledger", "release", regexp.MustCompile(`sha256:\w{64}`).FindString(refusal.Message))
+			claim, h := attest.ID(regexp.MustCompile(`sha256:\w{64}`).FindString(refusal.Message)), s.Open()
+			alice := testenv.Must(h.Identity(t.Context(), home.Who{Principal: "alice"}))
+			client := testenv.Must(h.Client(t.Context(), alice))
+			for _, c := range []format.Change{{Op: format.OpRelease}, {Op: format.OpRetake, Lost: []format.LostClaim{{Action: claim, Claim: claim, Keys: []attest.ID{claim}}}}} {
+				c.Target, c.Nonce, c.Signer, c.Epoch = claim, format.Nonce(), alice.ID(), testenv.Must(client.Directory.Sync(t.Context())).Epoch()
+				if _, err := client.Submit(t.Context(), &c, alice); attest.ReasonOf(err) != attest.Forbidden {
+					t.Errorf("an approver's %s gives %v", c.Op, err)
+				}
+			}
+			s.Must("ledger", "release", string(claim))
 			if refusal := s.again(1); refusal.Reason != attest.ApprovalMissing {
 				t.Errorf("after the root's release: %+v", refusal)
 			}
