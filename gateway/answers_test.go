@@ -9,6 +9,7 @@ import (
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/gateway"
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/home"
 	"github.com/countersign/countersign/internal/testenv"
 )
 
@@ -98,7 +99,9 @@ func (f *fixture) released() (attest.ID, string) {
 	f.result.Dispatch, f.effect = gateway.DispatchUnknown, false
 	testenv.Must(f.gateway().Run(f.t.Context(), id))
 	f.mend()
-	f.Must("release", string(id), "--as", "alice", "--reason", "the bank never saw it")
+	alice := testenv.Must(f.opened.Identity(f.t.Context(), home.Who{Principal: "alice"}))
+	release := &format.Change{Op: format.OpRelease, Target: id, Nonce: format.Nonce(), Signer: alice.ID()}
+	testenv.Must(testenv.Must(f.opened.Client(f.t.Context(), alice)).Submit(f.t.Context(), release, alice))
 	testenv.Must(f.gateway().Recover(f.t.Context(), 0))
 	return id, order
 }
