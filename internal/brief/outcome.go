@@ -42,7 +42,7 @@ func counted(r *client.Review) string {
 var confirmations = map[string]string{
 	format.Acknowledged:    "the target said yes, and the probe saw the effect",
 	format.Rejected:        "the probe saw the effect, although the target answered no",
-	format.DispatchUnknown: "the probe saw the effect, although no answer of the target's is on record",
+	format.DispatchUnknown: "the probe saw the effect, although no clear answer from the target is on record",
 }
 
 // outcome words what is known of a claimed write.
@@ -59,7 +59,7 @@ func outcome(r *client.Review) string {
 	case f.Outcome == format.Unobserved && s.Dispatch == format.Acknowledged:
 		return TargetsWord
 	case f.Outcome == format.Unobserved:
-		return "no answer of the target's is on record and the tool has no probe, so it may or may not have taken effect"
+		return "no clear answer from the target is on record and the tool has no probe, so it may or may not have taken effect"
 	}
 	return f.Err().Error()
 }
@@ -83,9 +83,6 @@ func (b *Brief) describeRelease(s *api.Status) {
 		return
 	}
 	b.Releasers, b.Release, b.Landed = s.Release.By, ReleaseProgress(s), s.Landed()
-	if b.Landed {
-		b.mark("Do not repeat", "This write landed after it was released as one that never would. Check that nobody has made up for it by other means.")
-	}
 }
 
 // ReleaseProgress says how far the release of an action has come. It must have one.
@@ -94,7 +91,7 @@ func ReleaseProgress(s *api.Status) string {
 	case !r.Done:
 		return "the release is not complete: " + r.Lacks.Message
 	case s.Landed():
-		return "the write has landed after all, so the release no longer holds"
+		return "the write has landed after all, so the release no longer holds: check that nobody has repeated it by other means"
 	case r.Retry != "":
 		return "the same effect has since been tried by action " + r.Retry.Short()
 	}

@@ -71,7 +71,11 @@ func (a *app) recoverAll(principal string) error {
 // describeRecovery returns a report's line, and under it what the line leaves unsaid.
 func describeRecovery(r *gateway.Report, s *api.Status) string {
 	if s.Freed() {
-		return fmt.Sprintf("%s  %s  %s by %s\n", r.Action.Short(), r.Dispatch, api.Released, visible.Line(brief.Release(s.Release)))
+		text := fmt.Sprintf("%s  %s  %s by %s\n", r.Action.Short(), r.Dispatch, api.Released, visible.Line(brief.Release(s.Release)))
+		if r.Seen != "" {
+			text += "  the probe found that " + visible.Line(r.Seen) + "\n"
+		}
+		return text
 	}
 	text := describeReport(r)
 	if why := explain(r); why != "" {

@@ -74,6 +74,6 @@ func TestAWriteThatLandsAfterItsReleaseIsTold(t *testing.T) {
 	s.Must("release", id, "--root")
 	s.Show("paid")
 	s.Says(0, []string{"recover"}, "confirmed", "has landed after all")
-	s.Says(0, []string{"show", id}, "confirmed: ", "signed by the root", "landed after it was released")
+	s.Says(0, []string{"show", id}, "confirmed: ", "signed by the root", "has landed after all")
 	keyIsTaken(s)
 }

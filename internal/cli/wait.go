@@ -99,7 +99,7 @@ func (p *pursuit) unfinished(report *gateway.Report, err error) error {
 
 var errUnsealed = attest.OutcomeUnresolved.Errorf("the gateway has claimed the action, and has not said what happened")
 
-func (p *pursuit) step() (_ *gateway.Report, err error) {
+func (p *pursuit) step() (*gateway.Report, error) {
 	review, err := p.session.Review(p.ctx, p.action)
 	if err != nil {
 		return nil, err
@@ -108,7 +108,7 @@ func (p *pursuit) step() (_ *gateway.Report, err error) {
 	p.begun = p.begun || !s.Spent() || s.Unsettled()
 	switch {
 	case !p.begun:
-		return nil, rules.Action{Spent: true}.Unspent()
+		return nil, rules.Action{Spent: true, Counted: s.State == api.Counted}.Unspent()
 	case s.State == api.Waiting:
 		return nil, s.Obstacle
 	case !s.Spent():

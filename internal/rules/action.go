@@ -53,6 +53,9 @@ func (a Action) save(s State) { store(s, key("action", a.ID), a) }
 
 // Unspent checks that the action has not been claimed or counted.
 func (a Action) Unspent() error {
+	if a.Counted {
+		return attest.ActionSpent.Errorf("the action is spent: it runs at most once, and was only counted, so it has no packet")
+	}
 	if a.Spent {
 		return attest.ActionSpent.Errorf("the action is spent: it runs at most once, and `countersign export` gives its packet again")
 	}
