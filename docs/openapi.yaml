@@ -1335,8 +1335,12 @@ components:
           $ref: '#/components/schemas/ID'
         frozen:
           type: string
+        time:
+          type: string
+          format: date-time
         size:
           type: integer
+          format: int64
         last:
           type: string
           format: date-time
@@ -1344,9 +1348,6 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Set'
-        time:
-          type: string
-          format: date-time
         used:
           $ref: '#/components/schemas/Used'
       required:
@@ -1354,8 +1355,8 @@ components:
         - fallen
         - tip
         - time
-        - used
         - size
+        - used
     Rule:
       type: object
       properties:

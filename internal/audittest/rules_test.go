@@ -264,6 +264,11 @@ var stories = []struct {
 		f.Note(format.Record{Event: format.EventResult})
 		f.Advance(time.Second)
 	}},
+	{"restore sets the clock back without the root's say", verify.Invalid, []string{"changes log_mismatch"}, func(f *Forge) {
+		f.Advance(-time.Second)
+		f.Restore()
+		f.Advance(time.Second)
+	}},
 	{"leaf dated after the head", verify.Invalid, []string{"log log_mismatch"}, func(f *Forge) {
 		f.Advance(time.Second)
 		f.Note(format.Record{Event: format.EventResult})

@@ -90,6 +90,7 @@ func TestAYearOn(t *testing.T) {
 	files := map[string][]string{p.release(): {"verify"}, p.attest("builder", p.app): {"attest", "verify"}}
 	released := p.Now()
 	p.Advance(365 * 24 * time.Hour)
+	p.Must("key", "renew")
 	for file, command := range files {
 		check := append(command, file, "--artifact", p.app)
 		contains(t, p.verdict(5, attest.HeadStale, check...).Message, "journal export", "--allow-stale")

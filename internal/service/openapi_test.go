@@ -63,7 +63,7 @@ var operations = map[*wire.Route]operation{
 	wire.Work:      op[wire.Name, api.Work]("A work item"),
 	wire.Impact:    op[api.Revocation, api.Impact]("What a revocation would do"),
 	wire.Attest:    op[api.Attestation, api.Intake]("Hand in an attestation as evidence"),
-	wire.Submit:    op[attest.Set, wire.Empty]("Hand in roots, certificates, bindings, changes and decisions, all or none; safe to repeat"),
+	wire.Submit:    op[attest.Set, wire.Empty]("Hand in roots, certificates, bindings, changes and decisions, all or none, or show a head or a claim that the log may have lost; safe to repeat"),
 	wire.Propose:   op[api.Proposal, api.Status]("Hand in the caller's action and its arguments"),
 	wire.Count:     op[wire.Action, api.Status]("Spend an action that the actor's own host runs"),
 	wire.Note:      op[api.Note, wire.Empty]("Log the actor's word that a call ran or was refused"),
