@@ -368,7 +368,7 @@ paths:
       operationId: submit
       tags:
         - authority
-      summary: Hand in roots, certificates, bindings, changes and decisions, all or none, or show a head or a claim that the log may have lost; safe to repeat
+      summary: Hand in roots, certificates, bindings, changes and decisions, all or none; safe to repeat
       description: For any current key. Takes at most 32768 KiB and 30s.
       requestBody:
         required: true
