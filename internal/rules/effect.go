@@ -141,12 +141,12 @@ func (a Action) Rival(s State, dispatch, outcome string) attest.ID {
 	if retry := a.Retry(s); retry != "" && (!acknowledged || a.Manifest != "") {
 		return retry
 	}
-	if acknowledged {
-		return ""
-	}
 	for other := range a.earlier(s) {
-		// A failure may be left over from any attempt, unless the target answered this one.
-		if outcome == format.Failed && dispatch == format.DispatchUnknown || outcome == format.Confirmed && other.landed() {
+		if outcome == format.Confirmed && !acknowledged && other.landed() {
+			return other.ID
+		}
+		// Until a target has acted on a write that it took, it shows the failure of the one before.
+		if outcome == format.Failed && dispatch != format.Rejected && other.Dispatch != format.NotSent {
 			return other.ID
 		}
 	}
