@@ -2,13 +2,16 @@ package simulation
 
 import (
 	"bytes"
+	"maps"
 	"os"
 	"slices"
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/authority"
-	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/ceremony"
+	"github.com/countersign/countersign/internal/directory"
 	"github.com/countersign/countersign/internal/ledger"
+	"github.com/countersign/countersign/internal/rules"
 	"github.com/countersign/countersign/internal/testenv"
 )
 
@@ -18,7 +21,7 @@ type ledgerCopy struct {
 	book         book
 }
 
-// evidence is a journal or a packet, with the facts that it shows.
+// evidence is a journal, with the facts that it shows.
 type evidence struct {
 	set   *attest.Set
 	shows facts
@@ -66,13 +69,15 @@ func (w *world) rollBack() {
 func (w *world) restore() {
 	w.goBack("the ledger is restored from a backup", func(c ledgerCopy) bool { return c.backup != nil }, func(c ledgerCopy) {
 		testenv.Must(ledger.Restore(w.ctx, w.place(), bytes.NewReader(c.backup), func(tx *ledger.Tx) error {
+			tx.Set(rules.FrozenKey, "")
 			authority.Freeze(tx)
 			return nil
 		}))
 	})
 }
 
-// resume has the root thaw a frozen ledger. It writes off what nobody can show it.
+// resume has the root thaw the ledger. It is given the journals that people
+// kept and most gateways' memories, and writes off what none of those shows.
 func (w *world) resume() {
 	w.mend()
 	check(w.store.Update(w.ctx, w.clock("authority"), func(tx *ledger.Tx) error {
@@ -80,12 +85,36 @@ func (w *world) resume() {
 		return nil
 	}))
 	c := w.ceremony()
-	check(c.Change(format.Change{Op: format.OpRestore, Target: c.State.Tip.Hash, Nonce: c.State.Frozen}))
-	check(w.authority.Local().Submit(w.ctx, w.signedByRoot(c)))
-	w.logf("the root resumes")
-	w.wentBack = false
+	given := c.State.Shown
+	for _, e := range w.kept {
+		given = append(given, e.set)
+		maps.Copy(w.book.logged, e.shows)
+	}
 	for _, s := range w.stations {
+		if w.chance(0.8) {
+			w.logf("the root is given the memory of %s", s.name)
+			given = append(given, testenv.Must(directory.Memory(w.memory(s)).Evidence())...)
+			w.noteRetaken(s)
+		}
 		clear(s.seen)
 	}
+	check(c.Resume(testenv.Must(c.Lost(w.ctx, w.authority.Local(), given))))
+	w.logf("the root resumes")
+	w.enact(c)
+	w.wentBack = false
+	clear(w.book.told)
+}
+
+func (w *world) noteRetaken(s *station) {
+	maps.Copy(w.book.logged, s.seen.journal())
+	for _, wr := range w.writes {
+		if wr.station == s && !w.book.logged[wr] {
+			w.book.retaken[wr] = true
+		}
+	}
+}
+
+func (w *world) enact(c *ceremony.Ceremony) {
+	check(w.authority.Local().Submit(w.ctx, w.signedByRoot(c)))
 	w.reread()
 }

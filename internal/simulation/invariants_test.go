@@ -30,7 +30,7 @@ var invariants = []struct {
 func (w *world) noEffectTwice() error {
 	for _, wr := range w.writes {
 		for _, earlier := range wr.despite {
-			if wr.sent && (earlier.landed || earlier.sent && earlier.action == wr.action) {
+			if wr.sent && (earlier.landed && !earlier.misled || earlier.sent && earlier.action == wr.action) {
 				return fmt.Errorf("%s was sent after %s, which nobody had released", wr, earlier)
 			}
 		}
@@ -46,7 +46,7 @@ func (w *world) noFalseOutcome() error {
 		}
 	}
 	for _, wr := range w.writes {
-		if wr.landed && wr.outcomes[format.Failed] {
+		if wr.landed && wr.outcomes[format.Failed] && !wr.misled {
 			return fmt.Errorf("%s landed, and was sealed as failed", wr)
 		}
 		if wr.unearned {

@@ -218,7 +218,12 @@ func (w *world) revoke() {
 	w.revocations = append(w.revocations, r)
 	w.fault("an approver or an action is revoked")
 	change := &format.Change{Op: format.OpRevoke, Target: target, Reason: "compromised", Epoch: w.published.epoch, Nonce: format.Nonce(), Signer: w.cert["journal"]}
-	w.submit(fmt.Sprint("revoke ", r), attest.NewSet(w.sign(change, "journal")), func() { w.book.logged[r] = true })
+	w.submit(fmt.Sprint("revoke ", r), attest.NewSet(w.sign(change, "journal")), func() {
+		w.book.logged[r] = true
+		if journal, err := w.authority.Local().Vouch(w.ctx, nil); err == nil {
+			w.kept = append(w.kept, evidence{journal, w.book.logged.journal()})
+		}
+	})
 }
 
 // rename publishes the binding with a new name for one tool, and may not say what the old one was.
@@ -257,7 +262,8 @@ func (w *world) jumpClock() {
 
 func (w *world) wait() { w.now = w.now.Add(pick(w, []time.Duration{10 * time.Minute, 25 * time.Hour})) }
 
-// mend ends partitions and sets clocks right. If the log has a later time, everyone waits for it.
+// mend ends partitions and sets clocks right. If the log has a later time,
+// the root sets that back, or everyone waits for it.
 func (w *world) mend() {
 	if len(w.cut)+len(w.skew) == 0 {
 		return
@@ -265,5 +271,9 @@ func (w *world) mend() {
 	w.logf("mend")
 	clear(w.cut)
 	clear(w.skew)
+	if c := w.ceremony(); !w.wentBack && w.chance(0.5) && c.SetClock(format.At(w.now)) == nil {
+		w.logf("the root sets the log's clock back")
+		w.enact(c)
+	}
 	w.now = testenv.Must(w.authority.Local().Roster(w.ctx)).Time.Std()
 }

@@ -111,7 +111,12 @@ func ask[T any](l link, name string, deliver func() (T, error)) (T, error) {
 
 // Journal lets nobody move meanwhile, because its caller holds a lock.
 func (l link) Journal(ctx context.Context, n int64) (*attest.Set, error) {
-	return send(l.world, l.from, "authority", "journal", func() (*attest.Set, error) { return l.session().Journal(ctx, n) })
+	return send(l.world, l.from, "authority", "journal", func() (*attest.Set, error) {
+		if l.station != nil {
+			l.station.fetched = l.book.logged.journal()
+		}
+		return l.session().Journal(ctx, n)
+	})
 }
 
 func (l link) Grant(ctx context.Context, id attest.ID) (*gateway.Granted, error) {
@@ -119,14 +124,25 @@ func (l link) Grant(ctx context.Context, id attest.ID) (*gateway.Granted, error)
 }
 
 func (l link) Claim(ctx context.Context, r *gateway.ClaimRequest) (*gateway.Claimed, error) {
-	run, seen := runOf(ctx), maps.Clone(l.station.seen)
+	if r.Grant == nil {
+		return l.show(ctx, r)
+	}
+	run, seen, epoch := runOf(ctx), maps.Clone(l.station.seen), l.published.epoch
 	return ask(l, "claim", func() (*gateway.Claimed, error) {
 		claimed, err := l.session().Claim(ctx, r)
 		if err == nil {
 			run.write = cmp.Or(run.write, l.noteClaim(run.action, claimed, seen))
 		}
+		if attest.ReasonOf(err) == attest.LedgerRolledBack && epoch == l.published.epoch {
+			maps.Copy(l.book.told, seen)
+		}
 		return claimed, err
 	})
+}
+
+// show carries a journal that the gateway remembers. Like [link.Journal], it lets nobody move meanwhile.
+func (l link) show(ctx context.Context, r *gateway.ClaimRequest) (*gateway.Claimed, error) {
+	return send(l.world, l.from, "authority", "show", func() (*gateway.Claimed, error) { return l.session().Claim(ctx, r) })
 }
 
 func (l link) Inquire(ctx context.Context, id attest.ID) (*gateway.Inquiry, error) {

@@ -3,6 +3,7 @@ package simulation
 import (
 	"cmp"
 	"context"
+	"maps"
 
 	"github.com/countersign/countersign/gateway"
 	"github.com/countersign/countersign/probe"
@@ -52,6 +53,7 @@ func (w *world) land(wr *write) {
 func (w *world) postpone(wr *write) { w.shop.late = append(w.shop.late, wr) }
 
 func (w *world) decline(wr *write) {
+	wr.declined = true
 	w.shop.status[wr.order] = cmp.Or(w.shop.status[wr.order], declined)
 }
 
@@ -65,7 +67,11 @@ type runKey struct{}
 
 func runOf(ctx context.Context) *run { return ctx.Value(runKey{}).(*run) }
 
-func (l link) Prepare(context.Context, *gateway.Call) (gateway.Write, error) { return l, nil }
+// Prepare comes once the gateway has accepted the journal that it last fetched.
+func (l link) Prepare(context.Context, *gateway.Call) (gateway.Write, error) {
+	maps.Copy(l.station.seen, l.station.fetched)
+	return l, nil
+}
 
 func (l link) Close() {}
 

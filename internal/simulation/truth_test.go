@@ -35,16 +35,19 @@ func (a *action) String() string { return fmt.Sprintf("action %d (%s)", a.number
 // A write is one claim. An action has two only if a ledger forgot the first.
 type write struct {
 	*action
-	claim attest.ID
-	known facts // to the ledger or its gateway, when it was claimed
+	claim   attest.ID
+	station *station // that sent it
+	known   facts    // to the ledger or its gateway, when it was claimed
 	// despite are the earlier writes of its order that were known, and not released.
 	despite []*write
 
-	sent, landed bool
-	answer       gateway.Dispatch // that its gateway lived to hear
-	outcomes     map[string]bool  // that any ledger has sealed
+	sent, landed, declined bool
+	answer                 gateway.Dispatch // that its gateway lived to hear
+	outcomes               map[string]bool  // that any ledger has sealed
 	// unearned is set if it was confirmed with no effect that could be its own.
 	unearned bool
+	// misled is set if it was sealed as failed while the shop showed a decline that the ledger had lost.
+	misled bool
 	// rewound is set if the ledger went back after its claim, and may have lost the answer.
 	rewound bool
 
@@ -69,20 +72,31 @@ func (r *revocation) String() string {
 // facts is a set of writes and revocations.
 type facts map[any]bool
 
+// journal returns those that a journal would show.
+func (f facts) journal() facts {
+	shown := maps.Clone(f)
+	maps.DeleteFunc(shown, func(fact any, _ bool) bool {
+		_, journaled := fact.(*revocation)
+		return !journaled
+	})
+	return shown
+}
+
 // A book is what the ledger should hold. It goes back when the ledger does.
 type book struct {
 	logged    facts
-	told      facts // what it lost, and has been shown since
+	told      facts // what it lost and has been shown, until the root resumes it
+	retaken   facts // the lost writes that the root was given
 	manifests map[attest.ID]bool
 	sealed    map[*write]*format.Manifest
 }
 
 func newTruth() truth {
-	return truth{book: book{facts{}, facts{}, map[attest.ID]bool{}, map[*write]*format.Manifest{}}}
+	return truth{book: book{facts{}, facts{}, facts{}, map[attest.ID]bool{}, map[*write]*format.Manifest{}}}
 }
 
 func (b book) clone() book {
-	return book{maps.Clone(b.logged), maps.Clone(b.told), maps.Clone(b.manifests), maps.Clone(b.sealed)}
+	return book{maps.Clone(b.logged), maps.Clone(b.told), maps.Clone(b.retaken), maps.Clone(b.manifests), maps.Clone(b.sealed)}
 }
 
 func (b book) outcome(wr *write) string {
@@ -101,6 +115,7 @@ func (t *truth) noteClaim(a *action, claimed *gateway.Claimed, seen facts) *writ
 	wr := &write{action: a, claim: signed.OfKind(claimed.Claim, format.KindClaim)[0].ID(), known: maps.Clone(seen), outcomes: map[string]bool{}, releasers: map[string]bool{}}
 	maps.Copy(wr.known, t.book.logged)
 	maps.Copy(wr.known, t.book.told)
+	maps.Copy(wr.known, t.book.retaken)
 	for _, earlier := range t.writesOf(a.order) {
 		if wr.known[earlier] && (!earlier.released || t.book.outcome(earlier) == format.Confirmed) {
 			wr.despite = append(wr.despite, earlier)
@@ -115,7 +130,7 @@ func (t *truth) noteSend(r *run, s *station) *write {
 	if r.write == nil || r.write.sent {
 		panic(fmt.Sprint(r.action, " was sent with no claim of its own"))
 	}
-	r.write.sent, s.seen[r.write] = true, true
+	r.write.sent, r.write.station, s.seen[r.write] = true, s, true
 	maps.Copy(s.seen, r.write.known)
 	return r.write
 }
@@ -131,8 +146,11 @@ func (t *truth) noteSeal(e *attest.Envelope) {
 		// A probe sees a state, and not its cause. So a write may be confirmed by
 		// the effect of one that people gave up on, or that its ledger never knew.
 		wr.unearned = !slices.ContainsFunc(t.writesOf(wr.order), func(other *write) bool {
-			return other.landed && (other == wr || !t.book.logged[other] && !t.book.told[other] || wr.known[other] && other.released)
+			return other.landed && (other == wr || !t.book.logged[other] || wr.known[other] && other.released)
 		})
+	}
+	if m.Outcome == format.Failed && m.Dispatch != format.Rejected {
+		wr.misled = wr.misled || slices.ContainsFunc(t.writesOf(wr.order), func(other *write) bool { return other.declined && !t.book.logged[other] })
 	}
 	wr.outcomes[m.Outcome] = true
 }

@@ -134,14 +134,15 @@ type world struct {
 	published published
 	copies    []ledgerCopy
 	wentBack  bool       // and has not been resumed
-	kept      []evidence // what people hold outside the ledger
+	kept      []evidence // the journal, as those who revoked something saw it
 }
 
 // A station is a machine that runs gateways. All have one name, and each its own disk.
 type station struct {
 	name    string
 	gateway *gateway.Gateway // nil after a crash
-	seen    facts
+	seen    facts            // since the root last resumed the ledger
+	fetched facts            // in the last journal that was sent to it
 }
 
 // published is what the ledger now has people sign against.
