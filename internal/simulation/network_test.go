@@ -87,7 +87,8 @@ func send[T any](w *world, from, to, name string, deliver func() (T, error)) (re
 	return none, errLost
 }
 
-// A link is the rest of the world, as a gateway or the probe sees it.
+// A link is the rest of the world, as a gateway or the probe sees it. A message
+// outlives its sender's context.
 type link struct {
 	*world
 	from    string
@@ -110,26 +111,26 @@ func ask[T any](l link, name string, deliver func() (T, error)) (T, error) {
 }
 
 // Journal lets nobody move meanwhile, because its caller holds a lock.
-func (l link) Journal(ctx context.Context, n int64) (*attest.Set, error) {
+func (l link) Journal(_ context.Context, n int64) (*attest.Set, error) {
 	return send(l.world, l.from, "authority", "journal", func() (*attest.Set, error) {
 		if l.station != nil {
 			l.station.fetched = l.book.logged.journal()
 		}
-		return l.session().Journal(ctx, n)
+		return l.session().Journal(l.ctx, n)
 	})
 }
 
-func (l link) Grant(ctx context.Context, id attest.ID) (*gateway.Granted, error) {
-	return ask(l, "grant", func() (*gateway.Granted, error) { return l.session().Grant(ctx, id) })
+func (l link) Grant(_ context.Context, id attest.ID) (*gateway.Granted, error) {
+	return ask(l, "grant", func() (*gateway.Granted, error) { return l.session().Grant(l.ctx, id) })
 }
 
 func (l link) Claim(ctx context.Context, r *gateway.ClaimRequest) (*gateway.Claimed, error) {
 	if r.Grant == nil {
-		return l.show(ctx, r)
+		return l.show(r)
 	}
 	run, seen, epoch := runOf(ctx), maps.Clone(l.station.seen), l.published.epoch
 	return ask(l, "claim", func() (*gateway.Claimed, error) {
-		claimed, err := l.session().Claim(ctx, r)
+		claimed, err := l.session().Claim(l.ctx, r)
 		if err == nil {
 			run.write = cmp.Or(run.write, l.noteClaim(run.action, claimed, seen))
 		}
@@ -141,17 +142,17 @@ func (l link) Claim(ctx context.Context, r *gateway.ClaimRequest) (*gateway.Clai
 }
 
 // show carries a journal that the gateway remembers. Like [link.Journal], it lets nobody move meanwhile.
-func (l link) show(ctx context.Context, r *gateway.ClaimRequest) (*gateway.Claimed, error) {
-	return send(l.world, l.from, "authority", "show", func() (*gateway.Claimed, error) { return l.session().Claim(ctx, r) })
+func (l link) show(r *gateway.ClaimRequest) (*gateway.Claimed, error) {
+	return send(l.world, l.from, "authority", "show", func() (*gateway.Claimed, error) { return l.session().Claim(l.ctx, r) })
 }
 
-func (l link) Inquire(ctx context.Context, id attest.ID) (*gateway.Inquiry, error) {
-	return ask(l, "inquire", func() (*gateway.Inquiry, error) { return l.session().Inquire(ctx, id) })
+func (l link) Inquire(_ context.Context, id attest.ID) (*gateway.Inquiry, error) {
+	return ask(l, "inquire", func() (*gateway.Inquiry, error) { return l.session().Inquire(l.ctx, id) })
 }
 
-func (l link) Seal(ctx context.Context, set *attest.Set) error {
+func (l link) Seal(_ context.Context, set *attest.Set) error {
 	_, err := ask(l, "seal", func() (any, error) {
-		err := l.session().Seal(ctx, set)
+		err := l.session().Seal(l.ctx, set)
 		if err == nil {
 			l.noteSeal(signed.OfKind(set, format.KindManifest)[0])
 		}
@@ -160,17 +161,17 @@ func (l link) Seal(ctx context.Context, set *attest.Set) error {
 	return err
 }
 
-func (l link) Unsettled(ctx context.Context) ([]gateway.Unsettled, error) {
-	return ask(l, "unsettled", func() ([]gateway.Unsettled, error) { return l.session().Unsettled(ctx) })
+func (l link) Unsettled(_ context.Context) ([]gateway.Unsettled, error) {
+	return ask(l, "unsettled", func() ([]gateway.Unsettled, error) { return l.session().Unsettled(l.ctx) })
 }
 
-func (l link) Packet(ctx context.Context, id attest.ID) (*attest.Set, error) {
-	return ask(l, "packet", func() (*attest.Set, error) { return l.session().Packet(ctx, id) })
+func (l link) Packet(_ context.Context, id attest.ID) (*attest.Set, error) {
+	return ask(l, "packet", func() (*attest.Set, error) { return l.session().Packet(l.ctx, id) })
 }
 
-func (l link) Observe(ctx context.Context, request *attest.Set) (*attest.Set, error) {
+func (l link) Observe(_ context.Context, request *attest.Set) (*attest.Set, error) {
 	return send(l.world, l.from, "probe", "observe", func() (reply *attest.Set, err error) {
-		if !l.atProbe(func(p gateway.Prober) { reply, err = p.Observe(ctx, request) }) {
+		if !l.atProbe(func(p gateway.Prober) { reply, err = p.Observe(l.ctx, request) }) {
 			return nil, errLost
 		}
 		return reply, err

@@ -196,6 +196,10 @@ func (w *world) start() {
 // stop ends the authority, and returns the ledger's file.
 func (w *world) stop() []byte {
 	check(w.store.Close())
+	// Closing may interrupt SQLite before it has moved its write-ahead log into the file.
+	if _, err := os.Stat(w.place().Address + "-wal"); err == nil {
+		check(testenv.Must(ledger.Open(w.ctx, w.place())).Close())
+	}
 	return testenv.Must(os.ReadFile(w.place().Address))
 }
 
