@@ -83,12 +83,17 @@ func history(t *testing.T, d *deployment, dir string, seed uint64) (w *world, er
 		}
 	}
 	w.settle()
+	return w, w.judge()
+}
+
+// judge returns the invariants that are broken.
+func (w *world) judge() (err error) {
 	for _, invariant := range invariants {
 		if broken := invariant.check(w); broken != nil {
 			err = errors.Join(err, fmt.Errorf("invariant %q: %w", invariant.name, broken))
 		}
 	}
-	return w, err
+	return err
 }
 
 // settle ends the faults, and does what an operator would.

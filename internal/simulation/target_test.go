@@ -18,8 +18,9 @@ const (
 // A shop is the target. It honours no idempotency key, so every write that it
 // acts on is one more effect.
 type shop struct {
-	status map[string]string // by order
-	late   []*write          // that it has yet to act on
+	status   map[string]string // by order
+	late     []*write          // that it has yet to act on
+	scripted *conduct          // if set, what it does with every write
 }
 
 // A conduct is what the shop does with a write, and what a driver makes of its answer.
@@ -81,6 +82,9 @@ func (l link) Send(ctx context.Context) gateway.Result {
 	c := pick(l.world, conducts)
 	if l.calm || c.needsProbe && !wr.probed {
 		c = conducts[0]
+	}
+	if l.shop.scripted != nil {
+		c = *l.shop.scripted
 	}
 	if c.fault != "" {
 		l.fault(c.fault)

@@ -1,0 +1,40 @@
+package simulation
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/countersign/countersign/gateway"
+	"github.com/countersign/countersign/internal/format"
+)
+
+// These are histories in which a seed once found a fault, cut down to the moves
+// that matter, since any change to the product or the moves gives a seed another history.
+
+// quiet returns a world in which only the test's own moves happen.
+func quiet(t *testing.T) *world {
+	w := newWorld(t, found(t), scratch(t), 0)
+	w.calm = true
+	t.Cleanup(func() { _ = w.store.Close() })
+	return w
+}
+
+// refund tries to refund one order, under a new id each time.
+func (w *world) refund(c conduct) {
+	a := &action{number: len(w.actions) + 1, order: "ord_1", probed: true, approvers: approvers[:threshold]}
+	if w.shop.scripted = &c; w.propose(a) {
+		w.actions = append(w.actions, a)
+		w.run(a)
+	}
+}
+
+func TestAnOldDeclineDoesNotFailItsRetry(t *testing.T) {
+	w := quiet(t)
+	w.refund(conduct{act: (*world).decline, answer: gateway.Acknowledged})
+	w.refund(conduct{act: (*world).postpone, answer: gateway.Acknowledged})
+	w.refund(conduct{act: (*world).land, answer: gateway.Acknowledged})
+	w.settle()
+	if err := w.judge(); err != nil || len(w.writes) != 2 || w.book.outcome(w.writes[1]) != format.Confirmed {
+		t.Errorf("%s\n\n%d writes: %v", strings.Join(w.events, "\n"), len(w.writes), err)
+	}
+}
