@@ -3,6 +3,7 @@ package ceremony
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/countersign/countersign/attest"
@@ -181,7 +182,14 @@ func (s *survey) keys(stated attest.ID, action *format.Action) []attest.ID {
 	if action == nil {
 		return all
 	}
-	for _, tool := range s.tools[action.Tool] {
+	tools := s.tools[action.Tool]
+	if len(tools) == 0 {
+		// The rename that gave the tool this name was lost too, so it may be any with such a key.
+		for _, name := range slices.Sorted(maps.Keys(s.tools)) {
+			tools = append(tools, s.tools[name]...)
+		}
+	}
+	for _, tool := range tools {
 		if key, _ := gate.EffectKey(tool, action); key != stated {
 			continue
 		}
