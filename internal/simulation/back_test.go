@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"maps"
 	"os"
-	"slices"
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/authority"
@@ -42,11 +41,18 @@ func (w *world) takeCopies() {
 
 // goBack has put replace the ledger with one of the copies that fit.
 func (w *world) goBack(fault string, fits func(ledgerCopy) bool, put func(ledgerCopy)) {
-	copies := slices.DeleteFunc(slices.Clone(w.copies), func(c ledgerCopy) bool { return !fits(c) })
-	if len(copies) == 0 {
+	var fitting []int
+	for i, c := range w.copies {
+		if fits(c) {
+			fitting = append(fitting, i)
+		}
+	}
+	if len(fitting) == 0 {
 		return
 	}
-	c := recent(w, copies)
+	i := recent(w, fitting)
+	c := w.copies[i]
+	w.copies = w.copies[:i+1] // the later ones are no longer of this ledger's past
 	w.fault(fault)
 	w.stop()
 	check(os.Remove(w.place().Address))
@@ -91,7 +97,7 @@ func (w *world) resume() {
 		maps.Copy(w.book.logged, e.shows)
 	}
 	for _, s := range w.stations {
-		if w.chance(0.8) {
+		if w.calm || w.chance(0.8) {
 			w.logf("the root is given the memory of %s", s.name)
 			given = append(given, testenv.Must(directory.Memory(w.memory(s)).Evidence())...)
 			w.noteRetaken(s)

@@ -28,6 +28,21 @@ func (w *world) refund(c conduct) {
 	}
 }
 
+func TestResumingTakesBackAKeyWhoseRenameWasLost(t *testing.T) {
+	w := quiet(t)
+	w.without["roll back"] = false
+	w.takeCopies()
+	for toolOf(w.published.binding.Body, true) == "refund" {
+		w.rename()
+	}
+	w.refund(conducts[0])
+	w.rollBack()
+	w.resume()
+	if w.refund(conducts[0]); len(w.writes) != 1 || !w.writes[0].landed {
+		t.Errorf("%s\n\n%d writes", strings.Join(w.events, "\n"), len(w.writes))
+	}
+}
+
 func TestAnOldDeclineDoesNotFailItsRetry(t *testing.T) {
 	w := quiet(t)
 	w.refund(conduct{act: (*world).decline, answer: gateway.Acknowledged})

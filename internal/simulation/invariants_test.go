@@ -120,7 +120,10 @@ func (w *world) agrees(wr *write, a *verify.AuditedAction) error {
 	if sealed := w.book.outcome(wr); a.Outcome != sealed {
 		return fmt.Errorf("the audit says %s, and %s was sealed", a.Outcome, sealed)
 	}
-	if wr.sent && a.Dispatch != string(cmp.Or(wr.answer, gateway.DispatchUnknown)) && (a.Dispatch != format.DispatchUnknown || !wr.rewound) {
+	// An answer cannot join a decline that another gateway sealed, once a retry has replaced that at the shop.
+	overtaken := a.Outcome == format.Failed && wr.declined && w.shop.status[wr.order] == succeeded
+	lost := a.Dispatch == format.DispatchUnknown && (wr.rewound || overtaken)
+	if wr.sent && a.Dispatch != string(cmp.Or(wr.answer, gateway.DispatchUnknown)) && !lost {
 		return fmt.Errorf("the audit says %s, and the gateway heard %q", a.Dispatch, wr.answer)
 	}
 	if !wr.sent && a.Dispatch != format.NotSent && a.Dispatch != format.DispatchUnknown {

@@ -73,11 +73,11 @@ func (w *world) sign(p format.Predicate, principal string) *attest.Envelope {
 	return testenv.Must(signed.Sign(p, w.keys[principal]))
 }
 
-// people picks different approvers, whom a ledger that has gone back may not know to be revoked.
+// people picks different approvers. Those who are revoked still try, most of all once a ledger has gone back.
 func (w *world) people(n int) []string {
 	all := slices.Clone(approvers)
 	for _, r := range w.revocations {
-		if w.book.logged[r] || w.chance(0.3) {
+		if w.chance(0.4) || w.book.logged[r] && w.chance(0.6) {
 			all = slices.DeleteFunc(all, func(name string) bool { return name == r.approver })
 		}
 	}
