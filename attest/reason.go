@@ -94,6 +94,8 @@ const (
 	ActionSpent       Reason = "action_spent"
 	ActionHeld        Reason = "action_held"
 	ActionEscalated   Reason = "action_escalated"
+	ObjectionStands   Reason = "objection_stands"
+	DecisionReplaced  Reason = "decision_replaced"
 	DoctrineRefused   Reason = "doctrine_refused"
 	EffectKeyTaken    Reason = "effect_key_taken"
 	EffectCredited    Reason = "effect_credited"

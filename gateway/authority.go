@@ -35,6 +35,8 @@ type Granted struct {
 	Statements *attest.Set `json:"statements"`
 	Arguments  []byte      `json:"arguments"`
 	Salt       []byte      `json:"salt"`
+	// Examples are the salts of the actions from which its standing decisions were made.
+	Examples [][]byte `json:"examples,omitempty"`
 	// Released is an earlier attempt at the same effect, which people released.
 	// If it has landed since, this action must not be claimed.
 	Released attest.ID `json:"released,omitempty"`

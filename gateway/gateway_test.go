@@ -402,3 +402,16 @@ func TestEachOfManyClaimsIsRememberedBeforeItsWrite(t *testing.T) {
 	}
 	all.Wait()
 }
+
+func TestTheGatewayHoldsAStandingDecisionToItsExample(t *testing.T) {
+	f := newFixture(t)
+	propose := []string{"propose", "payments.refund", "--arg", "order=ord_1", "--arg", "amount=42.50", "--arg", "currency=EUR", "--arg", "note=broken"}
+	f.Must("approve", "--standing", f.Must(propose...), "--as", "alice", "--yes")
+	id := attest.ID(f.Must(propose...))
+	alter(f, "Grant", func(g *gateway.Granted) { g.Examples[0][0]++ })
+	f.refuses(id, attest.DecisionMismatch)
+	f.mend()
+	if err := testenv.Must(f.gateway().Run(t.Context(), id)).Err(); err != nil {
+		t.Error(err)
+	}
+}

@@ -67,7 +67,11 @@ func (g *Grant) NotAfter() time.Time { return g.chain.Grant.Body.NotAfter.Std() 
 func (g *Grant) Enforced() bool { return g.chain.Enforced() == nil }
 
 // CheckArguments checks that these are the arguments to which the actor
-// committed, and that they give the action's fields.
-func (g *Grant) CheckArguments(arguments, salt []byte) error {
-	return gate.CheckArguments(g.chain.Tool, g.chain.Action.Body, format.Opening{Data: arguments, Salt: salt})
+// committed, and that they give the action's fields. A standing decision that
+// was made from an example binds them too, and takes that example's salt.
+func (g *Grant) CheckArguments(arguments, salt []byte, examples ...[]byte) error {
+	if err := gate.CheckArguments(g.chain.Tool, g.chain.Action.Body, format.Opening{Data: arguments, Salt: salt}); err != nil {
+		return err
+	}
+	return gate.CheckPrivate(g.chain.Tool, g.chain.Decisions, arguments, examples)
 }

@@ -82,7 +82,7 @@ func checkOf(s *replay.Step, err error) string {
 		return checkOnce
 	case attest.BudgetExceeded, attest.BudgetMiscounted, attest.EffectKeyTaken, attest.EffectKeyMismatch:
 		return checkLimits
-	case attest.ActionRefused, attest.ActionHeld, attest.ActionEscalated, attest.WorkNotOpen, attest.Revoked, attest.BindingRetired, attest.VoidedByRestore:
+	case attest.ActionRefused, attest.ActionHeld, attest.ActionEscalated, attest.ObjectionStands, attest.DecisionReplaced, attest.WorkNotOpen, attest.Revoked, attest.BindingRetired, attest.VoidedByRestore:
 		return checkObjections
 	}
 	return checkAuthorization

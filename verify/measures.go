@@ -138,7 +138,7 @@ func (t *tally) recorded(r *format.Record) {
 		return
 	}
 	switch reason := attest.Reason(cmp.Or(r.Reason, "unstated")); reason {
-	case attest.ActionHeld, attest.EvidenceMissing:
+	case attest.ActionHeld, attest.ObjectionStands, attest.EvidenceMissing:
 		t.deferred("held", r.Action)
 	case attest.ActionEscalated:
 		t.deferred("escalated", r.Action)

@@ -123,6 +123,8 @@ type Status struct {
 	Decisions []Decision        `json:"decisions"`
 	Evidence  []format.Evidence `json:"evidence,omitempty"`
 	Advice    []Advice          `json:"advice,omitempty"`
+	// Objections are what approvers have said against other proposals of the same thing.
+	Objections []rules.Objection `json:"objections,omitempty"`
 	// Approvers may decide, and have no approval that counts.
 	Approvers []string  `json:"approvers"`
 	Visit     attest.ID `json:"visit,omitempty"` // that a new decision must name
@@ -177,6 +179,9 @@ type Decision struct {
 	Effects  int64           `json:"effects,omitzero"` // of a standing decision, so far
 	Lapsed   *attest.Error   `json:"lapsed,omitempty"` // why it does not count
 }
+
+// Ends reports whether the decision has an end.
+func (d Decision) Ends() bool { return d.NotAfter != format.Never }
 
 // Advice is an advisory scope's opinion. It never blocks.
 type Advice struct {

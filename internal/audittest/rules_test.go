@@ -104,6 +104,24 @@ var stories = []struct {
 	}},
 	{"clean reconciliation", verify.Valid, nil, func(f *Forge) { f.List("probe", 0, 1); f.Merge(2); f.List("probe", 1, 2) }},
 
+	{"refused head, approved with that in view", verify.Valid, nil, func(f *Forge) {
+		refusal, again := f.Decide("bob", format.Refuse, f.Propose(2)), f.Propose(2)
+		run(f, again, f.Log(f.Decision("alice", format.Decision{Action: again.ID(), Verdict: format.Admit, Despite: []attest.ID{refusal.ID()}})))
+	}},
+	{"refused head, approved with no word of that", verify.Invalid, []string{"objections objection_stands"}, func(f *Forge) {
+		f.Decide("bob", format.Refuse, f.Propose(2))
+		f.Merge(2)
+	}},
+	{"refused head, under a standing decision", verify.Invalid, []string{"objections objection_stands"}, func(f *Forge) {
+		f.Decide("bob", format.Refuse, f.Propose(2))
+		run(f, f.Propose(2), f.Standing("alice", 2))
+	}},
+	{"approval that its signer replaced", verify.Invalid, []string{"objections decision_replaced"}, func(f *Forge) {
+		action, first := approved(f, 2)
+		f.Decide("alice", format.Admit, action)
+		run(f, action, first)
+	}},
+
 	{"unresolved outcome", verify.Unconfirmed, []string{"outcomes outcome_unresolved"}, func(f *Forge) { f.Seal(f.Claim(approved(f, 2)), format.Unresolved) }},
 	{"shadow", verify.Unconfirmed, []string{"enforcement not_enforced"}, func(f *Forge) {
 		f.Publish(func(b *format.Binding) { b.Enforcement = format.Shadow })

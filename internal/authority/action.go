@@ -134,7 +134,7 @@ func (t *tx) describeUnspent(s *api.Status, a *signed.Action) (bindings []*signe
 	}
 	if obstacle == nil {
 		h := hearings[0]
-		obstacle, s.Evidence, s.Approvers = h.obstacle, h.evidence, h.approvers()
+		obstacle, s.Evidence, s.Approvers, s.Objections = h.obstacle, h.evidence, h.approvers(), h.objections
 	}
 	s.Obstacle = api.AsError(obstacle)
 	switch attest.ExitCode(obstacle) {
@@ -185,7 +185,7 @@ func (s Session) Work(ctx context.Context, id string) (*api.Work, error) {
 				continue
 			}
 			entry := api.WorkBinding{ID: b.ID(), Name: b.Body.Name, Effects: rules.BindingEffects(t, b.Body.Name, id)}
-			for _, d := range t.decisions(standingTopic(id, b.Body.Name)) {
+			for _, d := range t.standing(id, b.Body.Name) {
 				if d.Body.Binding == b.ID() {
 					heard, _ := t.describe(d)
 					entry.Decisions = append(entry.Decisions, heard)

@@ -58,6 +58,7 @@ func (s Session) Grant(ctx context.Context, id attest.ID) (*gateway.Granted, err
 		}
 		arguments := t.Arguments(id)
 		granted := &gateway.Granted{Statements: set, Arguments: arguments.Data, Salt: arguments.Salt, Released: t.watched(c)}
+		granted.Examples = t.exampleSalts(c.Decisions...)
 		return granted, c.Admit(t.Index, t.point())
 	}, format.RoleGateway)
 }

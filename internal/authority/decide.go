@@ -19,7 +19,7 @@ func (t *tx) decide(e *rules.Entry) error {
 	topic := d.Body.Action
 	if d.Body.IsStanding() {
 		topic = standingTopic(d.Body.Work, b.Name)
-	} else if d.Body.Verdict != format.Refuse && len(t.Decisions(topic, format.MaxStatements)) == format.MaxStatements {
+	} else if d.Body.Verdict != format.Refuse && len(t.Decisions(topic)) >= format.MaxStatements {
 		return format.OverLimit("the decisions on one action", format.MaxStatements, "statements")
 	} else if owner := rules.Advises(b, d.By.Certificate); owner != "" {
 		return t.advise(d, owner)
@@ -30,7 +30,7 @@ func (t *tx) decide(e *rules.Entry) error {
 	if d.Body.Verdict == format.Refuse {
 		t.close(d.Body.Action)
 	}
-	t.FileDecision(topic, e.Index, d.ID())
+	t.FileDecision(topic, e.Index, d.ID(), d.Body.NotAfter)
 	return nil
 }
 
@@ -38,11 +38,11 @@ func (t *tx) decide(e *rules.Entry) error {
 // rules would take that for a decision of the owner.
 func (t *tx) advise(d *signed.Decision, owner string) error {
 	action := d.Body.Action
-	if slices.Contains(t.Decisions(action, format.MaxStatements), d.ID()) {
+	if slices.Contains(t.Decisions(action), d.ID()) {
 		return nil
 	}
 	t.store(d.Envelope)
-	t.FileDecision(action, t.Size(), d.ID())
+	t.FileDecision(action, t.Size(), d.ID(), d.Body.NotAfter)
 	return t.record(format.Record{Event: format.EventAdvice, Action: action, Binding: d.Body.Binding, Decisions: []attest.ID{d.ID()}, Owner: owner, Reason: d.Body.Verdict})
 }
 
@@ -52,10 +52,20 @@ func standingTopic(work, binding string) attest.ID {
 	return format.Sum([]byte("work\n" + work + "\n" + binding))
 }
 
-// decisions returns the latest decisions on a topic, newest first.
-func (t *tx) decisions(topic attest.ID) []*signed.Decision {
+// decisions returns those on an action, newest first.
+func (t *tx) decisions(action attest.ID) []*signed.Decision {
+	return t.openDecisions(t.Decisions(action))
+}
+
+// standing returns every standing decision under a binding that has not run
+// out, and the last few that have, newest first.
+func (t *tx) standing(work, binding string) []*signed.Decision {
+	return t.openDecisions(t.LiveDecisions(standingTopic(work, binding), t.Now(), 16))
+}
+
+func (t *tx) openDecisions(ids []attest.ID) []*signed.Decision {
 	var all []*signed.Decision
-	for _, id := range t.Decisions(topic, format.MaxStatements) {
+	for _, id := range ids {
 		d, err := open[format.Decision](t, id)
 		if err != nil {
 			t.Corrupt(err)
@@ -70,6 +80,13 @@ func (t *tx) describe(d *signed.Decision) (api.Decision, error) {
 	heard := api.Decision{
 		ID: d.ID(), Binding: d.Body.Binding, Approver: d.By.Principal, Verdict: d.Body.Verdict,
 		Reason: cmp.Or(d.Body.Reason, d.Body.Doctrine), NotAfter: min(d.Body.NotAfter, d.By.NotAfter), Standing: d.Body.Standing,
+	}
+	if d.Body.Verdict != format.Admit {
+		// An objection outlasts its signer's certificate, and only a hold runs out.
+		if heard.NotAfter = format.Never; d.Body.Verdict == format.Hold {
+			heard.NotAfter, heard.Lapsed = d.Body.NotAfter, api.AsError(gate.Lasts(d, t.Now()))
+		}
+		return heard, nil
 	}
 	err := cmp.Or(t.stands(d.Envelope, d.By), gate.Lasts(d, t.Now()), rules.Unbroken(t, d))
 	if d.Body.IsStanding() {

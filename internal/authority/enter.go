@@ -1,10 +1,13 @@
 package authority
 
 import (
+	"bytes"
+
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/chain"
 	"github.com/countersign/countersign/internal/export"
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/gate"
 	"github.com/countersign/countersign/internal/rules"
 	"github.com/countersign/countersign/internal/signed"
 )
@@ -22,6 +25,12 @@ func (t *tx) Place(id attest.ID) (chain.Point, bool) {
 
 // Proposed implements [rules.Store].
 func (t *tx) Proposed(action attest.ID) bool { return t.Action(action) != nil }
+
+// SamePrivate implements [rules.Store]. Arguments that are no longer kept count as the same.
+func (t *tx) SamePrivate(tool format.Tool, x, y attest.ID) bool {
+	first, second := t.Arguments(x).Data, t.Arguments(y).Data
+	return first == nil || second == nil || bytes.Equal(gate.Private(tool, first), gate.Private(tool, second))
+}
 
 // point returns where the next leaf will go.
 func (t *tx) point() chain.Point { return chain.Point{Index: t.Size(), Time: t.Now()} }

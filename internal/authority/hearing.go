@@ -26,6 +26,9 @@ type hearing struct {
 	met      []string // the names of the requirements that it meets
 	ruling   ruling
 
+	state      rules.Action
+	objections rules.Objections // to other proposals of the same thing
+
 	heard  []api.Decision
 	advice []api.Advice
 	admits []*signed.Decision // that count
@@ -54,6 +57,8 @@ func (t *tx) witnessStands(e format.Evidence) bool {
 	return e.Certificate == "" || witness != nil && t.Index.Stands(witness, journal.Now) == nil
 }
 
+func (h *hearing) tool() format.Tool { return h.binding.Body.Tools[h.action.Body.Tool] }
+
 // resolve works out, once, what admits the action or what is in its way.
 func (h *hearing) resolve() {
 	if h.admitted == nil && h.obstacle == nil {
@@ -63,7 +68,7 @@ func (h *hearing) resolve() {
 }
 
 func (h *hearing) admit() (*chain.Chain, error) {
-	c := &chain.Chain{Action: h.action, Binding: h.binding, Tool: h.binding.Body.Tools[h.action.Body.Tool]}
+	c := &chain.Chain{Action: h.action, Binding: h.binding, Tool: h.tool()}
 	// No decision could mend this, so nobody is asked for one.
 	if err := rules.Possible(h, c); err != nil {
 		return nil, err
@@ -75,7 +80,7 @@ func (h *hearing) admit() (*chain.Chain, error) {
 	default:
 		return nil, err
 	}
-	if err := rules.Spendable(h, c, h.Now()); err != nil {
+	if err := rules.Spendable(h.book(), c, h.Now()); err != nil {
 		return nil, err
 	}
 	return c, nil
@@ -86,7 +91,7 @@ func (h *hearing) admit() (*chain.Chain, error) {
 func (h *hearing) pass(c *chain.Chain) (lacking error) {
 	b, a := h.binding.Body, h.action
 	c.Evidence, lacking = gate.Evidence(b, a.By.Certificate, a.Body, h.evidence)
-	state := rules.ActionOf(h, a.ID())
+	state := h.state
 	if state.RefusedBy != "" {
 		return h.refused(state)
 	}
@@ -94,7 +99,13 @@ func (h *hearing) pass(c *chain.Chain) (lacking error) {
 		return err
 	}
 	enough := func(ds []*signed.Decision) error {
-		return cmp.Or(state.Objection(b, ds, h.Now()), gate.Quorum(b, a.Body.Tool, gate.Signers(ds)))
+		if err := state.Objection(b, ds, h.Now()); err != nil {
+			return err
+		}
+		if err := h.objections.Answered(h.book(), b, ds); err != nil {
+			return err
+		}
+		return gate.Quorum(b, a.Body.Tool, gate.Signers(ds))
 	}
 	if err := enough(h.admits); err != nil {
 		return h.missing(err)
@@ -128,6 +139,7 @@ func fewest(decisions []*signed.Decision, enough func([]*signed.Decision) error)
 // hear reads the decisions that bear on the action, under any version of the binding.
 func (h *hearing) hear() {
 	a, name := h.action, h.binding.Body.Name
+	h.state, h.objections = rules.ActionOf(h, a.ID()), rules.ObjectionsTo(h.book(), h.tool(), a, h.Now())
 	for _, d := range h.decisions(a.ID()) {
 		under, ok := format.PredicateOf(h.Find(d.Body.Binding)).(*format.Binding)
 		if !ok || under.Name != name {
@@ -140,7 +152,7 @@ func (h *hearing) hear() {
 		}
 	}
 	ended := false // of the standing decisions that have, only the latest is worth showing
-	for _, d := range h.decisions(standingTopic(a.Body.Work, name)) {
+	for _, d := range h.standing(a.Body.Work, name) {
 		if s := d.Body.Standing; s.Actor != a.By.Principal || s.Tool != "" && s.Tool != a.Body.Tool || match.Check(s.Match, a.Body.Fields) != nil {
 			continue
 		}
@@ -153,14 +165,42 @@ func (h *hearing) hear() {
 // weigh counts a decision if it admits the action, and describes it.
 func (h *hearing) weigh(d *signed.Decision) api.Decision {
 	heard, err := h.describe(d)
+	if replaced := h.state.LastWord(h, d); replaced != nil && d.Body.Verdict != format.Escalate {
+		heard.Lapsed = api.AsError(replaced)
+		return heard
+	}
 	if d.Body.Verdict != format.Admit {
 		return heard
 	}
-	if err = cmp.Or(err, gate.Admits(h.binding, d, h.action, h.Now())); err == nil {
+	if err == nil {
+		err = h.counts(d)
+	}
+	if err == nil {
 		h.admits = append(h.admits, d)
 	} else if d.By.Human {
 		h.lapsed = cmp.Or(h.lapsed, err)
 	}
 	heard.Lapsed = api.AsError(err)
 	return heard
+}
+
+// counts checks an approval that has not ended against this action.
+func (h *hearing) counts(d *signed.Decision) error {
+	if err := gate.Admits(h.binding, d, h.action, h.Now()); err != nil {
+		return err
+	}
+	if err := h.objections.Outweighed(d); err != nil || d.Body.Standing.Private == "" {
+		return err
+	}
+	return gate.CheckPrivate(h.tool(), []*signed.Decision{d}, h.Arguments(h.action.ID()).Data, h.exampleSalts(d))
+}
+
+// exampleSalts returns the salts under which standing decisions commit to private arguments.
+func (t *tx) exampleSalts(decisions ...*signed.Decision) (salts [][]byte) {
+	for _, d := range decisions {
+		if example := d.Body.Standing.Example; example != "" {
+			salts = append(salts, t.Arguments(example).Salt)
+		}
+	}
+	return salts
 }

@@ -52,6 +52,9 @@ func (t *tx) replayed() (rules.Map, error) {
 		if step.Err != nil {
 			t.Corrupt(fmt.Errorf("entry %d: %w", index, step.Err))
 		}
+		if leaf.Kind == format.KindDecision && step.Decision.Body.IsStanding() {
+			t.DateDecision(index, step.Decision.Body.NotAfter)
+		}
 		// A broken rule is for an audit to report. The action is spent all the same.
 		_, _ = r.Append(leaf), r.Apply(step)
 	}

@@ -44,6 +44,10 @@ func (h *hearing) missing(err error) error {
 		return waiting(err)
 	case reason == attest.ActionEscalated:
 		return h.awaiting(err, h.resolvers())
+	case len(h.objections) > 0 && b.Gate.StandingOnly:
+		return attest.ObjectionStands.Errorf("%s, and binding %s takes no exact approval: that decision must be revoked first", h.objections[0], b.Name)
+	case len(h.objections) > 0:
+		err = attest.ObjectionStands.Errorf("%s, so only exact approvals made with that in view count: %v", h.objections[0], err)
 	case b.Gate.StandingOnly:
 		none := attest.ApprovalMissing.Errorf("no standing decisions admit this (%v)", err)
 		return fmt.Errorf("%w; binding %s takes no other kind: see `countersign approve --standing`", cmp.Or(h.lapsed, none), b.Name)
@@ -102,6 +106,9 @@ func (h *hearing) undecided() []string {
 // resolvers returns those of the panel to whom an escalation goes.
 func (h *hearing) resolvers() []string {
 	state := rules.ActionOf(h, h.action.ID())
+	if i := slices.IndexFunc(h.objections, func(o rules.Objection) bool { return o.Verdict == format.Escalate }); i >= 0 {
+		state.EscalatedBy = cmp.Or(state.EscalatedBy, h.objections[i].By)
+	}
 	return h.names(func(c *format.Certificate) bool { return state.ResolvedBy(h.binding.Body, c) })
 }
 

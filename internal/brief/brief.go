@@ -185,7 +185,7 @@ func (b *Brief) describeBinding(p *format.Binding) {
 	if !b.Open {
 		return
 	}
-	b.Alternatives = []Note{{format.Refuse, "ends the action for good"}, {format.Hold, "keeps it waiting until you decide again"}}
+	b.Alternatives = []Note{{format.Refuse, "ends the action, and stands against the same thing asked again"}, {format.Hold, "keeps it waiting until you decide again"}}
 	if p.Gate.Escalation != "" {
 		b.Alternatives = append(b.Alternatives, Note{format.Escalate, "passes it to " + p.Gate.Escalation})
 	}
@@ -199,6 +199,9 @@ func (b *Brief) describeRequest(r *client.Review) {
 	}
 	for _, a := range r.Status.Advice {
 		advice = append(advice, fmt.Sprintf("%s would %s (%s)", a.Owner, a.Verdict, a.Source))
+	}
+	for _, o := range r.Status.Objections {
+		b.mark("Asked before", fmt.Sprintf("On %s, %s. An approval of yours says that you know.", o.Time, o))
 	}
 	b.term("Evidence", evidence...)
 	b.term("Advice", advice...)

@@ -91,7 +91,11 @@ func saying(reason string) string {
 }
 
 func describeDecision(d api.Decision) string {
-	text := fmt.Sprintf("%s: %s, until %s (%s)", d.Approver, d.Verdict, d.NotAfter, d.ID.Short())
+	text := d.Approver + ": " + d.Verdict
+	if d.Ends() {
+		text += ", until " + d.NotAfter.String()
+	}
+	text += " (" + d.ID.Short() + ")"
 	if d.Standing.Actor != "" {
 		text += ", standing"
 	}

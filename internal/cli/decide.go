@@ -46,7 +46,7 @@ func (a *app) decideCommand(name, verdict, short, example string) *cobra.Command
 	c.Flags().StringVar(&o.Reason, "reason", "", "why; this `text` enters the evidence")
 	c.Flags().BoolVarP(&o.yes, "yes", "y", false, "sign without being asked")
 	c.Flags().StringVar(&o.draft, "draft", "", "sign nothing, and write to this `file` the bytes for ssh-keygen to sign elsewhere: see submit")
-	durationFlag(c, &o.Life, "for", "how long the decision lasts (default 24h, or the binding's limit)")
+	durationFlag(c, &o.Life, "for", "how long it lasts (default: an approval 24h or the binding's limit, a hold until you decide again)")
 	if verdict == format.Admit {
 		a.allowStanding(c, &o)
 	}

@@ -124,7 +124,7 @@ func (a *app) grantVerifyCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := g.CheckArguments(in.Arguments, in.Salt); err != nil {
+			if err := g.CheckArguments(in.Arguments, in.Salt, in.Examples...); err != nil {
 				return err
 			}
 			return a.result(struct {

@@ -14,6 +14,7 @@ import (
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/client"
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/gate"
 	"github.com/countersign/countersign/internal/match"
 )
 
@@ -164,6 +165,15 @@ func describeEnvelope(e *client.Envelope, until format.Time) string {
 		for field := range t.Fields {
 			open[field] = true
 		}
+		pointers, takesAny := gate.PrivateArguments(t)
+		if takesAny {
+			pointers = []string{"any argument that is not a field"}
+		}
+		for _, pointer := range pointers {
+			if e.Example == nil {
+				open[strings.TrimPrefix(pointer, "/")] = true
+			}
+		}
 	}
 	limits := slices.Concat(match.Describe(b.Match), match.Describe(e.Match))
 	slices.Sort(limits)
@@ -177,7 +187,10 @@ func describeEnvelope(e *client.Envelope, until format.Time) string {
 	add("Binding", fmt.Sprintf("%s version %s, owned by %s", b.Name, b.Version, b.Owner))
 	add("Tools", tools...)
 	add("Only if", slices.Compact(limits)...)
-	add("Not limited", strings.Join(append(slices.Sorted(maps.Keys(open)), "any argument that is not a field"), ", "))
+	if e.Example != nil {
+		add("Only if", "every other argument is that of action "+e.Example.Action.ID().Short())
+	}
+	add("Not limited", cmp.Or(strings.Join(slices.Sorted(maps.Keys(open)), ", "), "nothing"))
 	add("Sandbox", b.Sandbox)
 	add("Calls", describeCount(e.Count, b.MaxEffects))
 	add("Until", until.String())

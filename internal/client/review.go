@@ -104,7 +104,7 @@ const DefaultLife = 24 * time.Hour
 type Terms struct {
 	Verdict string
 	Reason  string
-	Life    time.Duration // by default, DefaultLife
+	Life    time.Duration // by default, DefaultLife for an approval, and no end for anything else
 }
 
 // Decision returns an exact decision for an approver to sign.
@@ -118,6 +118,9 @@ func (r *Review) Decision(b *signed.Binding, approver *signed.Certificate, t Ter
 		return nil, err
 	}
 	d.Action, d.Work, d.Visit = r.Action.ID(), r.Action.Body.Work, r.Status.Visit
+	for _, o := range r.Status.Objections {
+		d.Despite = append(d.Despite, o.Decision)
+	}
 	for _, e := range r.Status.Evidence {
 		d.Evidence = append(d.Evidence, e.Digest)
 	}
@@ -129,6 +132,9 @@ func decision(view *directory.View, b *signed.Binding, approver *signed.Certific
 	switch {
 	case life < 1:
 		return nil, attest.BadInput.Errorf("a decision must last at least a second")
+	case t.Verdict != format.Admit && t.Life == 0:
+		life = int64(format.Never - now)
+	case t.Verdict != format.Admit:
 	case limit > 0 && life > limit && t.Life != 0:
 		return nil, attest.DecisionTooLong.Errorf("binding %s lets a decision last at most %v", b.Body.Name, time.Duration(limit)*time.Second)
 	case limit > 0:

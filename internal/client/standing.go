@@ -14,7 +14,6 @@ import (
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/gate"
 	"github.com/countersign/countersign/internal/signed"
-	"github.com/countersign/countersign/internal/target"
 )
 
 // A Class is the calls that an approver would admit with one standing decision.
@@ -25,6 +24,8 @@ type Class struct {
 	Tool    string // by default, every tool of the binding
 	Match   format.Match
 	Count   int64 // zero is no limit
+	// Example is the action whose private arguments every call must have, if there is one.
+	Example *Review
 }
 
 // An Envelope is a class that has been resolved against the journal.
@@ -111,11 +112,14 @@ func (e *Envelope) Decision(approver *signed.Certificate, t Terms) (*format.Deci
 	}
 	d.Work, d.Visit = e.Work, e.work.Visit
 	d.Standing = format.Standing{Actor: e.Actor.Principal, Profile: e.Actor.Profile, Tool: e.Tool, Match: e.Match, MaxEffects: e.Count}
+	if r := e.Example; r != nil {
+		d.Standing.Example, d.Standing.Private = r.Action.ID(), gate.CommitPrivate(e.Binding.Body.Tools[e.Tool], *r.Status.Arguments)
+	}
 	return d, nil
 }
 
 // Class returns the class of which the action is an example: one call with the
-// same fields, or for a merge the same head on whatever base.
+// same arguments, or for a merge the same head on whatever base.
 func (r *Review) Class() (Class, error) {
 	// That another merge took the base first is just what such a class is for.
 	if overtaken := r.Status.Obstacle != nil && r.Status.Obstacle.Reason == attest.EffectKeyTaken; !overtaken {
@@ -123,10 +127,13 @@ func (r *Review) Class() (Class, error) {
 			return Class{}, err
 		}
 	}
+	if r.Arguments == nil {
+		return Class{}, attest.Forbidden.Errorf("the arguments of action %s are not yours to read, so it cannot be your example", r.Action.ID().Short())
+	}
 	a := r.Action.Body
-	class := Class{Work: a.Work, Actor: r.Action.By.Principal, Tool: a.Tool, Match: format.Match{}, Count: 1}
+	class := Class{Work: a.Work, Actor: r.Action.By.Principal, Tool: a.Tool, Match: format.Match{}, Count: 1, Example: r}
 	for name, value := range a.Fields {
-		if !followsBase(r.Tool(), name) {
+		if !gate.Incidental(r.Tool(), name) {
 			class.Match[name] = format.Rule{Equals: []string{value}}
 		}
 	}
@@ -145,15 +152,10 @@ func (r *Review) Again() (_ Request, err error) {
 	if json.Unmarshal(r.Arguments, &arguments) != nil {
 		return Request{}, attest.Forbidden.Errorf("the arguments of action %s are not yours to read", r.Action.ID().Short())
 	}
-	maps.DeleteFunc(arguments, func(name string, _ jsontext.Value) bool { return followsBase(r.Tool(), name) })
+	maps.DeleteFunc(arguments, func(name string, _ jsontext.Value) bool { return gate.Incidental(r.Tool(), name) })
 	again := Request{Tool: r.Action.Body.Tool, Work: r.Action.Body.Work}
 	again.Arguments, err = json.Marshal(arguments)
 	return again, err
-}
-
-// followsBase reports whether an argument is one that a merge takes from its base.
-func followsBase(t format.Tool, name string) bool {
-	return t.Merges() && slices.Contains([]string{"base_commit", "tree", "merge_commit", target.DiffArgument}, name)
 }
 
 // undecided checks that a decision could still change what becomes of the action.

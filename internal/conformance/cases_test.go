@@ -219,7 +219,7 @@ func payloads() []recipe {
 		})},
 		{"unknown-member", attest.Unsupported, text("grant", predicate, predicate+`"a":1,`)},
 		{"unknown-nested-member", attest.Unsupported, text("binding", `"gate":{`, `"gate":{"delay":60,`)},
-		{"later-version", attest.Unsupported, text("decision:bob", "decision:v1", "decision:v2")},
+		{"later-version", attest.Unsupported, text("decision:bob", "decision:v1", "decision:v3")},
 		{"later-kind", attest.Unsupported, text("decision:bob", "decision:v1", "vote:v1")},
 		{"later-receipt", attest.Unsupported, text("receipt", "receipt:v1", "receipt:v2")},
 		{"later-version-forged", attest.SignatureInvalid, all(text("grant", "grant:v1", "grant:v2"), signedBy("grant", "stranger"))},

@@ -33,6 +33,8 @@ func version2() []recipe {
 	final := tool(func(t *f.Tool) { t.Failure = map[string][]string{"status": {"cancelled", "declined"}} })
 	declined := all(final, sees(map[string]string{"amount": "12.50", "status": "declined"}))
 	renamed := binding(func(b *f.Binding) { b.Formerly = []string{"returns"} })
+	despite := edit("decision:bob", func(d *f.Decision) { d.Despite = []attest.ID{f.Sum([]byte("refusal"))} })
+	example := standing(1, func(s *f.Standing) { s.Example, s.Private = f.Sum([]byte("example")), f.Sum([]byte("private")) })
 	toolRenamed := tool(func(t *f.Tool) { t.Formerly = []string{"repay"} })
 	otherKey := sealedBy("gateway#2")
 	return []recipe{
@@ -41,6 +43,10 @@ func version2() []recipe {
 		{"v2-binding-over-a-v1-manifest", "", inVersion2(f.KindBinding)},
 		{"v2-binding-renamed", "", v2(renamed)},
 		{"v2-tool-renamed", "", v2(toolRenamed)},
+		{"v2-decision-despite-a-refusal", "", all(inVersion2(f.KindDecision), despite)},
+		{"v2-decision-from-an-example", "", all(inVersion2(f.KindDecision), example)},
+		{"v1-decision-despite-a-refusal", attest.Unsupported, despite},
+		{"v1-decision-from-an-example", attest.Unsupported, example},
 		{"v1-binding-renamed", attest.Unsupported, renamed},
 		{"v1-tool-renamed", attest.Unsupported, toolRenamed},
 		{"v1-binding-names-a-failure", attest.Unsupported, final},

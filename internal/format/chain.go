@@ -37,6 +37,7 @@ type Decision struct {
 	Action      ID       `json:"action,omitempty"`
 	Binding     ID       `json:"binding"`
 	Combination []string `json:"combination,omitempty"` // the binding's, to show that the approver saw it
+	Despite     []ID     `json:"despite,omitempty"`     // the objections to the same thing that the approver was shown
 	Doctrine    string   `json:"doctrine,omitempty"`    // the clause that decided
 	Epoch       ID       `json:"epoch,omitempty"`       // the last restore, so that the next one voids it
 	Evidence    []ID     `json:"evidence,omitempty"`
@@ -55,8 +56,10 @@ type Decision struct {
 // Standing is the class of actions that a standing decision admits.
 type Standing struct {
 	Actor      string `json:"actor"`
+	Example    ID     `json:"example,omitempty"` // the action that the approver was shown
 	Match      Match  `json:"match,omitempty"`
 	MaxEffects int64  `json:"maxEffects,omitzero"`
+	Private    ID     `json:"private,omitempty"` // a commitment to the example's private arguments, under its salt
 	Profile    string `json:"profile"`
 	Tool       string `json:"tool,omitempty"` // or else every tool of the binding
 }
@@ -73,6 +76,10 @@ func (d *Decision) subjects() []subject {
 		return about("binding", d.Binding)
 	}
 	return about("action", d.Action)
+}
+
+func (d *Decision) needsVersion2() bool {
+	return len(d.Despite) > 0 || d.Standing.Example != "" || d.Standing.Private != ""
 }
 
 func (d *Decision) validate() error {

@@ -67,6 +67,9 @@ func Nonce() string { return rand.Text() }
 // The zero Time means that none was given.
 type Time int64
 
+// Never is the last time that can be written, at the end of the year 9999.
+const Never Time = 253402300799
+
 // At returns t, rounded down to the second.
 func At(t time.Time) Time { return Time(t.Unix()) }
 

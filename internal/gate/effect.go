@@ -37,7 +37,7 @@ func EffectKey(t format.Tool, a *format.Action) (attest.ID, error) {
 // actions that share any are one effect. There is one for each name that the
 // tool has had, and one for the write itself, which no renaming changes.
 func EffectNames(t format.Tool, a *format.Action, toolNames []string) []attest.ID {
-	values := keyValues(t, a.Fields)
+	values := spelled(t, a.Fields, t.EffectKey)
 	var inOrder []string
 	for _, name := range t.EffectKey {
 		inOrder = append(inOrder, values[name])
@@ -64,16 +64,16 @@ func SameWrite(x, y format.Tool) bool {
 	return shape(x) != "" && shape(x) == shape(y)
 }
 
-// keyValues returns the effect key's fields, each in the one spelling of what
+// spelled returns the fields with these names, each in the one spelling of what
 // reaches the target: 10.0 sent as a number is 10, and the file ./a is a.
-func keyValues(t format.Tool, fields map[string]string) map[string]string {
+func spelled(t format.Tool, fields map[string]string, names []string) map[string]string {
 	numbers, values := map[string]bool{}, map[string]string{}
 	for _, found := range placeholder.FindAllString(declared(t, "write"), -1) {
 		if strings.HasSuffix(found, ":number}") {
 			numbers[argument(t, found)] = true
 		}
 	}
-	for _, name := range t.EffectKey {
+	for _, name := range names {
 		value, field := fields[name], t.Fields[name]
 		if numbers[field.From] {
 			value = match.Shortest(value)

@@ -115,7 +115,7 @@ func TestStopAndNarrow(t *testing.T) {
 	m.fails(1, attest.WorkNotOpen, "work advance w --to done")
 	mentions(t, m.do("work show w"), "stopped: build-failed", "reachable: nothing")
 
-	mentions(t, m.do("work open w --as alice"), "stage plan")
+	mentions(t, m.do("work open w --as alice"), "stage build")
 	a.call("search", "topic=a").refused(attest.WorkNarrowed)
 	m.fails(2, attest.BadInput, "work open --as alice", "two words")
 }

@@ -127,8 +127,8 @@ func fill(tx *Tx) {
 	tx.Set("é'", "007")
 	tx.PutAction(&Action{ID: id(1), Actor: "agent", Progress: Pending, Since: 1 << 40, Expires: 1 << 41})
 	tx.PutArguments(id(1), format.Opening{Salt: []byte("salt"), Data: awkward})
-	tx.FileDecision(id(1), 2, id(2))
-	tx.FileDecision(id(1), 10, id(3))
+	tx.FileDecision(id(1), 2, id(2), format.Never)
+	tx.FileDecision(id(1), 10, id(3), format.Never)
 }
 
 func checkFilled(t *testing.T, l *Ledger) {
@@ -141,7 +141,7 @@ func checkFilled(t *testing.T, l *Ledger) {
 		equal(t, tx.Get("é'"), "007")
 		equal(t, tx.Action(id(1)).Since, 1<<40)
 		equal(t, tx.CountPending("agent"), 1)
-		equal(t, fmt.Sprint(tx.Decisions(id(1), 5)), fmt.Sprint([]attest.ID{id(3), id(2)}))
+		equal(t, fmt.Sprint(tx.Decisions(id(1))), fmt.Sprint([]attest.ID{id(3), id(2)}))
 		equal(t, fmt.Sprint(tx.WithPrefix(id(1).Hex()[:4], 5)), fmt.Sprint([]attest.ID{id(1)}))
 		equal(t, tx.Leaves(3, 1)[0].ID, id(3))
 		equal(t, tx.Logged(id(4)) && !tx.Logged(id(5)), true)

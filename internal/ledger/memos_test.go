@@ -40,7 +40,7 @@ func testMemos(t *testing.T, place maker) {
 		for i, progress := range []string{Pending, Unsettled, Closed} {
 			id := format.Sum([]byte(progress))
 			tx.PutAction(&Action{ID: id, Progress: progress, Since: format.Time(i), Expires: tx.Now() + 1, Receipt: attest.ID("r")})
-			tx.FileDecision(id, int64(i), id)
+			tx.FileDecision(id, int64(i), id, format.Never)
 		}
 		lists, pending = [2][]Action{tx.DecidedActions(1), tx.UnresolvedActions()}, tx.CountAllPending()
 	})

@@ -34,6 +34,8 @@ CREATE TABLE memos (name {key} PRIMARY KEY, expires {number} NOT NULL, data {byt
 CREATE INDEX memos_by_expiry ON memos (expires);
 `, `
 CREATE INDEX actions_by_gateway ON actions (progress, gateway, since);
+ALTER TABLE decisions ADD COLUMN expires {number} NOT NULL DEFAULT 253402300799;
+CREATE INDEX decisions_by_expiry ON decisions (topic, expires);
 `}
 
 // version returns the version of the schema.

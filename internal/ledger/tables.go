@@ -124,13 +124,26 @@ func (t *Tx) Arguments(action attest.ID) (o format.Opening) {
 }
 
 // FileDecision files the decision at a log index under what it is about.
-func (t *Tx) FileDecision(topic attest.ID, index int64, id attest.ID) {
-	t.exec(`INSERT INTO decisions (topic, idx, id) VALUES ($1, $2, $3)`, topic, index, id)
+func (t *Tx) FileDecision(topic attest.ID, index int64, id attest.ID, expires format.Time) {
+	t.exec(`INSERT INTO decisions (topic, idx, id, expires) VALUES ($1, $2, $3, $4)`, topic, index, id, int64(expires))
 }
 
-// Decisions returns the last n decisions on a topic, newest first.
-func (t *Tx) Decisions(topic attest.ID, n int) []attest.ID {
-	return list(t, single[attest.ID], `SELECT id FROM decisions WHERE topic = $1 ORDER BY idx DESC LIMIT $2`, topic, n)
+// DateDecision says when a decision runs out that was filed without saying so.
+func (t *Tx) DateDecision(index int64, expires format.Time) {
+	t.exec(`UPDATE decisions SET expires = $1 WHERE idx = $2`, int64(expires), index)
+}
+
+// Decisions returns the decisions on a topic, newest first.
+func (t *Tx) Decisions(topic attest.ID) []attest.ID {
+	return list(t, single[attest.ID], `SELECT id FROM decisions WHERE topic = $1 ORDER BY idx DESC`, topic)
+}
+
+// LiveDecisions is [Tx.Decisions] without those that have run out, but for the last n to do so.
+func (t *Tx) LiveDecisions(topic attest.ID, now format.Time, n int) []attest.ID {
+	return list(t, single[attest.ID], `SELECT id FROM (
+		SELECT id, idx FROM decisions WHERE topic = $1 AND expires > $2 UNION ALL
+		SELECT id, idx FROM (SELECT id, idx FROM decisions WHERE topic = $1 AND expires <= $2 ORDER BY expires DESC LIMIT $3) AS ended
+	) AS chosen ORDER BY idx DESC`, topic, int64(now), n)
 }
 
 // topicOf includes what a requirement trusts, so that evidence that was checked

@@ -63,6 +63,9 @@ func (l *leaves) FirstSince(since format.Time) int64 {
 // Proposed is one of [rules.NotReplayed].
 func (*leaves) Proposed(attest.ID) bool { return true }
 
+// SamePrivate is another.
+func (*leaves) SamePrivate(format.Tool, attest.ID, attest.ID) bool { return false }
+
 func digest(id attest.ID) (d [32]byte) {
 	_, _ = hex.Decode(d[:], []byte(id.Hex())) // ids are checked as they are read
 	return d

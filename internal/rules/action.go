@@ -17,6 +17,7 @@ type Action struct {
 	RefusedBy   string                 `json:"refusedBy,omitempty"`
 	EscalatedBy string                 `json:"escalatedBy,omitempty"`
 	Holds       map[string]format.Time `json:"holds,omitempty"` // until when, by principal
+	Words       map[string]attest.ID   `json:"words,omitempty"` // the last decision of each principal
 
 	Spent    bool      `json:"spent,omitzero"`
 	Counted  bool      `json:"counted,omitzero"`  // it took no grant, and gets no manifest
@@ -79,7 +80,7 @@ func (a Action) Objection(b *format.Binding, approvals []*signed.Decision, now f
 	}
 	for _, who := range slices.Sorted(maps.Keys(a.Holds)) {
 		if now < a.Holds[who] {
-			return attest.ActionHeld.Errorf("%s holds the action until %s, or until they decide again", who, a.Holds[who])
+			return attest.ActionHeld.Errorf("%s holds the action %s", who, holdEnd(a.Holds[who]))
 		}
 	}
 	if a.EscalatedBy != "" && !slices.ContainsFunc(approvals, func(d *signed.Decision) bool {

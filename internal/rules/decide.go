@@ -25,7 +25,11 @@ func decide(l Log, e *Entry) error {
 	if err := gate.Proper(e.Binding, d, actor); err != nil {
 		return err
 	}
-	return noteDecision(l, d)
+	if err := noteDecision(l, d); err != nil || e.Action == nil {
+		return err
+	}
+	noteObjection(l, e.Binding.Body.Tools[e.Action.Body.Tool], e.Action, d, e.Time)
+	return nil
 }
 
 // checkDecision checks what an owner's decision and an advisor's have in common.
@@ -97,9 +101,10 @@ func noteDecision(s State, decision *signed.Decision) error {
 	if a.RefusedBy != "" {
 		return attest.ActionRefused.Errorf("%s refused the action, which ends it", a.RefusedBy)
 	}
-	if _, held := a.Holds[who]; !held && d.Verdict == format.Admit {
-		return nil
+	if a.Words == nil {
+		a.Words = map[string]attest.ID{}
 	}
+	a.Words[who] = decision.ID()
 	delete(a.Holds, who)
 	switch d.Verdict {
 	case format.Refuse:

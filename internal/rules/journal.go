@@ -152,6 +152,9 @@ func change(l Log, e *Entry) error {
 	if c.Op == format.OpRelease && ActionOf(l, c.Target).Lost != "" {
 		return releaseLost(l, e)
 	}
+	if err := current(l, e); err != nil && c.Op == format.OpOpen {
+		return err
+	}
 	if c.Op == format.OpRelease {
 		return release(l, e)
 	}

@@ -27,12 +27,15 @@ type Store interface {
 	FirstSince(format.Time) int64
 	// Proposed reports whether the authority was handed an action with its arguments.
 	Proposed(action attest.ID) bool
+	// SamePrivate reports whether two actions of a tool have the same private arguments.
+	SamePrivate(t format.Tool, x, y attest.ID) bool
 }
 
 // NotReplayed is all that an authority checks and the log cannot show.
 var NotReplayed = []string{
 	"That the authority's clock was right.",
 	"That each action was proposed, with the arguments that its fields come from: neither is in the log.",
+	"That arguments which are not fields differed from those of a refused call, or equalled those of a standing decision's example.",
 	"That doctrine gave the verdict which its key signed, and was obeyed where it signed none.",
 	"That each refusal, result and advice on record happened as the authority noted it.",
 	"That nothing was admitted while the ledger was frozen, and that each restore named the nonce of its freeze.",

@@ -45,6 +45,16 @@ func newWorld(t rapid.TB, maxEffects int64) *world {
 	return w
 }
 
+// log returns the world as a log with no leaves, and so no decision on an action.
+func (w *world) log() Log { return Log{Store: leafless{Map: w.Map}, Trust: NewTrust()} }
+
+type leafless struct {
+	Map
+	unused
+}
+
+type unused struct{ Store }
+
 func (w *world) must(t rapid.TB, e event, want attest.Reason) {
 	t.Helper()
 	if err := w.step(t, e); attest.ReasonOf(err) != want {
@@ -93,7 +103,7 @@ func (w *world) chain(a *signed.Action, decisions ...*signed.Decision) *chain.Ch
 
 func (w *world) spend(c *chain.Chain) event {
 	return func() error {
-		err := Spendable(w, c, 0)
+		err := Spendable(w.log(), c, 0)
 		if err == nil {
 			charge(w, c)
 		}
@@ -201,7 +211,7 @@ func (m *model) upset(t *rapid.T) {
 		switch other := map[string]string{"a": "b", "b": "a", "clerk": "guest", "guest": "clerk"}; {
 		case m.stopped:
 			m.expect(t, m.advance(m.stage, other[m.stage]), false)
-			m.stopped, m.stage = !m.expect(t, m.change(format.Change{Op: format.OpOpen}), true), "a"
+			m.stopped = !m.expect(t, m.change(format.Change{Op: format.OpOpen}), true)
 		case kind == 0:
 			m.expect(t, m.change(format.Change{Op: format.OpOpen}), false)
 			m.stopped = m.expect(t, m.change(format.Change{Op: format.OpStop}), true)
@@ -241,7 +251,7 @@ func TestNarrowingWorkNeverAdmitsMore(t *testing.T) {
 		admitted := func() (calls []string) {
 			for _, tool := range tools {
 				for _, order := range orders {
-					if Spendable(w, w.chain(w.action(tool, order)), 0) == nil {
+					if Spendable(w.log(), w.chain(w.action(tool, order)), 0) == nil {
 						calls = append(calls, tool+" "+order)
 					}
 				}

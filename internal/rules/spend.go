@@ -66,7 +66,7 @@ func checkClaim(l Log, c *chain.Chain, at chain.Point) error {
 }
 
 // Spendable checks an action and its decisions against the state alone.
-func Spendable(s State, c *chain.Chain, now format.Time) error {
+func Spendable(s Log, c *chain.Chain, now format.Time) error {
 	a := ActionOf(s, c.Action.ID())
 	if err := a.Unspent(); err != nil {
 		return err
@@ -74,7 +74,7 @@ func Spendable(s State, c *chain.Chain, now format.Time) error {
 	if err := Reachable(s, c.Binding.Body, c.Action); err != nil {
 		return err
 	}
-	if err := a.Objection(c.Binding.Body, c.Decisions, now); err != nil && !c.Shadow() {
+	if err := a.unopposed(s, c, now); err != nil && !c.Shadow() {
 		return err
 	}
 	for _, d := range c.Decisions {
@@ -83,6 +83,23 @@ func Spendable(s State, c *chain.Chain, now format.Time) error {
 		}
 	}
 	return Possible(s, c)
+}
+
+// unopposed checks c's decisions against all that has been said since or against them.
+func (a Action) unopposed(l Log, c *chain.Chain, now format.Time) error {
+	if err := a.Objection(c.Binding.Body, c.Decisions, now); err != nil {
+		return err
+	}
+	objections := ObjectionsTo(l, c.Tool, c.Action, now)
+	for _, d := range c.Decisions {
+		if err := a.LastWord(l, d); err != nil {
+			return err
+		}
+		if err := objections.Outweighed(d); err != nil {
+			return err
+		}
+	}
+	return objections.Answered(l, c.Binding.Body, c.Decisions)
 }
 
 // Possible is the part of [Spendable] that no further decision could change:
@@ -150,6 +167,7 @@ func charge(s State, c *chain.Chain) {
 	a.takeKeys(s, c)
 	a.save(s)
 	expose(s, c)
+	resolveEscalations(s, c.Tool, action, c.Decisions)
 	if action.Body.Tool == format.AdvanceTool {
 		w := WorkOf(s, action.Body.Work)
 		w.Stage, w.Visit = action.Body.Fields["to"], action.ID()

@@ -151,7 +151,11 @@ func changeWork(s State, change *signed.Change, b *format.Binding) error {
 	case c.Op == format.OpOpen && closed == nil:
 		return attest.Conflict.Errorf("the work %q is already open", c.Work)
 	case c.Op == format.OpOpen:
-		w.Shape, w.Stage, w.Visit, w.Stopped = b.Attach.Shape, b.Attach.First, change.ID(), ""
+		// Work that was stopped resumes its stage: leaving that takes a transition's gate.
+		if w.Shape == "" || format.VersionOf(change.Envelope) == 1 {
+			w.Shape, w.Stage = b.Attach.Shape, b.Attach.First
+		}
+		w.Visit, w.Stopped = change.ID(), ""
 	case closed != nil:
 		return closed
 	case c.Op == format.OpStop:

@@ -122,7 +122,7 @@ func shorten(b *brief.Brief, room int) (omitted int) {
 
 // seen stands for all that a decision names and that can change while a page is open.
 func seen(r *client.Review, binding *signed.Binding) attest.ID {
-	return format.Sum(fmt.Appendf(nil, "%s %s %q", binding.ID(), r.Status.Visit, r.Status.Evidence))
+	return format.Sum(fmt.Appendf(nil, "%s %s %q %q", binding.ID(), r.Status.Visit, r.Status.Evidence, r.Status.Objections))
 }
 
 // decisionOptions drafts the decision that the passkey is to sign.
@@ -137,13 +137,16 @@ func (q *request) decisionOptions() error {
 		return err
 	}
 	if form.Get("seen") != string(seen(r, binding)) {
-		return attest.Conflict.Errorf("the policy or the evidence has changed since you opened this page: load it again, and read it before you decide")
+		return attest.Conflict.Errorf("the policy, the evidence or an objection has changed since you opened this page: load it again, and read it before you decide")
 	}
 	life, err := time.ParseDuration(form.Get("life"))
 	if err != nil {
 		return attest.BadInput.Errorf("say how long the decision lasts")
 	}
 	terms := client.Terms{Verdict: form.Get("verdict"), Reason: strings.TrimSpace(form.Get("reason")), Life: life}
+	if terms.Verdict != format.Admit {
+		terms.Life = 0
+	}
 	decision, err := r.Decision(binding, q.me, terms, q.Now())
 	if err != nil {
 		return err

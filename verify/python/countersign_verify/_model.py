@@ -247,6 +247,8 @@ class Standing:
     tool: str = ""
     match: dict[str, Rule] = field(default_factory=dict)
     max_effects: int = 0
+    example: Id | None = None
+    private: Id | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -263,6 +265,11 @@ class Decision(RoleSigned, Window):
     reason: str = ""
     epoch: Id | None = None
     visit: Id | None = None
+    despite: tuple[Id, ...] = ()
+
+    @property
+    def needs_version_2(self) -> bool:
+        return bool(self.despite or (self.standing and (self.standing.example or self.standing.private)))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -395,7 +402,7 @@ KINDS: dict[type[Predicate], str] = {
 }
 
 # Every other kind has only version 1.
-NEWEST_VERSIONS = {"binding": 2, "manifest": 2}
+NEWEST_VERSIONS = {"binding": 2, "decision": 2, "manifest": 2}
 
 # No packet rests on a change, so that kind is known, and never read.
 KNOWN_KINDS = frozenset([*KINDS.values(), "change"])

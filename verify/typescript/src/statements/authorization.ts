@@ -20,6 +20,8 @@ const standing = t.struct({
   tool: t.optional(t.string),
   match: t.optional(rules),
   maxEffects: t.optional(t.int),
+  example: t.optional(t.id),
+  private: t.optional(t.id),
 });
 
 export const decision = t.ruled(
@@ -38,12 +40,21 @@ export const decision = t.ruled(
       reason: t.optional(t.string),
       epoch: t.optional(t.id),
       visit: t.optional(t.id),
+      despite: t.optional(t.list(t.id)),
     }),
   ),
   {
     "be either exact or standing": (d) => !d.action !== !d.standing,
     "admit if it is standing": (d) => !d.standing || d.verdict === "admit",
   },
+);
+
+export const decisionV1 = t.ruled(
+  decision,
+  {
+    "have no member that version 1 lacks": (d) => d.despite.length === 0 && !d.standing?.example && !d.standing?.private,
+  },
+  "unknownValue",
 );
 
 const evidence = t.struct({

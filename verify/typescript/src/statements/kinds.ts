@@ -1,7 +1,7 @@
 import { idOf } from "../encodings/id.js";
 import type { Type, Value } from "../encodings/schema.js";
 import { manifest, observation, probeRequest, receipt } from "./account.js";
-import { action, claim, decision, grant } from "./authorization.js";
+import { action, claim, decision, decisionV1, grant } from "./authorization.js";
 import { binding, bindingV1 } from "./binding.js";
 import { certificate, head, type Role, root } from "./trust.js";
 
@@ -26,6 +26,7 @@ export type Predicate<K extends Kind> = Value<(typeof predicates)[K]>;
 /** The kinds that have more than one version, oldest first. */
 const versions: { [K in Kind]?: Type<Predicate<K>>[] } = {
   binding: [bindingV1, binding],
+  decision: [decisionV1, decision],
   manifest: [manifest, manifest],
 };
 
