@@ -340,7 +340,8 @@ func TestOffAdmitsNothing(t *testing.T) {
 }
 
 func TestNobodyIsAskedForWhatIsRuledOut(t *testing.T) {
-	m := newTeam(t, strings.Replace(tools, "class: write-internal", "class: write-internal, effect_key: [topic]", 1)+binding("b", "validity: {maxEffects: 2}"))
+	keyed := strings.Replace(tools, "class: write-internal", "class: write-internal, effect_key: [topic]", 1)
+	m := newTeam(t, keyed+binding("b", "validity: {maxEffects: 2}"))
 	a := m.agent("agent")
 	first, twin := a.call("note", "topic=a").id, a.call("note", "topic=a").id
 	second, third := a.call("note", "topic=b").id, a.call("note", "topic=c").id
@@ -358,7 +359,7 @@ func TestNobodyIsAskedForWhatIsRuledOut(t *testing.T) {
 	}
 
 	// A new version refills nothing, and another binding is still open.
-	m.publish(tools + strings.Replace(binding("b", "validity: {maxEffects: 2}"), "version: 1", "version: 2", 1) + binding("spare", "gate: {}"))
+	m.publish(keyed + strings.Replace(binding("b", "validity: {maxEffects: 2}"), "version: 1", "version: 2", 1) + binding("spare", "gate: {}"))
 	id := a.call("note", "topic=e").waits(attest.ApprovalMissing)
 	m.do("approve --yes --as alice", id)
 	a.retry(id).admitted()
