@@ -23,7 +23,7 @@ func Situation(r *client.Review) string {
 	case s.State == api.Counted:
 		return counted(r)
 	case s.State == api.Released:
-		return fmt.Sprintf("it was closed by %s; on the record, %s", Releasers(s.Release), outcome(r))
+		return fmt.Sprintf("it was closed by %s, and %s", Releasers(s.Release), outcome(r))
 	}
 	return outcome(r)
 }
