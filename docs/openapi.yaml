@@ -368,7 +368,7 @@ paths:
       operationId: submit
       tags:
         - authority
-      summary: Hand in roots, certificates, bindings, changes and decisions, all or none; safe to repeat
+      summary: Hand in roots, certificates, bindings, changes and decisions, all or none, or show a head or a claim that the log may have lost; safe to repeat
       description: For any current key. Takes at most 32768 KiB and 30s.
       requestBody:
         required: true
@@ -965,6 +965,11 @@ components:
         salt:
           type: string
           format: byte
+        examples:
+          type: array
+          items:
+            type: string
+            format: byte
         released:
           $ref: '#/components/schemas/ID'
       required:
@@ -1116,6 +1121,37 @@ components:
       required:
         - event
         - tool
+    Objection:
+      type: object
+      properties:
+        decision:
+          $ref: '#/components/schemas/ID'
+        action:
+          $ref: '#/components/schemas/ID'
+        arguments:
+          $ref: '#/components/schemas/ID'
+        certificate:
+          $ref: '#/components/schemas/ID'
+        by:
+          type: string
+        verdict:
+          type: string
+        reason:
+          type: string
+        time:
+          type: string
+          format: date-time
+        until:
+          type: string
+          format: date-time
+      required:
+        - decision
+        - action
+        - arguments
+        - certificate
+        - by
+        - verdict
+        - time
     Offer:
       type: object
       properties:
@@ -1380,6 +1416,8 @@ components:
       properties:
         actor:
           type: string
+        example:
+          $ref: '#/components/schemas/ID'
         match:
           type: object
           additionalProperties:
@@ -1387,6 +1425,8 @@ components:
         maxEffects:
           type: integer
           format: int64
+        private:
+          $ref: '#/components/schemas/ID'
         profile:
           type: string
         tool:
@@ -1419,6 +1459,10 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Advice'
+        objections:
+          type: array
+          items:
+            $ref: '#/components/schemas/Objection'
         approvers:
           type: array
           items:

@@ -181,7 +181,9 @@ type Decision struct {
 }
 
 // Ends reports whether the decision has an end.
-func (d Decision) Ends() bool { return d.NotAfter != format.Never }
+func (d Decision) Ends() bool {
+	return d.Verdict == format.Admit || d.Verdict == format.Hold && d.NotAfter != format.Never
+}
 
 // Advice is an advisory scope's opinion. It never blocks.
 type Advice struct {

@@ -83,7 +83,7 @@ func (t *tx) describe(d *signed.Decision) (api.Decision, error) {
 	}
 	if d.Body.Verdict != format.Admit {
 		// An objection outlasts its signer's certificate, and only a hold runs out.
-		if heard.NotAfter = format.Never; d.Body.Verdict == format.Hold {
+		if d.Body.Verdict == format.Hold {
 			heard.NotAfter, heard.Lapsed = d.Body.NotAfter, api.AsError(gate.Lasts(d, t.Now()))
 		}
 		return heard, nil
