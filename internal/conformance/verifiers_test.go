@@ -63,6 +63,9 @@ func outcome(t *testing.T, line string) (report map[string]any, canonical string
 		t.Fatalf("%v: %s", err, line)
 	}
 	delete(report, "message")
+	if action, ok := report["action"].(map[string]any); ok {
+		delete(action, "seen")
+	}
 	checks, _ := report["checks"].([]any)
 	for _, check := range checks {
 		delete(check.(map[string]any), "message")

@@ -3,6 +3,7 @@
 from typing import Literal, NotRequired, TypedDict
 
 from ._checks.chain import Chain
+from ._checks.outcome import source_of
 from ._encodings import format_time
 
 Verdict = Literal["invalid", "incomplete", "unconfirmed", "valid"]
@@ -77,6 +78,7 @@ class Action(TypedDict):
     observed: NotRequired[dict[str, str]]
     dispatch: str
     outcome: str
+    source: NotRequired[str]
     independence: str
     review: str
     limitations: NotRequired[list[str]]
@@ -155,6 +157,8 @@ def describe(chain: Chain) -> Action:
         described["probe"] = chain.probing.observation.signer.principal
         if observed := chain.probing.observation.says.fields:
             described["observed"] = dict(observed)
+    if source := source_of(chain):
+        described["source"] = source
     if manifest.limitations:
         described["limitations"] = list(manifest.limitations)
     return described

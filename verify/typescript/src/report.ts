@@ -1,4 +1,5 @@
 import type { Chain } from "./checks/chain.js";
+import { sourceOf } from "./checks/outcome.js";
 import { formatTime } from "./encodings/time.js";
 import type { Reason, Verdict } from "./reasons.js";
 
@@ -65,6 +66,8 @@ export interface Action {
   probe?: string;
   observed?: Record<string, string>;
   outcome: "confirmed" | "failed" | "unobserved" | "unresolved";
+  /** Whose word the outcome is. The target's is as the gateway recorded it. */
+  source?: "probe" | "target" | "gateway";
   independence: string;
   review: string;
   limitations?: string[];
@@ -81,17 +84,9 @@ export interface Decision {
   notAfter: string;
 }
 
-export function describe({
-  action,
-  binding,
-  decisions,
-  grant,
-  claim,
-  claimant,
-  probe,
-  manifest,
-  receipt,
-}: Chain): Action {
+export function describe(chain: Chain): Action {
+  const { action, binding, decisions, grant, claim, claimant, probe, manifest, receipt } = chain;
+  const source = sourceOf(chain);
   const { id, name, version, owner, gate, enforcement, breakGlass } = binding;
   const observation = probe?.observation;
   return {
@@ -116,6 +111,7 @@ export function describe({
     ...(observation ? { probe: observation.by.principal } : {}),
     ...(observation?.fields.size ? { observed: Object.fromEntries(observation.fields) } : {}),
     outcome: manifest.outcome,
+    ...(source ? { source } : {}),
     independence: manifest.independence,
     review: manifest.review,
     ...(manifest.limitations.length > 0 ? { limitations: [...manifest.limitations] } : {}),

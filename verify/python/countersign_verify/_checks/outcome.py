@@ -31,6 +31,21 @@ def fails_on_word(chain: Chain) -> bool:
     return failed and outcome_of(chain, "DISPATCH_UNKNOWN") != "failed"
 
 
+def source_of(chain: Chain) -> str | None:
+    """Whose word the outcome is, if anyone knows it."""
+    outcome, dispatch = chain.manifest.says.outcome, chain.manifest.says.dispatch
+    if outcome != outcome_of(chain, dispatch) or outcome == "unresolved":
+        return None
+    if dispatch == "NOT_SENT":
+        return "gateway"
+    if not chain.tool.probe:
+        return None if dispatch == "DISPATCH_UNKNOWN" else "target"
+    if not chain.probing:
+        return "target"
+    contradicted = outcome == "failed" and not any(_differences(chain, chain.probing.observation.says.fields))
+    return "target" if contradicted else "probe"
+
+
 def check_outcome(chain: Chain) -> None:
     outcome = chain.manifest.says.outcome
     if outcome != "confirmed":

@@ -24,6 +24,15 @@ export function failsOnWord(chain: Chain): boolean {
   return outcomeOf(chain, chain.manifest.dispatch) === "failed" && outcomeOf(chain, "DISPATCH_UNKNOWN") !== "failed";
 }
 
+/** Says whose word the outcome is, if anyone knows it. */
+export function sourceOf(chain: Chain): "probe" | "target" | "gateway" | undefined {
+  const { outcome, dispatch } = chain.manifest;
+  if (outcome !== outcomeOf(chain, dispatch) || outcome === "unresolved") return undefined;
+  if (dispatch === "NOT_SENT") return "gateway";
+  if (!chain.tool.probe) return dispatch === "DISPATCH_UNKNOWN" ? undefined : "target";
+  return !chain.probe || (outcome === "failed" && differences(chain).length === 0) ? "target" : "probe";
+}
+
 function quote(value: string): string {
   return JSON.stringify(value.slice(0, 200));
 }
