@@ -144,9 +144,9 @@ func (t *truth) noteSeal(e *attest.Envelope) {
 	t.book.manifests[e.ID()], t.book.sealed[wr] = true, m
 	if m.Outcome == format.Confirmed && !wr.outcomes[m.Outcome] {
 		// A probe sees a state, and not its cause. So a write may be confirmed by
-		// the effect of one that people gave up on, or that its ledger never knew.
+		// the effect of one that people gave up on, that its ledger lost, or that a lost decline failed.
 		wr.unearned = !slices.ContainsFunc(t.writesOf(wr.order), func(other *write) bool {
-			return other.landed && (other == wr || !t.book.logged[other] || wr.known[other] && other.released)
+			return other.landed && (other == wr || !t.book.logged[other] || wr.known[other] && (other.released || other.misled))
 		})
 	}
 	if m.Outcome == format.Failed && m.Dispatch != format.Rejected {
