@@ -34,14 +34,14 @@ func (a Argument) Extent() string {
 }
 
 // arguments lays out a JSON object. It leaves nothing out.
-func arguments(data []byte, hasDiff bool) (all []Argument, diff []File) {
+func arguments(data []byte, hasDiff bool) (all []Argument, diff *string) {
 	var members map[string]jsontext.Value
 	if json.Unmarshal(data, &members) != nil {
 		return []Argument{{Name: "(all)", Value: string(data)}}, nil
 	}
 	var patch string
-	if hasDiff && json.Unmarshal(members[target.DiffArgument], &patch) == nil && patch != "" {
-		diff = parseDiff(patch)
+	if hasDiff && json.Unmarshal(members[target.DiffArgument], &patch) == nil {
+		diff = &patch
 		delete(members, target.DiffArgument)
 	}
 	return flattenMembers(nil, "", members), diff

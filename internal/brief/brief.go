@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -27,7 +26,8 @@ import (
 )
 
 // A Brief is all that an approver should know of an action. Its text is as
-// others wrote it: whatever shows it must pass it through package visible.
+// others wrote it: whatever shows it must pass it through package visible, and
+// its arguments through [visible.Exact].
 type Brief struct {
 	Action            attest.ID
 	Title, Gist       string
@@ -56,7 +56,8 @@ type Brief struct {
 	// Withheld says that Arguments holds only the action's fields.
 	Withheld  bool
 	Arguments []Argument
-	Diff      []File
+	Diff      []File // what a merge changes
+	History   []File // its commits, each followed by what it holds and the result does not
 
 	Alternatives []Note
 
@@ -92,6 +93,7 @@ func Of(r *client.Review, binding *signed.Binding) *Brief {
 		b.describeOutcome(binding.Body)
 		b.describeBinding(binding.Body)
 	}
+	b.describeBreakGlass(r)
 	b.describeRelease(s)
 	b.describeRequest(r)
 	if b.Withheld {
@@ -99,7 +101,10 @@ func Of(r *client.Review, binding *signed.Binding) *Brief {
 			b.Arguments = append(b.Arguments, textArgument(name, a.Fields[name]))
 		}
 	} else {
-		b.Arguments, b.Diff = arguments(r.Arguments, merges(tool))
+		var diff *string
+		if b.Arguments, diff = arguments(r.Arguments, merges(tool)); diff != nil {
+			b.describeMerge(*diff)
+		}
 	}
 	if b.hasHidden() {
 		b.mark("Hidden characters", "The arguments hold characters that would be invisible or would reorder text. Each is spelled out by its number.")
@@ -160,7 +165,7 @@ func declaredTarget(t format.Target) string {
 func (b *Brief) describeBinding(p *format.Binding) {
 	b.Question, b.Needs, b.threshold = p.Gate.Question, needs(p.Gate), p.Gate.Threshold
 	if p.BreakGlass {
-		b.mark("Break-glass", "This binding is for emergencies. It goes around the ordinary gate, and the packet will say so.")
+		b.mark(breakGlass, "This binding is for emergencies. It goes around the ordinary gate, and the packet will say so.")
 	}
 	if p.Enforcement == format.Shadow {
 		b.mark("Shadow", "This binding is not enforced. The action can run whatever you decide, and your decision is only recorded.")
@@ -225,15 +230,16 @@ func needs(g format.Gate) string {
 	}[g.Presence]
 }
 
-// EscapedBidi matches a bidirectional override in a diff, whose driver has already spelled it out.
-var EscapedBidi = regexp.MustCompile(`\\u20(2[a-e]|6[6-9])`)
-
 func (b *Brief) hasHidden() bool {
-	hides := func(s string) bool { return visible.Text(s) != s }
-	return slices.ContainsFunc(b.Arguments, func(a Argument) bool { return hides(a.Name) || hides(a.Value) }) ||
-		slices.ContainsFunc(b.Diff, func(f File) bool {
-			return slices.ContainsFunc(f.Lines, func(l Line) bool { return hides(l.Text) || EscapedBidi.MatchString(l.Text) })
-		})
+	hides := func(s string) bool { return visible.Hides(visible.Exact(s)) }
+	for _, a := range b.Arguments {
+		if hides(a.Name) || slices.ContainsFunc(a.Lines(), hides) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(slices.Concat(b.Diff, b.History), func(f File) bool {
+		return slices.ContainsFunc(f.Lines, func(l Line) bool { return visible.Hides(l.Text) })
+	})
 }
 
 // Span words a duration exactly, in the largest unit that divides it.

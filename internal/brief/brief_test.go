@@ -70,7 +70,7 @@ func TestDiff(t *testing.T) {
 			whole, kinds = append(whole, l.Text+"\n"), append(kinds, l.Kind)
 		}
 	}
-	if strings.Join(whole, "") != patch {
+	if strings.Join(whole, "") != strings.Replace(patch, "120000", "120000 (symbolic link)", 1) {
 		t.Errorf("lines were lost: %q", whole)
 	}
 	if got := strings.Join(kinds, " "); got != "header header header header hunk context removed added meta header meta header meta" {

@@ -43,8 +43,14 @@ func (s *sheet) row(colour, label string, lines ...string) {
 
 // Text returns the brief for a terminal. What the actor wrote comes first and
 // is indented, so that it can neither scroll the rest away nor pass for it.
+// Content that is not shown is announced both above it and below.
 func (b *Brief) Text(colour bool) string {
 	s := &sheet{colour: colour}
+	for _, m := range b.Marks {
+		if m.Name == notShown {
+			s.row(yellow, "Warning", m.Name+". "+m.Text)
+		}
+	}
 	b.writeArguments(s)
 	s.line("", "")
 	s.row(bold, "Action", b.Title)
@@ -118,22 +124,27 @@ func (b *Brief) writeArguments(s *sheet) {
 	}
 	for _, a := range b.Arguments {
 		if !a.Block {
-			s.line("", fmt.Sprintf("  %-*s  %s", width, a.Name, visible.Line(a.Value)))
+			s.line("", fmt.Sprintf("  %-*s  %s", width, visible.Exact(a.Name), visible.Exact(a.Value)))
 			continue
 		}
-		s.line("", fmt.Sprintf("  %-*s  (%s)", width, a.Name, a.Extent()))
+		s.line("", fmt.Sprintf("  %-*s  (%s)", width, visible.Exact(a.Name), a.Extent()))
 		for _, text := range a.Lines() {
-			s.line("", "  | "+text)
+			s.line("", "  | "+visible.Exact(text))
 		}
 	}
 	if len(b.Arguments) == 0 {
 		s.line("", "  none")
 	}
-	if b.Diff != nil {
+	s.files("Diff of "+b.Stat(), b.Diff)
+	s.files("History of "+b.HistoryStat(), b.History)
+}
+
+func (s *sheet) files(title string, files []File) {
+	if len(files) > 0 {
 		s.line("", "")
-		s.line(bold, "Diff of "+b.Stat()+":")
+		s.line(bold, title+":")
 	}
-	for _, f := range b.Diff {
+	for _, f := range files {
 		for _, l := range f.Lines {
 			s.line(lineColours[l.Kind], "  | "+l.Text)
 		}

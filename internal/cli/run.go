@@ -95,6 +95,9 @@ func (a *app) runOnce(s *session, review *client.Review) (*gateway.Report, error
 	if err != nil {
 		return nil, cmp.Or(obstacle(review.Status), err)
 	}
+	if warning := brief.BreakGlass(review); warning != "" {
+		a.say("Warning: Break-glass. %s", warning)
+	}
 	return g.Run(a.ctx, review.Action.ID())
 }
 

@@ -23,20 +23,21 @@ import (
 // An actionView is an action, as JSON output has it.
 type actionView struct {
 	progress
-	Tool      string            `json:"tool"`
-	Work      string            `json:"work"`
-	Actor     string            `json:"actor"`
-	Time      format.Time       `json:"time"`
-	Fields    map[string]string `json:"fields"`
-	Bindings  []string          `json:"bindings"`
-	Decisions []api.Decision    `json:"decisions"`
-	Evidence  []format.Evidence `json:"evidence,omitempty"`
-	Advice    []api.Advice      `json:"advice,omitempty"`
-	Dispatch  string            `json:"dispatch,omitempty"`
-	Seen      string            `json:"seen,omitempty"`
-	Reported  bool              `json:"reported,omitzero"`
-	Release   *api.Release      `json:"release,omitempty"`
-	Arguments jsontext.Value    `json:"arguments,omitzero"`
+	Tool       string            `json:"tool"`
+	Work       string            `json:"work"`
+	Actor      string            `json:"actor"`
+	Time       format.Time       `json:"time"`
+	Fields     map[string]string `json:"fields"`
+	Bindings   []string          `json:"bindings"`
+	Decisions  []api.Decision    `json:"decisions"`
+	Evidence   []format.Evidence `json:"evidence,omitempty"`
+	Advice     []api.Advice      `json:"advice,omitempty"`
+	Dispatch   string            `json:"dispatch,omitempty"`
+	Seen       string            `json:"seen,omitempty"`
+	Reported   bool              `json:"reported,omitzero"`
+	Release    *api.Release      `json:"release,omitempty"`
+	BreakGlass bool              `json:"breakGlass,omitzero"`
+	Arguments  jsontext.Value    `json:"arguments,omitzero"`
 }
 
 func viewOf(r *client.Review) actionView {
@@ -46,6 +47,7 @@ func viewOf(r *client.Review) actionView {
 		Fields: a.Fields, Decisions: r.Status.Decisions, Evidence: r.Status.Evidence, Advice: r.Status.Advice, Arguments: r.Arguments,
 		Dispatch: r.Status.Dispatch, Seen: r.Status.Seen, Reported: r.Status.Reported, Release: r.Status.Release,
 	}
+	v.BreakGlass = brief.BreakGlass(r) != ""
 	for _, b := range r.Bindings {
 		v.Bindings = append(v.Bindings, b.Body.Name)
 	}
@@ -75,7 +77,11 @@ func (a *app) pendingCommand() *cobra.Command {
 		rows := [][]string{{"ID", "TOOL", "ACTOR", "PROPOSED", "STATE"}}
 		for _, r := range reviews {
 			v := viewOf(r)
-			views, rows = append(views, v), append(rows, []string{v.Action.Short(), v.Tool, v.Actor, v.Time.String(), cmp.Or(v.Message, v.State)})
+			state := cmp.Or(v.Message, v.State)
+			if v.BreakGlass {
+				state += " (break-glass)"
+			}
+			views, rows = append(views, v), append(rows, []string{v.Action.Short(), v.Tool, v.Actor, v.Time.String(), state})
 		}
 		if len(views) == 0 {
 			a.say("Nothing is pending that you may read.")

@@ -53,10 +53,14 @@ func (n *Notifier) survey(ctx context.Context) ([]*Notice, error) {
 // notice is about an action, which some binding reaches: so the policy names its tool.
 func notice(r *client.Review, event, about, text string, expires format.Time) *Notice {
 	id := r.Action.ID()
-	return &Notice{
+	n := &Notice{
 		Event: event, Action: id, Approvers: r.Status.Approvers, Expires: expires, about: id.Hex() + about,
 		Message: fmt.Sprintf("%s by %s (%s) %s.", r.Action.Body.Tool, r.Action.By.Principal, id.Short(), text),
 	}
+	if warning := brief.BreakGlass(r); warning != "" {
+		n.Message += " Break-glass. " + warning
+	}
+	return n
 }
 
 func state(r *client.Review) []*Notice {

@@ -112,9 +112,11 @@ func shorten(b *brief.Brief, room int) (omitted int) {
 		return true
 	}
 	b.Arguments = slices.DeleteFunc(b.Arguments, func(a brief.Argument) bool { return !keep(1 + strings.Count(a.Value, "\n")) })
-	for i, f := range b.Diff {
-		if !keep(len(f.Lines)) {
-			b.Diff[i].Lines = nil
+	for _, files := range [][]brief.File{b.Diff, b.History} {
+		for i, f := range files {
+			if !keep(len(f.Lines)) {
+				files[i].Lines = nil
+			}
 		}
 	}
 	return omitted

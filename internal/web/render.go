@@ -27,6 +27,7 @@ var pages = sync.OnceValue(func() map[string]*template.Template {
 	funcs := template.FuncMap{
 		"text":  func(s string) template.HTML { return highlight(visible.Text(s)) },
 		"line":  func(s string) template.HTML { return highlight(visible.Line(s)) },
+		"exact": func(s string) template.HTML { return highlight(visible.Exact(s)) },
 		"prose": prose, "mood": mood, "initial": initial, "tone": tone, "path": actionPath, "join": strings.Join,
 		"count": english.Count[int], "span": brief.Span, "past": func(verdict string) string { return past[verdict] },
 		"rows": func(p *page, title string, briefs []*brief.Brief) any { return rows{p, title, briefs} },
@@ -69,22 +70,20 @@ func (q *request) render(status int, name, title string, data any) error {
 // reveal spells out the invisible characters of a whole page, so that no value
 // can hide one for want of "text" or "line" in its template.
 func reveal(document string) []byte {
-	out := make([]byte, 0, len(document))
-	for _, r := range document {
-		if ' ' <= r && r <= '~' {
-			out = append(out, byte(r))
-		} else {
-			out = append(out, html.EscapeString(visible.Text(string(r)))...)
-		}
-	}
-	return out
+	return []byte(notASCII.ReplaceAllStringFunc(document, func(s string) string { return html.EscapeString(visible.Text(s)) }))
 }
 
-var spelledOut = regexp.MustCompile(`&lt;(U\+|0x)[0-9A-F]+&gt;|` + brief.EscapedBidi.String())
+// notASCII takes a keycap's digit too, so that each emoji is judged whole.
+var notASCII = regexp.MustCompile(`[#*0-9]?[^\t\n -~]+`)
 
-// highlight escapes text, and marks what package visible spelled out in it.
+var spelledOut = regexp.MustCompile(strings.NewReplacer("<", "&lt;", ">", "&gt;").Replace(visible.Spelled.String()))
+
+var signs = regexp.MustCompile("[" + visible.TabSign + visible.SpaceSign + visible.ReturnSign + "]+")
+
+// highlight escapes text, marks what package visible spelled out in it, and dims its signs for white space.
 func highlight(text string) template.HTML {
-	return template.HTML(spelledOut.ReplaceAllString(html.EscapeString(text), "<mark>$0</mark>"))
+	text = spelledOut.ReplaceAllString(html.EscapeString(text), "<mark>$0</mark>")
+	return template.HTML(signs.ReplaceAllString(text, `<span class="sign">$0</span>`))
 }
 
 var timestamp = regexp.MustCompile(`\b\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ`)

@@ -71,9 +71,12 @@ func (d *Driver) Prepare(ctx context.Context, call *gateway.Call) (gateway.Write
 }
 
 // Is refuses an action that left any part of the merge open.
-func (m Merge) Is(committed Merge) error {
-	if m != committed {
-		return attest.ArgumentsMismatch.Errorf("the action leaves out a commit, the tree or the diff: make it with `countersign propose`")
+func (p *Push) Is(committed Merge) error {
+	if err := p.checkDiff(committed.Diff); err != nil {
+		return err
+	}
+	if committed.Diff = p.Diff; committed != p.Merge {
+		return attest.ArgumentsMismatch.Errorf("the action leaves out a commit or the tree: make it with `countersign propose`")
 	}
 	return nil
 }

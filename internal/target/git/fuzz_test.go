@@ -45,23 +45,22 @@ func FuzzBranch(f *testing.F) {
 	})
 }
 
-// An approver sees every line of a patch, as text that moves no cursor, or none of it.
+// Whatever git prints becomes text that moves no cursor.
 func FuzzPatch(f *testing.F) {
 	f.Add("diff --git a/a b/a\n@@ -1 +1 @@\n-a\r\n+\x1b[2K\u202e\xff\ndiff --git a/b b/b\n", uint16(200))
 	f.Add("diff --git a/a b/a\n@@ -0,0 +1 @@\n+"+strings.Repeat("\x00", 1100), uint16(1000))
-	f.Fuzz(func(t *testing.T, patch string, limit uint16) {
-		text, err := render(strings.NewReader(patch), int(limit))
-		if err != nil {
-			return
-		}
+	f.Fuzz(func(t *testing.T, patches string, limit uint16) {
 		moves := func(r rune) bool {
 			return r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r))
 		}
-		if len(text) > int(limit) || !utf8.ValidString(text) || strings.ContainsFunc(text, moves) {
-			t.Errorf("rendered as %q", text)
-		}
-		if !strings.Contains(patch, "\x00") && text != escape(patch) {
-			t.Errorf("%q lost something: %q", patch, text)
+		err := readPatches(strings.NewReader(patches), int(limit), func(p *patch) error {
+			if text := p.header + p.whole.String() + p.readable.String(); !utf8.ValidString(text) || strings.ContainsFunc(text, moves) {
+				t.Errorf("rendered as %q", text)
+			}
+			return nil
+		})
+		if err != nil {
+			t.Error(err)
 		}
 	})
 }

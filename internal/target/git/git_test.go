@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
@@ -150,6 +149,7 @@ func TestPrepareChecksEveryArgument(t *testing.T) {
 	}{
 		{"diff", "+ nothing much\n", attest.ArgumentsMismatch},
 		{"diff", "", attest.ArgumentsMismatch},
+		{"diff", strings.Replace(arguments(t, a)["diff"], "author Test", "author Boss", 1), attest.ArgumentsMismatch},
 		{"tree", repo.Tip("main^{tree}"), attest.ArgumentsMismatch},
 		{"merge_commit", other, attest.ArgumentsMismatch},
 		{"base_commit", "", attest.ArgumentsMismatch},
@@ -257,42 +257,6 @@ func TestReadGoesByAncestry(t *testing.T) {
 	a.Fields["merge_commit"] = "HEAD"
 	_, err := a.Driver.Read(t.Context(), a.Query())
 	targettest.WantReason(t, err, attest.BadInput)
-}
-
-func TestDiffHidesNothing(t *testing.T) {
-	repo := targettest.NewRepo(t)
-	image := make([]byte, 20_000)
-	_, _ = rand.NewChaCha8([32]byte{}).Read(image)
-	repo.Commit("main", ".gitattributes", "* -diff\n")
-	repo.Commit("feature",
-		"script.sh", "# \x00\n"+strings.Repeat("true\n", 1000)+"echo in plain sight\n",
-		"café.txt", "caf\xe9\r\n\x1b[2K\u202e\n",
-		"image.png", string(image),
-		"zz.txt", "diff --git a/x b/x\nthe end")
-	diff := arguments(t, propose(t, Remote{Repo: repo.Dir}))[target.DiffArgument]
-	for _, want := range []string{
-		"+a feature", "+echo in plain sight", "b/café.txt", `+caf\xe9\r`, `+\x1b[2K\u202e`,
-		repo.Tip("feature:image.png"), "+++ b/image.png\nBinary content is not shown.\n", "+the end",
-	} {
-		if !strings.Contains(diff, want) {
-			t.Errorf("the diff lacks %q", want)
-		}
-	}
-	if strings.Contains(diff, "main.txt") {
-		t.Error("the diff shows what the base already has")
-	}
-}
-
-func TestLongDiffIsRefusedNotCut(t *testing.T) {
-	file := func(content string) string { return "diff --git a/f b/f\n@@ -0,0 +1 @@\n+" + content + "\n" }
-	for _, patch := range []string{file(strings.Repeat("x", 30_000)), strings.Repeat(file("x"), 1000)} {
-		_, err := render(strings.NewReader(patch), 10_000)
-		targettest.WantReason(t, err, attest.TooLarge)
-	}
-	text, err := render(strings.NewReader(file(strings.Repeat("\x00", 30_000))+file("after")), 10_000)
-	if err != nil || !strings.HasSuffix(text, "not shown.\n"+file("after")) {
-		t.Errorf("a large binary file gives %.200q, %v", text, err)
-	}
 }
 
 func TestUserSettingsChangeNothing(t *testing.T) {

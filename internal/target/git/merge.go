@@ -85,10 +85,31 @@ func (p *Push) build(ctx context.Context, want Merge, from Source) error {
 	if p.MergeCommit, err = p.commit(ctx, from); err != nil {
 		return p.broken(err)
 	}
-	if p.Diff, err = p.diff(ctx, p.BaseCommit, p.Tree); err != nil {
+	if p.change, err = p.describe(ctx, p.BaseCommit, p.HeadCommit, p.Tree); err != nil {
 		return err
 	}
-	return cmp.Or(same("tree", want.Tree, p.Tree), same("merge commit", want.MergeCommit, p.MergeCommit), same("diff", want.Diff, p.Diff))
+	p.Diff = p.change.String()
+	if err := same("tree", want.Tree, p.Tree); err != nil {
+		return err
+	}
+	if err := same("merge commit", want.MergeCommit, p.MergeCommit); err != nil {
+		return err
+	}
+	if want.Diff == "" {
+		return nil
+	}
+	return p.checkDiff(want.Diff)
+}
+
+// checkDiff refuses a diff that is not the true one, or that hides content.
+func (p *Push) checkDiff(diff string) error {
+	switch {
+	case !ResultOnly(diff):
+		return same("diff", diff, p.Diff)
+	case !p.change.shownBy(diff):
+		return attest.ArgumentsMismatch.Errorf("the action's diff does not show all that this merge brings: propose it again, with the version of countersign that the gateway runs")
+	}
+	return nil
 }
 
 func differs(want, got string) bool { return want != "" && want != got }

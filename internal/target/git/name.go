@@ -9,6 +9,7 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/target"
+	"github.com/countersign/countersign/internal/visible"
 )
 
 var (
@@ -76,7 +77,7 @@ func isLocal(repo string) bool { return filepath.IsAbs(repo) }
 // BranchRef returns a branch's full name, which git cannot take for an option
 // or a revision.
 func BranchRef(name string) (string, error) {
-	if notBranch.MatchString(name) || escape(name) != name {
+	if notBranch.MatchString(name) || visible.Portable(name) != name {
 		return "", attest.BadInput.Errorf("%.100q cannot be the name of a branch", name)
 	}
 	return heads + name, nil

@@ -24,7 +24,8 @@ const pushTimeout = 10 * time.Minute
 type Push struct {
 	Merge
 	*workspace
-	ref string
+	ref    string
+	change *change
 }
 
 // Send moves the branch from the base commit to the merge commit, or not at all.
