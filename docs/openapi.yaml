@@ -1384,6 +1384,8 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Set'
+        partial:
+          type: boolean
         used:
           $ref: '#/components/schemas/Used'
       required:
@@ -1459,6 +1461,12 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Advice'
+        failures:
+          type: array
+          items:
+            type: string
+        voided:
+          $ref: '#/components/schemas/Error'
         objections:
           type: array
           items:

@@ -33,7 +33,7 @@ func (r *Roots) Certificate(set *attest.Set, id attest.ID) (*Certificate, error)
 	if err != nil {
 		return nil, err
 	}
-	if life, limit := int64(body.NotAfter-body.NotBefore), root.MaxLife[body.Role]; life > limit {
+	if life, limit := int64(body.NotAfter-body.NotBefore), root.LifeOf(body.Role); life > limit {
 		return nil, attest.CertificateTooLong.Errorf("the certificate of %s lasts %d seconds, and the root allows its role %d", body.Principal, life, limit)
 	}
 	return &Certificate{e, body}, nil

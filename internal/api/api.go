@@ -123,6 +123,10 @@ type Status struct {
 	Decisions []Decision        `json:"decisions"`
 	Evidence  []format.Evidence `json:"evidence,omitempty"`
 	Advice    []Advice          `json:"advice,omitempty"`
+	// Failures word each required attestation whose signer's latest result is a failure.
+	Failures []string `json:"failures,omitempty"`
+	// Voided is the revocation that has since made the action's packet invalid.
+	Voided *attest.Error `json:"voided,omitempty"`
 	// Objections are what approvers have said against other proposals of the same thing.
 	Objections []rules.Objection `json:"objections,omitempty"`
 	// Approvers may decide, and have no approval that counts.
@@ -219,7 +223,9 @@ type Roster struct {
 	Size       int64                       `json:"size"`            // of the log
 	Last       format.Time                 `json:"last,omitzero"`   // when the log ends
 	Shown      []*attest.Set               `json:"shown,omitempty"` // what a frozen ledger has been shown that it lost
-	Used       Used                        `json:"used"`
+	// Partial is set if it holds only the bindings in which the caller has a part.
+	Partial bool `json:"partial,omitzero"`
+	Used    Used `json:"used"`
 }
 
 // Used names what a rename could lose.

@@ -67,14 +67,23 @@ func (t *tx) action(id attest.ID) (*ledger.Action, *signed.Action, error) {
 	return row, a, err
 }
 
+// visible is [tx.action] for one that the caller may see.
+func (t *tx) visible(id attest.ID) (*ledger.Action, *signed.Action, error) {
+	row, a, err := t.action(id)
+	if err == nil && !t.readsAction(a) {
+		return nil, nil, attest.Forbidden.Errorf("action %s is not for %s to read", id.Short(), t.caller.Principal)
+	}
+	return row, a, err
+}
+
 func notProposed(id attest.ID) error {
 	return attest.NotFound.Errorf("no action %s has been proposed: see `countersign pending`", id.Short())
 }
 
 // Status implements [api.Authority].
 func (s Session) Status(ctx context.Context, id attest.ID) (*api.Status, error) {
-	return read(ctx, s, func(t *tx) (*api.Status, error) {
-		row, a, err := t.action(id)
+	return read(ctx, s.forAssessors(), func(t *tx) (*api.Status, error) {
+		row, a, err := t.visible(id)
 		if err != nil {
 			return nil, err
 		}
@@ -134,6 +143,9 @@ func (t *tx) describeUnspent(s *api.Status, a *signed.Action) (bindings []*signe
 	}
 	if obstacle == nil {
 		h := hearings[0]
+		for _, failure := range h.failures {
+			s.Failures = append(s.Failures, failure.Error())
+		}
 		obstacle, s.Evidence, s.Approvers, s.Objections = h.obstacle, h.evidence, h.approvers(), h.objections
 	}
 	s.Obstacle = api.AsError(obstacle)
@@ -181,17 +193,21 @@ func (s Session) Work(ctx context.Context, id string) (*api.Work, error) {
 	return read(ctx, s, func(t *tx) (*api.Work, error) {
 		w := &api.Work{ID: id, Work: rules.WorkOf(t, id)}
 		for _, b := range t.InForce() {
-			if !w.Under(b.Body) {
+			if !w.Under(b.Body) || !t.readsBinding(b.Body) {
 				continue
 			}
 			entry := api.WorkBinding{ID: b.ID(), Name: b.Body.Name, Effects: rules.BindingEffects(t, b.Body.Name, id)}
 			for _, d := range t.standing(id, b.Body.Name) {
-				if d.Body.Binding == b.ID() {
+				if d.Body.Binding == b.ID() && t.readsStanding(d.Body) {
 					heard, _ := t.describe(d)
 					entry.Decisions = append(entry.Decisions, heard)
 				}
 			}
 			w.Bindings = append(w.Bindings, entry)
+		}
+		partOfShape := func(b *signed.Binding) bool { return b.Body.Attach.Shape == w.Shape && t.readsBinding(b.Body) }
+		if !t.readsAll() && !slices.ContainsFunc(t.InForce(), partOfShape) {
+			w.Narrowings = nil // they name subjects
 		}
 		return w, nil
 	})

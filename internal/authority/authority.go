@@ -53,7 +53,8 @@ func New(c Config) *Authority {
 // A Session is an authority as one caller sees it.
 type Session struct {
 	*Authority
-	key attest.ID
+	key        attest.ID
+	assessable bool // an assessor may make the call
 }
 
 var _ api.Authority = Session{}
@@ -63,15 +64,12 @@ func (a *Authority) As(key attest.ID) Session {
 	if key == "" {
 		key = "nobody"
 	}
-	return Session{a, key}
+	return Session{Authority: a, key: key}
 }
 
 // Local answers whoever opened the ledger, and so can read all of it anyway.
 // Even they need a key to propose, claim or seal.
 func (a *Authority) Local() Session { return Session{Authority: a} }
-
-// roleRoot is the role of a caller whose key the newest root lists.
-const roleRoot format.Role = "root"
 
 // answerEvenIfFrozen is [read] for what a revocation needs, since those that
 // a restore lost are best made again before it resumes.
@@ -134,6 +132,9 @@ func (s Session) evenIfFrozen(ctx context.Context, fn func(*tx) error) error {
 		if err := t.identify(s.key); err != nil {
 			return err
 		}
+		if t.caller.Role == format.RoleAssessor && !s.assessable {
+			return attest.Forbidden.Errorf("%s is an assessor, who reads the log and exports, and can do nothing else", t.caller.Principal)
+		}
 		if err := fn(t); err != nil {
 			return err
 		}
@@ -184,7 +185,7 @@ func (t *tx) identify(key attest.ID) error {
 	}
 	if t.Root != nil {
 		if i := slices.IndexFunc(t.Root.Keys, func(k format.Key) bool { return k.ID() == key }); i >= 0 {
-			t.caller = &format.Certificate{Role: roleRoot, Principal: string(roleRoot), Key: t.Root.Keys[i]}
+			t.caller = &format.Certificate{Role: format.RoleRoot, Principal: string(format.RoleRoot), Key: t.Root.Keys[i]}
 			return nil
 		}
 	}
@@ -198,7 +199,7 @@ func (t *tx) identify(key attest.ID) error {
 // Caller returns who holds the session's key, if they may call at all. For a
 // key of the root, only the role "root", the principal and the key are set.
 func (s Session) Caller(ctx context.Context) (c *format.Certificate, err error) {
-	err = s.evenIfFrozen(ctx, func(t *tx) error {
+	err = s.forAssessors().evenIfFrozen(ctx, func(t *tx) error {
 		c = t.caller
 		return nil
 	})

@@ -11,6 +11,7 @@ import (
 	"github.com/countersign/countersign/internal/api"
 	"github.com/countersign/countersign/internal/evidence"
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/rules"
 	"github.com/countersign/countersign/internal/signed"
 )
 
@@ -37,17 +38,18 @@ func (s Session) Attest(ctx context.Context, a *api.Attestation) (*api.Intake, e
 		return nil, err
 	}
 	digest, failure := o.Digest(), o.Succeeded()
-	if failure != nil && witnesses[0].actor == nil {
-		return nil, failure
-	}
 	return answer(ctx, s, func(t *tx) (*api.Intake, error) {
+		held := t.Object(digest) != nil
 		t.Put(digest, o.Original)
 		intake := new(api.Intake)
+		if witnesses[0].actor == nil {
+			t.refusal = failure // it is on record, and closes gates, but is no evidence to import
+		}
 		for _, w := range witnesses {
-			if err := t.takeIn(o, w, intake); err != nil {
+			if err := t.takeIn(o, w, t.result(w, failure, held), intake); err != nil {
 				return nil, err
 			}
-			if failure == nil { // a failed step of our own is logged, and opens no gate
+			if failure == nil {
 				t.file(w, intake)
 			}
 		}
@@ -124,10 +126,23 @@ func signersOf(o *evidence.Original, witnesses []*witness) (signers []*witness, 
 	return nil, cmp.Or(unchecked, attest.SignerMismatch.Errorf("it is from no signer that a binding in force names: %s", strings.Join(faults, "; ")))
 }
 
+// result returns the reason for an attestation's record. Only its signer can
+// make an old one their latest word. An outsider's leaves the same record each
+// time, and so is logged once.
+func (t *tx) result(w *witness, failure error, held bool) string {
+	switch {
+	case held && w.actor != nil && w.actor.Principal != t.caller.Principal:
+		return rules.Repeated
+	case failure != nil:
+		return string(attest.StepFailed)
+	}
+	return ""
+}
+
 // takeIn logs an attestation. One of our own actors' is placed in the log by
 // its record, so that a revocation can be ordered before or after it.
-func (t *tx) takeIn(o *evidence.Original, w *witness, intake *api.Intake) error {
-	r := format.Record{Event: format.EventEvidence, Evidence: w.evidence, Type: format.KindRecord.Type()}
+func (t *tx) takeIn(o *evidence.Original, w *witness, result string, intake *api.Intake) error {
+	r := format.Record{Event: format.EventEvidence, Evidence: w.evidence, Reason: result, Type: format.KindRecord.Type()}
 	if w.actor == nil {
 		if pinned := evidence.TrustedRoot(w.requirement); pinned != "" {
 			t.Put(pinned, w.trustedRoot)

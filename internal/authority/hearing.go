@@ -23,6 +23,7 @@ type hearing struct {
 
 	// What is found before anyone's decision is read.
 	evidence []format.Evidence
+	failures []error  // a signer's latest result, for each requirement of which that is a failure
 	met      []string // the names of the requirements that it meets
 	ruling   ruling
 
@@ -43,6 +44,11 @@ type hearing struct {
 func (h *hearing) gatherEvidence() {
 	a := h.action
 	for _, r := range h.binding.Body.Evidence {
+		wanted := format.Evidence{PredicateType: r.PredicateType, Signer: r.Signer, Subject: a.Body.Fields[r.Field]}
+		if err := rules.Uncontradicted(h, wanted); err != nil {
+			h.failures = append(h.failures, err)
+			continue
+		}
 		h.evidence = append(h.evidence, filter(h.Evidence(r, a.Body.Fields[r.Field]), h.witnessStands)...)
 		if _, err := gate.Evidence(&format.Binding{Evidence: []format.Requirement{r}}, a.By.Certificate, a.Body, h.evidence); err == nil {
 			h.met = append(h.met, r.Name)
@@ -91,6 +97,9 @@ func (h *hearing) admit() (*chain.Chain, error) {
 func (h *hearing) pass(c *chain.Chain) (lacking error) {
 	b, a := h.binding.Body, h.action
 	c.Evidence, lacking = gate.Evidence(b, a.By.Certificate, a.Body, h.evidence)
+	if len(h.failures) > 0 {
+		lacking = h.failures[0]
+	}
 	state := h.state
 	if state.RefusedBy != "" {
 		return h.refused(state)

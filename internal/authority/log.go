@@ -19,7 +19,10 @@ func (s Session) Log(ctx context.Context, from int64) (*api.LogPage, error) {
 	if from < 0 {
 		return nil, attest.BadInput.Errorf("the log's entries are numbered from 0")
 	}
-	return answerEvenIfFrozen(ctx, s, func(t *tx) (*api.LogPage, error) {
+	return answerEvenIfFrozen(ctx, s.forAssessors(), func(t *tx) (*api.LogPage, error) {
+		if err := t.mustReadAll(); err != nil {
+			return nil, err
+		}
 		page := &api.LogPage{Statements: new(attest.Set)}
 		var size int
 		for _, leaf := range t.Leaves(from, int(export.PartSize-from%export.PartSize)) {
@@ -55,7 +58,10 @@ func (t *tx) leavesFrom(from int64) iter.Seq2[int64, format.Leaf] {
 
 // Original implements [api.Authority].
 func (s Session) Original(ctx context.Context, digest attest.ID) ([]byte, error) {
-	return read(ctx, s, func(t *tx) ([]byte, error) {
+	return read(ctx, s.forAssessors(), func(t *tx) ([]byte, error) {
+		if err := t.mustReadAll(); err != nil {
+			return nil, err
+		}
 		if data := t.Object(digest); format.Sum(data) == digest {
 			return data, nil
 		}

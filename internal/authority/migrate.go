@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/evidence"
 	"github.com/countersign/countersign/internal/export"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/ledger"
@@ -57,6 +59,19 @@ func (t *tx) replayed() (rules.Map, error) {
 		}
 		// A broken rule is for an audit to report. The action is spent all the same.
 		_, _ = r.Append(leaf), r.Apply(step)
+		if step.Record != nil && t.failed(step.Record) {
+			step.Record.Reason = string(attest.StepFailed)
+			rules.NoteResult(state, step.Record)
+		}
 	}
 	return state, nil
+}
+
+// failed reports whether a record is of a failed step, which version 1 did not note.
+func (t *tx) failed(r *format.Record) bool {
+	if r.Event != format.EventEvidence || len(r.Evidence) == 0 {
+		return false
+	}
+	o, err := evidence.Read(t.Object(r.Evidence[0].Digest))
+	return err != nil || o.Succeeded() != nil
 }

@@ -36,7 +36,7 @@ func (a *Authority) Commits() (writes, commits int64) { return a.config.Ledger.C
 
 // Identify is [Session.Caller] for one who has pinned a root, which must be ours.
 func (s Session) Identify(ctx context.Context, pin attest.ID) (c *format.Certificate, _ error) {
-	err := s.evenIfFrozen(ctx, func(t *tx) error {
+	err := s.forAssessors().evenIfFrozen(ctx, func(t *tx) error {
 		c = t.caller
 		return wire.CheckPin(t.Statements, pin)
 	})

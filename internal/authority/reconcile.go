@@ -14,8 +14,9 @@ import (
 func (s Session) Branches(ctx context.Context) ([]api.Branch, error) {
 	return read(ctx, s, func(t *tx) (all []api.Branch, _ error) {
 		for _, name := range t.Names(rules.BranchTable) {
-			b := rules.BranchAt(t, name)
-			all = append(all, api.Branch{Repo: b.Repo, Base: b.Base, Since: b.Since, Landed: b.Landed})
+			if b := rules.BranchAt(t, name); t.readsBranch(b.Repo, b.Base) {
+				all = append(all, api.Branch{Repo: b.Repo, Base: b.Base, Since: b.Since, Landed: b.Landed})
+			}
 		}
 		return all, nil
 	}, format.RoleProbe)

@@ -35,12 +35,15 @@ func (s Session) Impact(ctx context.Context, r *api.Revocation) (*api.Impact, er
 		impact := &api.Impact{Cutoff: rules.Cutoff(t, t.Size(), r.Since, r.All)}
 		hit := func(e *attest.Envelope) bool { return slices.Contains(journal.Targets(e), r.Target) }
 		for _, role := range format.Roles {
-			if all := t.holders(role); len(all) > 0 && len(spared(all, hit)) == 0 {
+			if all := t.holders(role); role != format.RoleAssessor && len(all) > 0 && len(spared(all, hit)) == 0 {
 				impact.Vacant = append(impact.Vacant, role)
 			}
 		}
 		before := t.holders(format.RoleApprover)
 		for _, b := range t.InForce() {
+			if !t.readsBinding(b.Body) {
+				continue
+			}
 			if hit(b.Envelope) || attainable(b.Body, before, nobody) && !attainable(b.Body, spared(before, hit), nobody) {
 				impact.Unreachable = append(impact.Unreachable, b.Body.Name)
 			}
@@ -92,7 +95,7 @@ func (t *tx) voided(cutoff int64, hit func(*attest.Envelope) bool) ([]api.Effect
 		if c == nil {
 			continue
 		}
-		if id := c.Action.ID(); !seen[id] && slices.ContainsFunc(support.Statements, hit) {
+		if id := c.Action.ID(); !seen[id] && slices.ContainsFunc(support.Statements, hit) && t.readsAction(c.Action) {
 			seen[id] = true
 			effects = append(effects, api.Effect{Action: id, Tool: c.Action.Body.Tool, Time: c.Claim.Body.Time})
 		}

@@ -25,7 +25,7 @@ func (t *tx) describeSpent(s *api.Status, row *ledger.Action, state rules.Action
 		return nil, err
 	}
 	s.State, s.Dispatch, s.Seen, s.Evidence = cmp.Or(state.Outcome, api.Claimed), state.Dispatch, c.Seen(), c.Evidence
-	s.Manifest = state.Manifest
+	s.Manifest, s.Voided = state.Manifest, api.AsError(t.voids(c))
 	if state.Released && state.EffectKey == "" && state.Outcome != format.Confirmed && state.Outcome != format.Failed {
 		s.State = api.Released
 	}
@@ -35,6 +35,14 @@ func (t *tx) describeSpent(s *api.Status, row *ledger.Action, state rules.Action
 		s.Decisions = append(s.Decisions, heard)
 	}
 	return []*signed.Binding{c.Binding}, nil
+}
+
+// voids returns the revocation that reaches back to a claimed action, if there is one.
+func (t *tx) voids(c *chain.Chain) error {
+	if err := c.Authorization().Stand(t.Index, c.ClaimedAt().Index); err != nil || c.Receipt == nil {
+		return err
+	}
+	return c.Account().Stand(t.Index, c.SealedAt().Index)
 }
 
 // latest returns a claimed action's chain, as far as it goes.

@@ -10,6 +10,7 @@ import (
 	"github.com/countersign/countersign/internal/api"
 	"github.com/countersign/countersign/internal/chain"
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/gate"
 	"github.com/countersign/countersign/internal/journal"
 	"github.com/countersign/countersign/internal/rules"
 	"github.com/countersign/countersign/internal/signed"
@@ -40,7 +41,7 @@ func (t *tx) signHead() (*signed.Statement[format.Head], error) {
 // Journal implements [gateway.Authority]. Its head need only cover the journal,
 // so one serves until that grows or half of its life is over.
 func (s Session) Journal(ctx context.Context, n int64) (*attest.Set, error) {
-	return read(ctx, s, func(t *tx) (_ *attest.Set, err error) {
+	return read(ctx, s.forAssessors(), func(t *tx) (_ *attest.Set, err error) {
 		tip := t.Index.TipAt(journal.Now)
 		if h := t.head; h == nil || h.Body.Journal != tip || t.Now() < h.Body.Time || t.Now() > (h.Body.Time+h.Body.NotAfter)/2 {
 			head, err := t.signHead()
@@ -53,14 +54,30 @@ func (s Session) Journal(ctx context.Context, n int64) (*attest.Set, error) {
 		if n != tip.Length {
 			for _, line := range t.Journal(n) {
 				format.LinesOf(set).Add(line)
-				if entry, err := format.DecodeEntry(line); err == nil && t.ofUse(t.Find(entry.ID)) {
-					set.Add(t.Find(entry.ID))
+				if entry, err := format.DecodeEntry(line); err == nil {
+					t.hand(set, t.Find(entry.ID))
 				}
 			}
 		}
 		set.Add(t.head.Envelope, t.head.By.Envelope())
 		return set, nil
 	})
+}
+
+// hand adds a published statement to a set, if it is of use to the caller.
+func (t *tx) hand(set *attest.Set, e *attest.Envelope) {
+	if !t.ofUse(e) || !t.reads(e) {
+		return
+	}
+	set.Add(e)
+	// New terms may entitle the caller to bindings that earlier pages left out.
+	if c, ok := format.PredicateOf(e).(*format.Certificate); ok && c.Principal == t.caller.Principal {
+		for _, b := range t.InForce() {
+			if t.readsBinding(b.Body) || gate.ReadsBinding(c, b.Body) {
+				set.Add(b.Envelope)
+			}
+		}
+	}
 }
 
 // ofUse reports whether a published statement can still bear on a new action.
@@ -79,7 +96,7 @@ func (t *tx) ofUse(e *attest.Envelope) bool {
 
 // Vouch implements [api.Authority].
 func (s Session) Vouch(ctx context.Context, indexes []int64) (*attest.Set, error) {
-	return read(ctx, s, func(t *tx) (*attest.Set, error) { return t.vouch(new(attest.Set), indexes...) })
+	return read(ctx, s.forAssessors(), func(t *tx) (*attest.Set, error) { return t.vouch(new(attest.Set), indexes...) })
 }
 
 // vouch adds to set all that lets it be checked alone.
@@ -105,8 +122,8 @@ func (t *tx) vouch(set *attest.Set, indexes ...int64) (*attest.Set, error) {
 
 // Packet implements [gateway.Authority].
 func (s Session) Packet(ctx context.Context, id attest.ID) (*attest.Set, error) {
-	return read(ctx, s, func(t *tx) (*attest.Set, error) {
-		row, _, err := t.action(id)
+	return read(ctx, s.forAssessors(), func(t *tx) (*attest.Set, error) {
+		row, _, err := t.visible(id)
 		switch {
 		case err != nil:
 			return nil, err
@@ -127,12 +144,14 @@ func (s Session) Packet(ctx context.Context, id attest.ID) (*attest.Set, error) 
 // Roster implements [api.Authority].
 func (s Session) Roster(ctx context.Context) (*api.Roster, error) {
 	r := &api.Roster{Statements: new(attest.Set), Fallen: map[attest.ID]*attest.Error{}}
-	return r, s.evenIfFrozen(ctx, func(t *tx) error {
+	return r, s.forAssessors().evenIfFrozen(ctx, func(t *tx) error {
 		r.Tip, r.Epoch, r.Frozen, r.Time = t.Index.TipAt(journal.Now), t.Index.Epoch(journal.Now), t.Get(rules.FrozenKey), t.Now()
-		r.Size, r.Last, r.Shown = t.Size(), t.LastTime(), t.shown()
-		r.Used = api.Used{Tools: t.used(rules.UsedTools), Bindings: t.used(rules.UsedBindings)}
+		if r.Size, r.Last = t.Size(), t.LastTime(); t.readsAll() {
+			r.Shown, r.Used = t.shown(), api.Used{Tools: t.used(rules.UsedTools), Bindings: t.used(rules.UsedBindings)}
+		}
+		r.Partial = !t.readsAll()
 		for e := range t.Statements.All() {
-			if format.KindOf(e) == format.KindChange {
+			if format.KindOf(e) == format.KindChange || !t.reads(e) {
 				continue
 			}
 			r.Statements.Add(e)
@@ -156,11 +175,11 @@ func (s Session) Lookup(ctx context.Context, digits string) (*attest.Set, error)
 	if len(digits) < 4 || !format.IsHex(digits) {
 		return nil, attest.BadInput.Errorf("%.80q is not an id: give at least its first 4 hex digits", digits)
 	}
-	return answerEvenIfFrozen(ctx, s, func(t *tx) (*attest.Set, error) {
+	return answerEvenIfFrozen(ctx, s.forAssessors(), func(t *tx) (*attest.Set, error) {
 		const most = 16
 		set := new(attest.Set)
 		for _, id := range t.WithPrefix(digits, most) {
-			if e := t.find(id); e != nil {
+			if e := t.find(id); e != nil && t.reads(e) {
 				set.Add(e)
 			}
 		}

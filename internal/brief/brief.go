@@ -35,6 +35,7 @@ type Brief struct {
 	Proposed, Expires format.Time
 	State             string
 	Situation         string // the state, as a sentence
+	Voided            bool   // a revocation has since made its packet invalid
 	Open              bool   // it can still be decided on
 
 	Marks       []Note // what makes this no ordinary decision
@@ -204,6 +205,13 @@ func (b *Brief) describeRequest(r *client.Review) {
 	}
 	for _, a := range r.Status.Advice {
 		advice = append(advice, fmt.Sprintf("%s would %s (%s)", a.Owner, a.Verdict, a.Source))
+	}
+	if voided := r.Status.Voided; voided != nil {
+		b.Voided = true
+		b.mark("Voided", "Its packet is no longer valid: "+voided.Message+".")
+	}
+	for _, failure := range r.Status.Failures {
+		b.mark("Failed", "Required evidence failed: "+failure+".")
 	}
 	for _, o := range r.Status.Objections {
 		b.mark("Asked before", fmt.Sprintf("On %s, %s. An approval of yours says that you know.", o.Time, o))

@@ -13,6 +13,9 @@ import (
 
 // Label is the state in a word or two, telling apart the reasons to wait.
 func (b *Brief) Label() string {
+	if b.Voided {
+		return b.State + ", voided"
+	}
 	if b.Landed {
 		return "landed after release"
 	}

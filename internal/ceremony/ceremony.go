@@ -57,7 +57,9 @@ func New(pin attest.ID, state *api.Roster) (*Ceremony, error) {
 func Found(rootKeys []format.Key, threshold int, now time.Time) (*Ceremony, error) {
 	root := &format.Root{Keys: rootKeys, Threshold: int64(threshold), Version: 1, Origin: "countersign/" + format.Nonce(), MaxLife: map[format.Role]int64{}}
 	for _, role := range format.Roles {
-		root.MaxLife[role] = format.Seconds(MaxLife)
+		if role != format.RoleAssessor {
+			root.MaxLife[role] = format.Seconds(MaxLife)
+		}
 	}
 	c := &Ceremony{Roster: journal.NewRoster(), State: &api.Roster{Time: format.At(now)}}
 	return c, c.draftRoot(root)
@@ -136,7 +138,7 @@ func (c *Ceremony) standing(key attest.ID) []*signed.Certificate {
 // end of one has time to be used. A life of zero is the role's default.
 func (c *Ceremony) Cover(cert format.Certificate, from, until time.Time, life time.Duration) error {
 	life = cmp.Or(life, DefaultLife(cert.Role))
-	if limit := c.Root.MaxLife[cert.Role]; format.Seconds(life) > limit || life < time.Second {
+	if limit := c.Root.LifeOf(cert.Role); format.Seconds(life) > limit || life < time.Second {
 		return attest.BadInput.Errorf("a certificate for the role %s lasts from a second to %d days", cert.Role, limit/format.Seconds(day))
 	}
 	const most = 400

@@ -52,6 +52,9 @@ func (a *app) exportPacket(action, output string) error {
 	if err != nil {
 		return err
 	}
+	if status, err := s.Authority.Status(a.ctx, id); err == nil && status.Voided != nil {
+		a.say("This packet is void, and will not verify: %v.", status.Voided)
+	}
 	return a.deliver(output, "packet", packet)
 }
 

@@ -27,14 +27,14 @@ func schemeFlag(c *cobra.Command, to *string) {
 
 var roleNames = map[string]format.Role{
 	"actor": format.RoleActor, "approver": format.RoleApprover, "issuer": format.RoleIssuer, "attestor": format.RoleAttestor,
-	"gateway": format.RoleGateway, "probe": format.RoleProbe, "revocation": format.RoleRevocation,
+	"gateway": format.RoleGateway, "probe": format.RoleProbe, "revocation": format.RoleRevocation, "assessor": format.RoleAssessor,
 }
 
 func parseRole(text string) (format.Role, error) {
 	if role := cmp.Or(roleNames[text], format.Role(text)); slices.Contains(format.Roles, role) {
 		return role, nil
 	}
-	return "", attest.BadInput.Errorf("want actor, approver, issuer, attestor, gateway, probe or revocation")
+	return "", attest.BadInput.Errorf("want actor, approver, assessor, issuer, attestor, gateway, probe or revocation")
 }
 
 // certifyOptions are what a certificate says. What is not given is as the

@@ -156,5 +156,8 @@ func (a *app) policyDiff(path string, next []*format.Binding, afresh []string) (
 	if err != nil {
 		return nil, err
 	}
+	if c.State.Partial {
+		return nil, attest.Forbidden.Errorf("this home's key reads only some bindings, so it cannot tell what a policy would change: use the root's home, or a key of an assessor or of an approver of every scope")
+	}
 	return planPolicy(c, next, afresh), nil
 }

@@ -158,10 +158,12 @@ type progress struct {
 	Reason    attest.Reason `json:"reason,omitempty"`
 	Message   string        `json:"message,omitempty"`
 	Approvers []string      `json:"approvers"` // who may yet sign
+	// Voided is the revocation that has since made its packet invalid.
+	Voided *attest.Error `json:"voided,omitempty"`
 }
 
 func progressOf(s *api.Status) progress {
-	p := progress{Action: s.Action, State: s.State, Approvers: s.Approvers}
+	p := progress{Action: s.Action, State: s.State, Approvers: s.Approvers, Voided: s.Voided}
 	if s.Obstacle != nil {
 		p.Reason, p.Message = s.Obstacle.Reason, s.Obstacle.Message
 	}

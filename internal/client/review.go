@@ -76,6 +76,15 @@ func (r *Review) Tool() format.Tool {
 	return r.Bindings[0].Body.Tools[r.Action.Body.Tool]
 }
 
+// ReadableBy reports whether someone is entitled to see the action.
+func (r *Review) ReadableBy(c *format.Certificate) bool {
+	var bindings []*format.Binding
+	for _, b := range r.Bindings {
+		bindings = append(bindings, b.Body)
+	}
+	return gate.ReadsAction(c, r.Action.By.Principal, r.Action.Body.Tool, bindings)
+}
+
 // Binding returns the binding to decide under: the one with this name, or with
 // none the first that is not break-glass, which must be asked for.
 func (r *Review) Binding(name string) (*signed.Binding, error) {

@@ -57,10 +57,14 @@ const (
 	RoleGateway    Role = "gateway_runtime"
 	RoleProbe      Role = "outcome_probe"
 	RoleRevocation Role = "revocation_authority"
+	RoleAssessor   Role = "assessor" // it signs no statement, and only reads
 )
 
-// Roles lists every role.
-var Roles = []Role{RoleActor, RoleApprover, RoleIssuer, RoleAttestor, RoleGateway, RoleProbe, RoleRevocation}
+// RoleRoot stands for a role where a caller holds a key that the newest root lists.
+const RoleRoot Role = "root"
+
+// Roles lists every role that can be certified.
+var Roles = []Role{RoleActor, RoleApprover, RoleIssuer, RoleAttestor, RoleGateway, RoleProbe, RoleRevocation, RoleAssessor}
 
 // SignerRole is the role that signs each kind. A change is absent because who
 // may sign one depends on what it changes.

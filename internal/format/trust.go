@@ -70,3 +70,12 @@ func (c *Certificate) validate() error {
 		interval(c.NotBefore, c.NotAfter),
 	)
 }
+
+// LifeOf returns the most seconds that a role's certificate may last. An
+// assessor's is an actor's, so that any root can certify one.
+func (r *Root) LifeOf(role Role) int64 {
+	if role == RoleAssessor {
+		role = RoleActor
+	}
+	return r.MaxLife[role]
+}

@@ -48,6 +48,13 @@ func Within(b *format.Binding, m format.Match, fields map[string]string) error {
 	return nil
 }
 
+// Allows reports whether b's rules on these fields hold, whatever it says of others.
+func Allows(b *format.Binding, fields map[string]string) bool {
+	m := maps.Clone(b.Match)
+	maps.DeleteFunc(m, func(name string, _ format.Rule) bool { return fields[name] == "" })
+	return Within(b, m, fields) == nil
+}
+
 // TakesGrant reports whether a call takes a grant and leaves a packet. Any
 // other is only checked and counted. So is a tool that the agent's own host
 // runs, whatever its class, since no gateway could give an account of it.

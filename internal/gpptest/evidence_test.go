@@ -4,9 +4,12 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/api"
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/testenv"
 )
 
 const reviewType = "https://example.com/review/v1"
@@ -102,4 +105,37 @@ func TestAnnexCFromIdeateToShip(t *testing.T) {
 	if n := m.prompts(); n != 0 {
 		t.Errorf("%d actions are left over", n)
 	}
+}
+
+func TestASignersLatestResultCounts(t *testing.T) {
+	m := newTeam(t, `
+tools: [{id: note, class: write-internal, fields: {artifact: {}}}]
+evidence: [{id: tests, predicate_type: "https://in-toto.io/attestation/test-result/v0.1", signer: ci}]
+gatedPermission: {id: b, version: 1, capabilities: [note], preconditions: {evidence: [tests]}}`)
+	m.do("key new ci --role actor")
+	file := m.Write("artifact", "built")
+	report := func(result string) {
+		m.Advance(time.Second)
+		m.do("attest --type test-result --as ci", file, "--predicate", m.Write("predicate", `{"result":"`+result+`"}`), "-o", m.Path(result))
+	}
+	report("PASSED")
+	a := m.agent("agent")
+	id := a.asked("artifact=" + string(format.Sum([]byte("built"))))
+	m.do("approve --yes --as alice", id)
+	report("FAILED")
+	a.retry(id).waits(attest.EvidenceMissing)
+	mentions(t, m.Run("approve", id, "--yes", "--as", "bob").Stderr, "Required evidence failed")
+
+	// Only ci can make the pass its latest word again.
+	m.Advance(time.Second)
+	passed := testenv.Must(attest.Parse([]byte(m.Read("PASSED"))))
+	for e := range passed.All() {
+		if format.KindOf(e) == "" {
+			testenv.Must(a.Authority.Attest(t.Context(), &api.Attestation{Original: testenv.Must(e.MarshalJSON())}))
+		}
+	}
+	a.retry(id).waits(attest.EvidenceMissing)
+	report("PASSED")
+	a.retry(id).admitted()
+	m.audits()
 }

@@ -6,7 +6,6 @@ package reconcile
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 
 	"github.com/countersign/countersign/attest"
@@ -104,9 +103,7 @@ func (p *probe) bindingOf(b api.Branch) *signed.Binding {
 // nothing that the policy does not govern, whoever asks.
 func (p *probe) binding(fields map[string]string) *signed.Binding {
 	for _, b := range p.bindings {
-		match := maps.Clone(b.Body.Match)
-		maps.DeleteFunc(match, func(name string, _ format.Rule) bool { return fields[name] == "" })
-		if gate.Within(b.Body, match, fields) == nil {
+		if gate.Allows(b.Body, fields) {
 			return b
 		}
 	}

@@ -13,18 +13,28 @@ func record(l Log, e *Entry) error {
 		return count(l, e)
 	case r.Event == format.EventAdvice && e.Decision != nil:
 		return checkAdvice(l, e)
-	case r.Event == format.EventEvidence && r.Statement != "" && len(r.Evidence) > 0:
-		witness, err := l.certificate(r.Evidence[0].Certificate)
-		if err != nil {
-			return err
-		}
-		return l.Stands(witness.Envelope(), witness, e.Point)
+	case r.Event == format.EventEvidence:
+		return attested(l, e)
 	case r.Event == format.EventResult:
 		if a := ActionOf(l, r.Action); a.Spent {
 			a.Reported = true
 			a.save(l)
 		}
 	}
+	return nil
+}
+
+func attested(l Log, e *Entry) error {
+	if r := e.Record; r.Statement != "" && len(r.Evidence) > 0 {
+		witness, err := l.certificate(r.Evidence[0].Certificate)
+		if err != nil {
+			return err
+		}
+		if err := l.Stands(witness.Envelope(), witness, e.Point); err != nil {
+			return err
+		}
+	}
+	NoteResult(l, e.Record)
 	return nil
 }
 

@@ -90,6 +90,9 @@ func (a Action) unopposed(l Log, c *chain.Chain, now format.Time) error {
 	if err := a.Objection(c.Binding.Body, c.Decisions, now); err != nil {
 		return err
 	}
+	if err := Uncontradicted(l, c.Evidence...); err != nil {
+		return err
+	}
 	objections := ObjectionsTo(l, c.Tool, c.Action, now)
 	for _, d := range c.Decisions {
 		if err := a.LastWord(l, d); err != nil {

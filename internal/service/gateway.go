@@ -107,12 +107,16 @@ func (g *gatewayService) run(ctx context.Context, caller *format.Certificate, in
 	return report, nil
 }
 
-func (g *gatewayService) recover(ctx context.Context, _ *format.Certificate, in *remote.Recovery) (*remote.Recovered, error) {
+func (g *gatewayService) recover(ctx context.Context, caller *format.Certificate, in *remote.Recovery) (*remote.Recovered, error) {
 	h, err := g.held()
 	if err != nil {
 		return nil, err
 	}
 	reports, err := h.worker.Recover(ctx, in.Action)
 	g.recovered(reports)
+	reports = slices.DeleteFunc(reports, func(r *gateway.Report) bool {
+		review, err := h.Review(ctx, r.Action)
+		return err != nil || !review.ReadableBy(caller)
+	})
 	return &remote.Recovered{Reports: reports, Error: api.AsError(err)}, nil
 }

@@ -3,12 +3,14 @@ package service
 import (
 	"context"
 	"log/slog"
+	"slices"
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/gateway"
 	"github.com/countersign/countersign/internal/api"
 	"github.com/countersign/countersign/internal/chain"
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/gate"
 	"github.com/countersign/countersign/internal/home"
 	"github.com/countersign/countersign/internal/signed"
 	"github.com/countersign/countersign/internal/wire"
@@ -59,10 +61,21 @@ func (p probeService) observe(ctx context.Context, caller *format.Certificate, r
 }
 
 // reconcile answers any caller, who learns no more than the log then shows.
-func (p probeService) reconcile(ctx context.Context, _ *format.Certificate, r *api.ReconcileRequest) ([]*api.Reconciled, error) {
+func (p probeService) reconcile(ctx context.Context, caller *format.Certificate, r *api.ReconcileRequest) ([]*api.Reconciled, error) {
 	h, err := p.held()
 	if err != nil {
 		return nil, err
+	}
+	view, err := h.Directory.Sync(ctx)
+	if err != nil {
+		return nil, err
+	}
+	hasPart := slices.ContainsFunc(view.InForce(), func(b *signed.Binding) bool {
+		_, bound := b.Body.Tools[r.Tool]
+		return bound && gate.ReadsBinding(caller, b.Body)
+	})
+	if caller.Role == format.RoleAssessor || !hasPart {
+		return nil, forbidden("%s has no part in the tool %.80q, and cannot have it reconciled", caller.Principal, r.Tool)
 	}
 	return p.Home.ReconcileAs(ctx, h.key, r)
 }

@@ -135,6 +135,9 @@ func tone(word string) string {
 // mood returns the class that colours an action. A write that landed after its
 // release is confirmed, and is bad news all the same.
 func mood(b *brief.Brief) string {
+	if b.Voided {
+		return "bad"
+	}
 	if b.Landed {
 		return "bad"
 	}

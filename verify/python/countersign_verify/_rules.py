@@ -34,7 +34,7 @@ def _check_kind(predicate: model.Predicate) -> dict[str, Id]:
             return {"key": predicate.keys[0].id}
         case model.Certificate():
             _keys([predicate.key])
-            _one_of("role", predicate.role, *model.ROLES.values())
+            _one_of("role", predicate.role, *model.ROLES.values(), "assessor")
             _must(predicate.principal, "its principal is empty")
             return {"key": predicate.key.id}
         case model.Binding():

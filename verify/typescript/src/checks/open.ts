@@ -72,7 +72,7 @@ export class Opener {
     const root = await this.#rootThatSigned(envelope, "certificate");
     const certificate = await wellFormed(envelope, "certificate");
     demand(
-      duration(certificate) <= (root.maxLife.get(certificate.role) ?? 0),
+      duration(certificate) <= (root.maxLife.get(certificate.role === "assessor" ? "actor" : certificate.role) ?? 0),
       "certificate_too_long",
       `the certificate of ${certificate.principal} lasts longer than the root allows`,
     );

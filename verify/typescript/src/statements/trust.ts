@@ -33,6 +33,7 @@ const role = t.oneOf([
   "outcome_probe",
   "gateway_runtime",
   "revocation_authority",
+  "assessor",
 ]);
 export type Role = t.Value<typeof role>;
 
