@@ -242,3 +242,17 @@ func TestAReleaseAndALateLandingAreTold(t *testing.T) {
 	s.Must("recover")
 	c.want("has landed, although alice and bob had released it")
 }
+
+func TestANoticeTellsOfBreakGlass(t *testing.T) {
+	c := newChannel(t, "")
+	ordinary, _, _ := strings.Cut(fmt.Sprintf(policy, c.server.URL), "gatedPermission:")
+	c.Publish(ordinary + `gatedPermissions:
+  - {id: pay, version: 1, scope: default, capabilities: [pay], gate: {mode: accountable-human, threshold: 1}}
+  - {id: emergency, version: 1, scope: default, breakGlass: true, capabilities: [pay], gate: {mode: accountable-human, threshold: 1}}
+`)
+	id := c.propose("1")
+	c.want(`waits for a decision from alice.\n`)
+	c.Must("approve", id, "--as", "alice", "--binding", "emergency", "--yes")
+	c.Run("run", id)
+	c.want("Break-glass. It was ")
+}
