@@ -27,7 +27,7 @@ gatedPermissions:
 			t.Errorf("%q should warn: %v. It exits with %d:\n%s", args, want, r.Exit, out)
 		}
 	}
-	if out := h.Must("show", id); strings.Contains(out, "Warning") || !strings.Contains(out, "+👩‍💻 done ❤️␍\n") {
+	if out := h.Must("show", id); strings.Contains(out, "Warning") || !strings.Contains(out, "+👩‍💻 done ❤️↵\n") {
 		t.Errorf("emoji and CRLF are shown as:\n%s", out)
 	}
 	warns(false, "pending")

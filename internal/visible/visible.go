@@ -49,7 +49,7 @@ func Portable(s string) string {
 const (
 	TabSign    = "⇥" // before each tab
 	SpaceSign  = "␣" // for a space at the end of a line
-	ReturnSign = "␍" // for a carriage return at the end of a line
+	ReturnSign = "↵" // for a carriage return at the end of a line
 )
 
 // Show is the second half of [Exact], for a line that [Portable] made.
@@ -77,7 +77,7 @@ var Spelled = regexp.MustCompile(`<(U\+|0x)([0-9A-F]+)(?:\*(\d+))?>`)
 func Hides(spelled string) bool {
 	for _, m := range Spelled.FindAllStringSubmatch(spelled, -1) {
 		switch m[2] {
-		case "003C", "21E5", "2423", "240D":
+		case "003C", "21E5", "2423", "21B5":
 		default:
 			return true
 		}

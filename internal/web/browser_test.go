@@ -120,7 +120,7 @@ func TestEnrolAndApproveInChromium(t *testing.T) {
 	b.Open(inbox + "actions/" + sly.Short())
 	b.Wait(".reading > :first-child", "logo.png is binary (3000 bytes)")
 	b.Wait(".reading", "+"+markup)
-	b.Wait(".reading", "+# 👩‍💻 1️⃣ ❤️␍")
+	b.Wait(".reading", "+# 👩‍💻 1️⃣ ❤️↵")
 	b.Wait("#history", "+SECRET=hunter2")
 	b.Wait("#history .commit", "author ")
 	b.look("history")
@@ -204,6 +204,35 @@ func TestAReleaseInChromium(t *testing.T) {
 	b.Open(inbox)
 	b.Wait(".group h2", "Landed after release")
 	b.look("landed-list")
+}
+
+func TestBreakGlassInChromium(t *testing.T) {
+	b := tab{browsertest.Start(t), t}
+	b.AddAuthenticator()
+	repo := clitest.NewRepo(t)
+	repo.Branch("fix", "fix.bat", "echo one\r\n\techo two \r\n")
+	h := clitest.Init(t, "--approver", "alice", "--approver", "bob", "--repo", repo.Dir)
+	h.Publish(policyFor(repo) + "  - {id: emergency, version: 1, breakGlass: true, capabilities: [git.merge], subject: {base: main}, gate: {mode: accountable-human, threshold: 2}}\n")
+	servicetest.Serve(t, h, "authority")
+	link := h.Must("inbox", "invite", "dana")
+	inbox, _, _ := strings.Cut(link, "invitation")
+	b.Open(link)
+	b.Press("#enrol", browsertest.Enter)
+	h.Must("inbox", "certify", "dana", b.Wait("#code", "-"))
+	b.Wait("h1", "You are an approver")
+	b.Press("#sign-in", browsertest.Enter)
+	b.Wait("h2", "Nothing waits for you")
+
+	id := propose(h, repo.Merge("fix")...)
+	b.Open(inbox + "actions/" + id.Hex())
+	if marks := strings.TrimSpace(b.Wait("#marks", "")); marks != "" {
+		t.Errorf("before any decision it warns: %s", marks)
+	}
+	h.Must("approve", string(id), "--as", "alice", "--binding", "emergency", "--yes")
+	b.Wait("#marks", "approved by alice under emergency")
+	b.look("break-glass")
+	b.Open(inbox)
+	b.Wait("#list .tag.warn", "Break-glass")
 }
 
 func wantNoMarkup(b tab) {
