@@ -292,7 +292,7 @@ func TestTrafficFitsTheOpenAPIFile(t *testing.T) {
 	agent.Must("reconcile", "git.merge")
 	agent.Must("journal", "export", agent.Path("packet.jsonl"))
 	agent.Must("attest", agent.Write("app", "built"), "--type", "slsa", "--predicate", agent.Write("p.json", "{}"), "-o", agent.Path("app.jsonl"))
-	agent.Must("export", "--dir", agent.Path("export"))
+	alice.Must("export", "--dir", alice.Path("export"))
 	alice.Must("revoke", "alice", "--all", "--dry-run")
 	alice.Must("join", proxy.URL, "--root", admin.Root)
 
