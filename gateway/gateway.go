@@ -191,6 +191,9 @@ func (g *Gateway) Check(ctx context.Context, granted *Granted) (*Ticket, error) 
 	if err := gate.CheckPrivate(c.Tool, c.Decisions, granted.Arguments, granted.Examples); err != nil {
 		return nil, err
 	}
+	if err := c.CheckConfined(); err != nil {
+		return nil, err
+	}
 	effectKey, err := gate.EffectKey(c.Tool, action)
 	if err != nil {
 		return nil, err

@@ -42,6 +42,9 @@ func Check(j *revocation.Journal, set *attest.Set, gateway string, now time.Time
 	); err != nil {
 		return nil, err
 	}
+	if err := c.CheckConfined(); err != nil {
+		return nil, err
+	}
 	return &Grant{c}, nil
 }
 

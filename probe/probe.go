@@ -50,7 +50,16 @@ func Open(j *revocation.Journal, set *attest.Set, probe *keys.Certificate, now t
 // Query returns what the probe may read.
 func (r *Request) Query() *Query {
 	c := r.chain
+	compared := map[string][]string{}
+	for name, e := range c.Tool.Expect {
+		want := e.Literal
+		if e.Field != "" {
+			want = c.Action.Body.Fields[e.Field]
+		}
+		compared[name] = append([]string{want}, c.Tool.Failure[name]...)
+	}
 	return &Query{
+		Action: c.Action.ID(), Compared: compared,
 		Tool: c.Action.Body.Tool, Kind: c.Tool.Target.Kind, Spec: slices.Clone(c.Tool.Target.Spec),
 		Fields: maps.Clone(c.Action.Body.Fields), EffectKey: c.Claim.Body.EffectKey.Hex(),
 	}

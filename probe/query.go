@@ -1,5 +1,7 @@
 package probe
 
+import "github.com/countersign/countersign/attest"
+
 // A Query says what a probe may read, as a verified request has it.
 type Query struct {
 	Tool      string
@@ -7,6 +9,12 @@ type Query struct {
 	Spec      []byte            // the tool's declaration in the binding, as JSON; may be empty
 	Fields    map[string]string // the action's
 	EffectKey string            // the claim's, as hex; empty if the tool has none
+
+	Action attest.ID
+	// Compared has, for each observed field, the values that the binding compares it with.
+	Compared map[string][]string
+	// Arguments are in no request. Countersign's own probe fetches them, only to salt a digest.
+	Arguments []byte
 }
 
 // A Reading is what a target showed.

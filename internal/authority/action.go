@@ -168,7 +168,9 @@ func (t *tx) mayRead(a *signed.Action, bindings []*signed.Binding) bool {
 	return t.local || c.Role == format.RoleActor && c.Principal == a.By.Principal ||
 		slices.ContainsFunc(bindings, func(b *signed.Binding) bool {
 			return gate.Eligible(b.Body, c, a.By.Certificate) == nil || c.Role == format.RoleApprover && rules.Advises(b.Body, c) != "" ||
-				c.Role == format.RoleGateway && c.Principal == b.Body.Tools[a.Body.Tool].Gateway
+				c.Role == format.RoleGateway && c.Principal == b.Body.Tools[a.Body.Tool].Gateway ||
+				// A probe needs the salt of the digests that it confirms.
+				c.Role == format.RoleProbe && c.Principal == b.Body.Tools[a.Body.Tool].Probe && gate.DigestFields(b.Body.Tools[a.Body.Tool]) != nil
 		})
 }
 

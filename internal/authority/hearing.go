@@ -162,7 +162,7 @@ func (h *hearing) hear() {
 	}
 	ended := false // of the standing decisions that have, only the latest is worth showing
 	for _, d := range h.standing(a.Body.Work, name) {
-		if s := d.Body.Standing; s.Actor != a.By.Principal || s.Tool != "" && s.Tool != a.Body.Tool || match.Check(s.Match, a.Body.Fields) != nil {
+		if s := d.Body.Standing; s.Actor != a.By.Principal || s.Tool != "" && s.Tool != a.Body.Tool || match.Check(s.Match, a.Body.Fields) != nil || match.Confined(s.Match, a.Body.Fields) != nil {
 			continue
 		}
 		if heard := h.weigh(d); heard.Lapsed == nil || !ended {

@@ -56,6 +56,7 @@ func (a *app) agent(o *agentOptions) (*agent.Agent, error) {
 
 // A launch is an MCP server that the command line gives, after --.
 type launch struct {
+	unconfined         bool
 	argv, env, secrets []string
 }
 
@@ -63,6 +64,7 @@ func launchFlags(c *cobra.Command) *launch {
 	l := new(launch)
 	c.Flags().StringArrayVar(&l.env, "env", nil, "pass this `variable` on to the server, which gets only PATH and TMPDIR otherwise")
 	c.Flags().StringArrayVar(&l.secrets, "secret", nil, "pass this `variable` on too, and keep its value out of all that the server says")
+	c.Flags().BoolVar(&l.unconfined, "unconfined", false, "accept that the server can read the home, keys included")
 	return l
 }
 
@@ -75,7 +77,8 @@ func (l *launch) split(c *cobra.Command, args []string) []string {
 }
 
 func (l *launch) server(name string) (s upstream.Server, err error) {
-	s = upstream.Server{Name: name, Command: slices.Clone(l.argv), Env: map[string]string{}, Secrets: map[string]target.Secret{}}
+	s = upstream.Server{Name: name, Command: slices.Clone(l.argv)}
+	s.Env, s.Secrets, s.Unconfined = map[string]string{}, map[string]target.Secret{}, l.unconfined
 	for _, name := range l.env {
 		var set bool
 		if s.Env[name], set = os.LookupEnv(name); !set {
@@ -108,7 +111,11 @@ func (a *app) catalog(connector string, l *launch) (*upstream.Catalog, error) {
 	if err != nil {
 		return nil, err
 	}
-	d, err := upstream.New([]upstream.Server{server}, declared.Folders{})
+	var folders declared.Folders
+	if h, err := a.homeAsItIs(); err == nil { // without a home, there are no keys to hide
+		folders.Home = target.InHome(server.Dir, h.Dir)
+	}
+	d, err := upstream.New([]upstream.Server{server}, folders)
 	if err != nil {
 		return nil, err
 	}

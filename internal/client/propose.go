@@ -123,5 +123,8 @@ func MayPlan(b *format.Binding, actor *format.Certificate, tool string, argument
 		_, ok := fields[name]
 		return !ok
 	})
-	return gate.Within(b, known, fields)
+	if err := gate.Within(b, known, fields); err != nil {
+		return err
+	}
+	return gate.Confined(b, known, fields)
 }

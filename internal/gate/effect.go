@@ -164,6 +164,9 @@ func fill(t format.Tool, template string, values map[string]string) (filled stri
 	}
 	names := slices.Sorted(maps.Keys(values))
 	filled = placeholder.ReplaceAllStringFunc(template, func(found string) string {
+		if strings.HasPrefix(found, "${secret:") && found != "${secret:number}" {
+			return found // it may be all that tells two addresses apart
+		}
 		from := argument(t, found)
 		i := slices.IndexFunc(names, func(name string) bool { return t.Fields[name].From == from })
 		if from == "" || i < 0 {

@@ -16,8 +16,12 @@ import (
 // says when two calls are the same call, with those arguments or without.
 
 // Incidental reports whether an argument or a field may differ between two
-// proposals of the same thing, as all that a merge takes from its base does.
+// proposals of the same thing, as all that a merge takes from its base does,
+// and a salt with its digests.
 func Incidental(t format.Tool, name string) bool {
+	if digests := DigestFields(t); len(digests) > 0 {
+		return name == SaltArgument || slices.Contains(digests, name)
+	}
 	return t.Merges() && slices.Contains([]string{"base_commit", "tree", "merge_commit", "diff"}, name)
 }
 

@@ -55,6 +55,14 @@ func Allows(b *format.Binding, fields map[string]string) bool {
 	return Within(b, m, fields) == nil
 }
 
+// Confined is what a new action must pass besides [Within]: see [match.Confined].
+func Confined(b *format.Binding, m format.Match, fields map[string]string) error {
+	if err := match.Confined(m, fields); err != nil {
+		return attest.OutsideMatch.Errorf("outside the policy: under binding %s, %v", b.Name, err)
+	}
+	return nil
+}
+
 // TakesGrant reports whether a call takes a grant and leaves a packet. Any
 // other is only checked and counted. So is a tool that the agent's own host
 // runs, whatever its class, since no gateway could give an account of it.
@@ -118,5 +126,5 @@ func CheckArguments(t format.Tool, a *format.Action, arguments format.Opening) e
 	if err != nil || !bytes.Equal(canonical, arguments.Data) || !maps.Equal(fields, a.Fields) {
 		return attest.ArgumentsMismatch.Errorf("the action's fields are not the ones that its arguments give")
 	}
-	return nil
+	return checkSalt(t, canonical)
 }

@@ -96,7 +96,7 @@ func (g *LocalGateway) Plan(ctx context.Context, r *api.PlanRequest) ([]byte, er
 	if err != nil {
 		return nil, err
 	}
-	return g.Targets.Plan(ctx, &target.Proposal{Tool: r.Tool, Definition: b.Tools[r.Tool], Arguments: r.Arguments, Nonce: r.Nonce})
+	return g.Targets.Plan(ctx, &target.Proposal{Tool: r.Tool, Definition: b.Tools[r.Tool], Match: b.Match, Arguments: r.Arguments, Nonce: r.Nonce})
 }
 
 // Recover implements [api.Gateway].

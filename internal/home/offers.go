@@ -65,7 +65,8 @@ func (g *LocalGateway) Offers(ctx context.Context, r *api.OffersRequest) ([]api.
 
 // mayRead keeps the name of a resource from an actor who could not read it.
 func mayRead(bindings []*signed.Binding, work *api.Work, uri string) bool {
-	within := func(m format.Match) bool { return match.Check(m, map[string]string{upstream.URIField: uri}) == nil }
+	fields := map[string]string{upstream.URIField: uri}
+	within := func(m format.Match) bool { return match.Check(m, fields) == nil && match.Confined(m, fields) == nil }
 	return slices.ContainsFunc(bindings, func(b *signed.Binding) bool { return within(b.Body.Match) }) &&
 		!slices.ContainsFunc(work.Narrowings, func(n format.Narrowing) bool { return !within(n.Match) })
 }

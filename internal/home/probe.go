@@ -11,9 +11,11 @@ import (
 	"github.com/countersign/countersign/gateway"
 	"github.com/countersign/countersign/internal/api"
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/gate"
 	"github.com/countersign/countersign/internal/signed"
 	"github.com/countersign/countersign/internal/textfile"
 	"github.com/countersign/countersign/internal/wire"
+	"github.com/countersign/countersign/probe"
 )
 
 // probes hands a gateway's request to the probe that it names.
@@ -58,8 +60,29 @@ func (h *Home) Prober(ctx context.Context, key attest.Signer, separation string)
 		return nil, err
 	}
 	return gateway.NewProber(gateway.ProbeConfig{
-		Root: h.Config.Root, Key: key, Authority: a, Reader: reader, Keep: h.keepReply, Separation: separation, Now: h.Now,
+		Root: h.Config.Root, Key: key, Authority: a, Reader: saltReader{reader, a}, Keep: h.keepReply, Separation: separation, Now: h.Now,
 	})
+}
+
+// A saltReader fetches an action's arguments where the probe needs their salt,
+// which no statement may hold.
+type saltReader struct {
+	gateway.Reader
+	authority api.Authority
+}
+
+func (r saltReader) Read(ctx context.Context, q *probe.Query) (*probe.Reading, error) {
+	if gate.DigestFields(format.Tool{Target: format.Target{Kind: q.Kind, Spec: q.Spec}}) == nil {
+		return r.Reader.Read(ctx, q)
+	}
+	status, err := r.authority.Status(ctx, q.Action)
+	if err != nil {
+		return nil, err
+	}
+	if status.Arguments != nil {
+		q.Arguments = status.Arguments.Data
+	}
+	return r.Reader.Read(ctx, q)
 }
 
 func (h *Home) keepReply(observation attest.ID, reply, salt []byte) error {

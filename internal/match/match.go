@@ -25,9 +25,28 @@ func Check(m format.Match, fields map[string]string) error {
 	}
 	name := slices.Min(failed)
 	if value, ok := fields[name]; ok {
-		return fmt.Errorf("%s is %.200q, and must be %s", name, value, DescribeRule(m[name]))
+		return fmt.Errorf("%s is %.200q, %s", name, value, fault(m[name], value))
 	}
 	return fmt.Errorf("there is no field %s, which must be %s", name, DescribeRule(m[name]))
+}
+
+// fault says why a value fails a rule, where the rule's own words would mislead.
+func fault(r format.Rule, value string) string {
+	_, isDecimal := parseDecimal(value)
+	must := "and must be " + DescribeRule(r)
+	wider := r
+	wider.Pattern = strings.ReplaceAll(r.Pattern, "*", "**")
+	switch {
+	case !isDecimal && r.Min+r.Max != "":
+		return "which is not a plain decimal: write it like 1000.50, with no comma, space, unit, exponent, plus sign or leading zero"
+	case Holds(r, strings.TrimSpace(value)):
+		return must + ": it has a space at one end"
+	case Holds(wider, value):
+		return must + ": only ** crosses a /"
+	case isDecimal && slices.ContainsFunc(r.Equals, func(s string) bool { return s != value && Shortest(s) == Shortest(value) }):
+		return must + ": they are compared as text"
+	}
+	return must
 }
 
 // Holds reports whether one value meets one rule.

@@ -47,7 +47,7 @@ func TestCheck(t *testing.T) {
 		{"base", "a*", ""},
 		{"amount", "100.000000000000000001", `amount is "100.000000000000000001", and must be at least 0.01 and at most 100`},
 		{"amount", "0", `amount is "0", and must be at least 0.01 and at most 100`},
-		{"amount", "1e1", `amount is "1e1", and must be at least 0.01 and at most 100`},
+		{"amount", "1e1", `amount is "1e1", which is not a plain decimal: write it like 1000.50, with no comma, space, unit, exponent, plus sign or leading zero`},
 		{"base", "ab", `base is "ab", and must be "main" or "a*"`},
 		{"head", "\x1b[2J", `head is "\x1b[2J", and must be like "fix/*"`},
 	} {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/gate"
 	gates "github.com/countersign/countersign/internal/gate"
 	"github.com/countersign/countersign/internal/match"
 	"github.com/countersign/countersign/internal/target/git"
@@ -171,6 +172,11 @@ func (c *compiler) compileSubject(u *unit, subject map[string]*rule) {
 		at := u.at("subject", name)
 		u.Match[name] = format.Rule{Equals: union(r.Equals), Max: r.Max, Min: r.Min, Pattern: r.Pattern}
 		c.needField(u, at, name)
+		for id, t := range u.Tools {
+			if slices.Contains(gate.DigestFields(t), name) {
+				c.fail(at, codeSubject, "%s of %s is salted anew for each action, so no subject can match it", name, id).fix("Make the argument itself a field, and match that.")
+			}
+		}
 		if order, ok := match.CompareDecimals(cmp.Or(r.Min, r.Max, "0"), cmp.Or(r.Max, r.Min, "0")); !ok {
 			c.fail(at, codeSubject, "a limit of %s is not a decimal", name).fix("Write it like 100 or -0.25, with no exponent, comma or leading zero.")
 		} else if order > 0 {

@@ -74,6 +74,9 @@ func Spendable(s Log, c *chain.Chain, now format.Time) error {
 	if err := Reachable(s, c.Binding.Body, c.Action); err != nil {
 		return err
 	}
+	if err := c.CheckConfined(); err != nil && Upgraded(s) {
+		return err
+	}
 	if err := a.unopposed(s, c, now); err != nil && !c.Shadow() {
 		return err
 	}

@@ -118,8 +118,14 @@ func Reachable(s State, b *format.Binding, action *signed.Action) error {
 		if err := match.Check(n.Match, a.Fields); err != nil && !advance {
 			return attest.WorkNarrowed.Errorf("the work %q was narrowed: %v", a.Work, err)
 		}
+		if err := match.Confined(n.Match, a.Fields); err != nil && !advance && Upgraded(s) {
+			return attest.WorkNarrowed.Errorf("the work %q was narrowed: %v", a.Work, err)
+		}
 	}
-	return nil
+	if !Upgraded(s) {
+		return nil
+	}
+	return gate.Confined(b, b.Match, a.Fields)
 }
 
 // Unbroken checks that nothing has ended a decision since it was made: the work

@@ -8,7 +8,6 @@ import (
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/textfile"
-	"github.com/countersign/countersign/internal/visible"
 )
 
 // A Secret says where a credential is kept. It is read at each use, so it can
@@ -51,27 +50,4 @@ func InHome(home, path string) string {
 		return path
 	}
 	return filepath.Join(home, path)
-}
-
-// Secrets are the credentials of one request, in each form in which they travel.
-type Secrets []string
-
-// Redact takes the credentials out of what a target sent back.
-func (s Secrets) Redact(text string) string {
-	for _, secret := range s {
-		if secret != "" {
-			text = strings.ReplaceAll(text, secret, "[credential]")
-		}
-	}
-	return text
-}
-
-// Quote makes what a target said fit for one line of a message.
-func (s Secrets) Quote(text string) string {
-	const most = 600
-	text = strings.Join(strings.Fields(s.Redact(text)), " ")
-	if len(text) > most {
-		text = text[:most] + "…"
-	}
-	return visible.Line(text)
 }

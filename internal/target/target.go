@@ -24,8 +24,9 @@ type Driver interface {
 type Proposal struct {
 	Tool       string
 	Definition format.Tool
-	Arguments  []byte // a JSON object in RFC 8785 form
-	Nonce      string // that the action will have
+	Match      format.Match // the binding's
+	Arguments  []byte       // a JSON object in RFC 8785 form
+	Nonce      string       // that the action will have
 }
 
 // DiffArgument is the argument in which Plan puts a change as text. Approvers

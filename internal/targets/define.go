@@ -36,6 +36,9 @@ func Define(kind string, spec format.Object) (tool format.Tool, err error) {
 	if err != nil {
 		return format.Tool{}, err
 	}
+	if err := checkNoCredential(kind, spec); err != nil {
+		return format.Tool{}, err
+	}
 	tool.Target = format.Target{Kind: kind, Spec: spec}
 	return tool, nil
 }

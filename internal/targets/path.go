@@ -14,6 +14,7 @@ import (
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/gateway"
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/match"
 )
 
 // PathUnresolved is the reason for a path that does not lead where its text says.
@@ -29,6 +30,8 @@ func CheckPath(dir, path string) error {
 		return PathUnresolved.Errorf("%.200q is not a plain file path", path)
 	case clean != native:
 		return PathUnresolved.Errorf("write the path %.200q as %.200q", path, clean)
+	case match.Climbs(path):
+		return PathUnresolved.Errorf("the path %.200q has a .. segment, which leaves its folder", path)
 	case filepath.IsAbs(native):
 		dir = filepath.VolumeName(native) + string(filepath.Separator)
 		native = strings.TrimPrefix(native, dir)

@@ -46,8 +46,8 @@ func (c *Call) Fill(q *probe.Query) ([]byte, error) {
 }
 
 // Pick reads the declared fields from the text of a reply.
-func (c *Call) Pick(text string, secrets target.Secrets) (*probe.Reading, error) {
+func (c *Call) Pick(q *probe.Query, text string, secrets target.Secrets) (*probe.Reading, error) {
 	r := newReply(format.MaxArguments)
 	fmt.Fprint(r, text)
-	return c.read(r, secrets)
+	return c.read(q, r, secrets)
 }

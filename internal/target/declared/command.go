@@ -5,8 +5,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +13,7 @@ import (
 	"github.com/countersign/countersign/gateway"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/target"
+	"github.com/countersign/countersign/internal/target/launch"
 	"github.com/countersign/countersign/probe"
 )
 
@@ -26,11 +25,11 @@ func DefineCommand(spec []byte) (format.Tool, error) { return define[invocation]
 
 // A Program is one that this process may run.
 type Program struct {
-	Name    string                   `yaml:"name"`           // as a policy's argv has it
-	Path    string                   `yaml:"path,omitempty"` // by default, the name is looked up in PATH
-	Env     map[string]string        `yaml:"env,omitempty"`
-	Secrets map[string]target.Secret `yaml:"secrets,omitempty"` // more variables, whose values are never shown
-	Timeout time.Duration            `yaml:"timeout,omitempty"`
+	Name    string        `yaml:"name"`           // as a policy's argv has it
+	Path    string        `yaml:"path,omitempty"` // by default, the name is looked up in PATH
+	Timeout time.Duration `yaml:"timeout,omitempty"`
+
+	launch.Options `yaml:",inline"`
 }
 
 // Command is the [target.Driver] for argv templates.
@@ -50,13 +49,12 @@ func (d *Command) Prepare(ctx context.Context, call *gateway.Call) (gateway.Writ
 	if err != nil {
 		return nil, err
 	}
-	staged, err := stage(ctx, d.Folders, s, call)
+	p, err := d.ready(s.Write)
 	if err != nil {
 		return nil, err
 	}
-	p, err := d.ready(s.Write, staged)
-	if err != nil {
-		staged.Close()
+	if err := p.stage(ctx, d.Folders, s, call); err != nil {
+		p.Close()
 		return nil, err
 	}
 	return p, nil
@@ -64,48 +62,44 @@ func (d *Command) Prepare(ctx context.Context, call *gateway.Call) (gateway.Writ
 
 // A process is a command that is ready to start.
 type process struct {
-	*staging
+	*launch.Process
 	*invocation
+	staged  *staging
 	program Program
 	args    []string
-	env     []string
-	workdir string
 	stdin   string
-	secrets target.Secrets
 }
 
-func (d *Command) ready(c *invocation, staged *staging) (p *process, err error) {
+func (d *Command) ready(c *invocation) (p *process, err error) {
 	i := slices.IndexFunc(d.Programs, func(p Program) bool { return p.Name == c.Argv[0] })
 	if i < 0 {
 		return nil, attest.TargetNotListed.Errorf("config.yaml does not list the program %q under targets.commands", c.Argv[0])
 	}
-	p = &process{staging: staged, invocation: c, program: d.Programs[i], env: target.Environment()}
-	path := cmp.Or(p.program.Path, p.program.Name)
-	if p.program.Path != "" || filepath.Base(path) != path {
-		path = target.InHome(d.Folders.Home, path)
-	}
-	if p.program.Path, err = exec.LookPath(path); err != nil {
-		return nil, attest.Unavailable.Errorf("cannot run %s: %v", p.program.Name, err)
-	}
-	for name, value := range p.program.Env {
-		p.env = append(p.env, name+"="+value)
-	}
-	for name, secret := range p.program.Secrets {
-		value, err := secret.Read(d.Folders.Home)
-		if err != nil {
-			return nil, err
-		}
-		p.env, p.secrets = append(p.env, name+"="+value), append(p.secrets, value)
-	}
-	if p.args, p.stdin, err = c.fill(staged.values); err != nil {
-		return nil, err
-	}
-	// Not the artifact's folder: the actor names that file, and a program might take it for its settings.
-	if p.workdir = d.Folders.Work; p.workdir == "" {
-		p.workdir, err = target.Scratch(d.Folders.Cache)
-		staged.dirs = append(staged.dirs, p.workdir)
-	}
+	p = &process{invocation: c, staged: new(staging), program: d.Programs[i]}
+	name := cmp.Or(target.InHome(d.Folders.Home, p.program.Path), p.program.Name)
+	p.Process, err = p.program.Ready(d.Folders.Home, name, d.Folders.Work)
 	return p, err
+}
+
+// stage fills in a write, and copies its artifact to where the program can read it.
+func (p *process) stage(ctx context.Context, f Folders, s *spec[invocation], call *gateway.Call) (err error) {
+	if p.HasOwnUser() && s.uses[artifactFile] {
+		if f.Cache, err = p.Folder(); err != nil {
+			return err
+		}
+	}
+	staged, err := stage(ctx, f, s, call)
+	if err != nil {
+		return err
+	}
+	p.staged = staged
+	p.args, p.stdin, err = p.fill(staged.values)
+	return err
+}
+
+func (p *process) Close() {
+	p.staged.Close()
+	p.Process.Close()
 }
 
 // An ending is how a process ended.
@@ -119,23 +113,25 @@ func (p *process) run(ctx context.Context, stdout *reply) ending {
 	ctx, cancel := context.WithTimeout(ctx, cmp.Or(p.program.Timeout, 10*time.Minute))
 	defer cancel()
 	stderr := newReply(format.MaxPayload)
-	cmd := exec.CommandContext(ctx, p.program.Path, p.args...)
-	cmd.Dir, cmd.Env = p.workdir, p.env
+	cmd := p.Command(ctx, p.args...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(p.stdin), stdout, stderr
 	cmd.WaitDelay = 5 * time.Second // a child of the program may hold its output open
 	if p.streams() {
-		file, err := os.Open(p.artifact)
+		file, err := os.Open(p.staged.artifact)
 		if err != nil {
 			return ending{status: -1, message: err.Error()}
 		}
 		defer file.Close()
 		cmd.Stdin = file
 	}
-	err := cmd.Run()
+	err := p.Confine(cmd.Start, p.staged.dirs...)
+	if err == nil {
+		err = cmd.Wait()
+	}
 	if err == nil {
 		return ending{true, 0, p.program.Name + " succeeded"}
 	}
-	end := ending{cmd.Process != nil, cmd.ProcessState.ExitCode(), p.secrets.Quote(fmt.Sprintf("%s: %v %s", p.program.Name, cmp.Or(ctx.Err(), err), stderr))}
+	end := ending{cmd.Process != nil, cmd.ProcessState.ExitCode(), p.Secrets.Quote(fmt.Sprintf("%s: %v %s", p.program.Name, cmp.Or(ctx.Err(), err), stderr))}
 	if end.status == 0 || ctx.Err() != nil {
 		end.status = -1 // it was stopped, or its output is not whole
 	}
@@ -146,7 +142,7 @@ func (p *process) Send(ctx context.Context) gateway.Result {
 	stdout := newReply(format.MaxPayload)
 	end := p.run(ctx, stdout)
 	// A program can fail after it wrote, so only the policy can call a status a no.
-	result := gateway.Result{Dispatch: gateway.DispatchUnknown, Message: end.message, Reply: []byte(p.secrets.Redact(stdout.String()))}
+	result := gateway.Result{Dispatch: gateway.DispatchUnknown, Message: end.message, Reply: []byte(p.Secrets.Redact(stdout.String()))}
 	switch {
 	case !end.started:
 		result.Dispatch, result.Reason = gateway.NotSent, attest.Unavailable
@@ -164,17 +160,19 @@ func (d *Command) Read(ctx context.Context, q *probe.Query) (*probe.Reading, err
 	if err != nil {
 		return nil, err
 	}
-	staged := &staging{values: v}
-	defer staged.Close()
-	p, err := d.ready(read, staged)
+	p, err := d.ready(read)
 	if err != nil {
+		return nil, err
+	}
+	defer p.Close()
+	if p.args, p.stdin, err = read.fill(v); err != nil {
 		return nil, err
 	}
 	stdout := read.newReply()
 	end := p.run(ctx, stdout)
 	switch {
 	case end.status == 0:
-		return read.read(stdout, p.secrets)
+		return read.read(q, stdout, p.Secrets)
 	case end.status > 0 && slices.Contains(read.Absent, end.status):
 		return &probe.Reading{Raw: []byte(end.message)}, nil
 	}

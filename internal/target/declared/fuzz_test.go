@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/go-json-experiment/json"
+
+	"github.com/countersign/countersign/probe"
 )
 
 func every(value string) values { return func(string) (string, error) { return value, nil } }
@@ -37,7 +39,7 @@ func FuzzRequest(f *testing.F) {
 			strings.Count(sent.RawQuery, "&") != strings.Count(plain.URL.RawQuery, "&") {
 			t.Errorf("%s became %s", plain.URL, got.URL)
 		}
-		if climbs(sent.Path) && !climbs(plain.URL.Path) {
+		if strays(sent.Path) && !strays(plain.URL.Path) {
 			t.Errorf("%s climbs", got.URL)
 		}
 		for name := range got.Header {
@@ -126,7 +128,7 @@ func FuzzReply(f *testing.F) {
 		if _, err := c.Define(); err != nil {
 			return
 		}
-		reading, err := c.Pick(reply, []string{secret})
+		reading, err := c.Pick(new(probe.Query), reply, []string{secret})
 		if err != nil {
 			if strings.Contains(err.Error(), secret) {
 				t.Error(err)

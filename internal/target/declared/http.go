@@ -40,6 +40,8 @@ type Host struct {
 	Header  string        `yaml:"header,omitempty"` // that takes the token as it is; by default it is a bearer token
 	CA      string        `yaml:"ca,omitempty"`     // a PEM file, in place of the system's authorities
 	Timeout time.Duration `yaml:"timeout,omitempty"`
+
+	Secrets map[string]target.Secret `yaml:"secrets,omitempty"` // for ${secret:NAME}
 }
 
 // HTTP is the [target.Driver] for request templates.
@@ -69,21 +71,26 @@ func asPrefix(u *url.URL) string {
 // An exchange is a request that has its credential, and a client to send it.
 type exchange struct {
 	req     *http.Request
+	host    Host
 	client  *http.Client
 	secrets target.Secrets
 }
 
-// address finds the listed host that is the closest fit for req.
-func (d *HTTP) address(req *http.Request) (*exchange, error) {
-	var host Host
+// hostOf finds the listed host that is the closest fit for an address.
+func (d *HTTP) hostOf(u *url.URL) (host Host, _ error) {
 	for _, h := range d.hosts {
-		if strings.HasPrefix(asPrefix(req.URL), h.URL) && len(h.URL) > len(host.URL) {
+		if strings.HasPrefix(asPrefix(u), h.URL) && len(h.URL) > len(host.URL) {
 			host = h
 		}
 	}
-	if host.URL == "" || climbs(req.URL.Path) {
-		return nil, attest.TargetNotListed.Errorf("config.yaml does not list this address at %s://%s under targets.http", req.URL.Scheme, req.URL.Host)
+	if host.URL == "" || strays(u.Path) {
+		return host, attest.TargetNotListed.Errorf("config.yaml does not list this address at %s://%s under targets.http", u.Scheme, u.Host)
 	}
+	return host, nil
+}
+
+// address gives a request its host's token. The secrets are those that it holds already.
+func (d *HTTP) address(req *http.Request, host Host, secrets target.Secrets) (*exchange, error) {
 	token, err := host.Token.Read(d.folders.Home)
 	if err != nil {
 		return nil, err
@@ -102,8 +109,7 @@ func (d *HTTP) address(req *http.Request) (*exchange, error) {
 	default:
 		req.Header.Set(host.Header, token)
 	}
-	// The token may come with its scheme, as in "Basic …", and be echoed without.
-	return &exchange{req, client, target.Secrets{token, token[strings.LastIndex(token, " ")+1:]}}, nil
+	return &exchange{req, host, client, slices.Concat(secrets, target.Token(token))}, nil
 }
 
 // explain leaves out the URL, which may hold an argument.
@@ -128,11 +134,7 @@ func (d *HTTP) Prepare(ctx context.Context, call *gateway.Call) (gateway.Write, 
 		return nil, err
 	}
 	w := &httpWrite{staging: staged, spec: s}
-	req, err := s.Write.fill(staged.values, false)
-	if err == nil {
-		w.exchange, err = d.address(req)
-	}
-	if err != nil {
+	if w.exchange, err = d.begin(s.Write, staged.values, false); err != nil {
 		w.Close()
 		return nil, err
 	}
@@ -217,12 +219,13 @@ func (d *HTTP) Read(ctx context.Context, q *probe.Query) (*probe.Reading, error)
 	if err != nil {
 		return nil, err
 	}
-	req, err := read.fill(v, true)
+	e, err := d.begin(read, v, true)
 	for hops := 0; err == nil && hops <= maxRedirects; hops++ {
-		var reading *probe.Reading
-		if reading, req, err = d.look(ctx, req, read.picks); reading != nil {
-			return reading, nil
+		reading, next, failure := e.look(ctx, q, read.picks)
+		if next == nil {
+			return reading, failure
 		}
+		e, err = d.follow(e, read, next)
 	}
 	if err == nil {
 		err = attest.Unavailable.Errorf("the target redirects more than %d times", maxRedirects)
@@ -230,13 +233,10 @@ func (d *HTTP) Read(ctx context.Context, q *probe.Query) (*probe.Reading, error)
 	return nil, err
 }
 
-// look returns a reading, or the request to which it was redirected.
-func (d *HTTP) look(ctx context.Context, req *http.Request, p picks) (*probe.Reading, *http.Request, error) {
-	e, err := d.address(req.Clone(ctx))
-	if err != nil {
-		return nil, nil, err
-	}
-	resp, err := e.client.Do(e.req)
+// look returns a reading, or the address to which it was redirected.
+func (e *exchange) look(ctx context.Context, q *probe.Query, p picks) (*probe.Reading, *url.URL, error) {
+	req := e.req.WithContext(ctx)
+	resp, err := e.client.Do(req)
 	if err != nil {
 		return nil, nil, attest.Unavailable.Errorf("cannot read %s", e.explain(err))
 	}
@@ -246,8 +246,7 @@ func (d *HTTP) look(ctx context.Context, req *http.Request, p picks) (*probe.Rea
 	case resp.StatusCode == http.StatusNotFound, resp.StatusCode == http.StatusGone:
 		return &probe.Reading{Raw: []byte(http.StatusText(resp.StatusCode))}, nil, nil
 	case resp.StatusCode/100 == 3 && next != nil && req.Method == http.MethodGet:
-		req.URL, err = target.ParseURL(next.String())
-		return nil, req, err
+		return nil, next, nil
 	case resp.StatusCode/100 != 2:
 		return nil, nil, attest.Unavailable.Errorf("%s answered the probe with %s", req.URL.Host, e.secrets.Quote(resp.Status))
 	}
@@ -255,7 +254,7 @@ func (d *HTTP) look(ctx context.Context, req *http.Request, p picks) (*probe.Rea
 	if _, err := io.Copy(body, resp.Body); err != nil {
 		return nil, nil, attest.Unavailable.Errorf("cannot read %s", e.explain(err))
 	}
-	reading, err := p.read(body, e.secrets)
+	reading, err := p.read(q, body, e.secrets)
 	if err == nil && resp.StatusCode == http.StatusAccepted && len(reading.Fields) == 0 {
 		return nil, nil, attest.Unavailable.Errorf("%s has no answer for the probe yet (202)", req.URL.Host)
 	}

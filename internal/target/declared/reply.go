@@ -90,7 +90,7 @@ var numbersAsWritten = json.WithUnmarshalers(json.UnmarshalFromFunc(func(d *json
 	return err
 }))
 
-func (p picks) read(r *reply, secrets target.Secrets) (*probe.Reading, error) {
+func (p picks) read(q *probe.Query, r *reply, secrets target.Secrets) (*probe.Reading, error) {
 	if r.cut && r.limit > 0 {
 		return nil, format.OverLimit("the target's reply", r.limit, "bytes")
 	}
@@ -112,7 +112,7 @@ func (p picks) read(r *reply, secrets target.Secrets) (*probe.Reading, error) {
 			value, found, _ = format.Pick(doc, source) // an object is not the value that was expected
 		}
 		// These are published, and must fit in a statement.
-		if !utf8.ValidString(value) || len(value) > format.MaxObserved || secrets.Redact(value) != value {
+		if !utf8.ValidString(value) || len(value) > format.MaxObserved {
 			return "", false
 		}
 		return value, found
@@ -121,10 +121,20 @@ func (p picks) read(r *reply, secrets target.Secrets) (*probe.Reading, error) {
 	if r.limit == 0 {
 		reading.Raw = []byte(digest)
 	}
-	reading.Version, _ = pick(p.Version)
+	leaks := func(source, value string) bool { return source != wholeDigest && secrets.Redact(value) != value }
+	if version, _ := pick(p.Version); !leaks(p.Version, version) {
+		reading.Version = version
+	}
+	// A value that is compared is published as it was read, or nothing is.
 	for name, source := range p.Fields {
-		if value, found := pick(source); found {
-			reading.Fields[name] = asDigest(name, value)
+		value, found := pick(source)
+		value = asDigest(name, value)
+		switch {
+		case !found:
+		case slices.Contains(q.Compared[name], value), !leaks(source, value): // the first is public already
+			reading.Fields[name] = value
+		case len(q.Compared[name]) > 0:
+			return nil, attest.Unavailable.Errorf("the target's %s is not as expected, and holds a credential, so it cannot be published", name)
 		}
 	}
 	return reading, nil

@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/match"
 	"github.com/countersign/countersign/internal/target"
 )
 
@@ -46,7 +47,7 @@ func (r request) try(v values, reads bool) error {
 	if slices.ContainsFunc(r.Rejected, func(status int) bool { return status < 400 || status > 599 }) {
 		return errors.New("rejected takes only statuses from 400 to 599")
 	}
-	_, err := r.fill(v, reads)
+	_, err := r.fill(v.withSecrets(standIn), reads)
 	return err
 }
 
@@ -97,7 +98,7 @@ func (r request) fillURL(v values) (*url.URL, error) {
 	if err := cmp.Or(errPath, errQuery); err != nil {
 		return nil, err
 	}
-	if !plainURL.MatchString(path+query) || climbs(path) {
+	if !plainURL.MatchString(path+query) || strays(path) {
 		return nil, errors.New("the url must be percent-encoded, with no fragment and no . or .. segment")
 	}
 	return target.ParseURL(strings.TrimSuffix(path+"?"+query, "?"))
@@ -142,15 +143,15 @@ func inQuery(value string) (text, fault string) {
 // inPath refuses dots that escaping would hide, since some servers decode a
 // path before they resolve it.
 func inPath(value string) (text, fault string) {
-	if value == "" || climbs(value) {
+	if value == "" || strays(value) {
 		return "", "cannot be empty, . or .. in a URL's path"
 	}
 	return inQuery(value)
 }
 
-func climbs(path string) bool {
-	segments := strings.FieldsFunc(path, func(r rune) bool { return r == '/' || r == '\\' })
-	return slices.Contains(segments, "..") || slices.Contains(segments, ".")
+// strays reports whether a server might resolve a URL's path to another.
+func strays(path string) bool {
+	return match.Climbs(path) || slices.Contains(strings.Split(path, "/"), ".")
 }
 
 func inHeader(value string) (text, fault string) {

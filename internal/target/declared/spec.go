@@ -1,6 +1,7 @@
 package declared
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -76,6 +77,9 @@ func (s *spec[S]) checkRead(read S) error {
 // samples notes each name that is asked for.
 func samples(asked map[string]bool) values {
 	return func(name string) (string, error) {
+		if strings.HasPrefix(name, secretPrefix) {
+			return "", errors.New("only a request takes ${secret:NAME}: give a program or a server its secrets in config.yaml, as variables")
+		}
 		asked[name] = true
 		return "1", nil
 	}

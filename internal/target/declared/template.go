@@ -25,7 +25,7 @@ const (
 
 var (
 	placeholder = regexp.MustCompile(`\$\$\{|\$\{[^}]*\}?`)
-	reference   = regexp.MustCompile(`^\$\{([\w.-]+|/[^}]*)\}$`)
+	reference   = regexp.MustCompile(`^\$\{((?:secret:)?[\w.-]+|/[^}]*)\}$`)
 	number      = regexp.MustCompile(`^(\$\{[^}]+):number\}$`)
 )
 

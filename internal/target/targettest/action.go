@@ -1,6 +1,7 @@
 package targettest
 
 import (
+	"cmp"
 	"testing"
 
 	"github.com/countersign/countersign/attest"
@@ -86,7 +87,11 @@ func (a *Action) Send(w gateway.Write, want gateway.Dispatch) gateway.Result {
 
 // Query returns what a probe would be asked.
 func (a *Action) Query() *probe.Query {
-	return &probe.Query{Tool: a.Tool, Kind: a.Kind, Spec: a.Spec, Fields: a.Fields, EffectKey: a.EffectKey}
+	compared := map[string][]string{}
+	for name, e := range a.Definition.Expect {
+		compared[name] = []string{cmp.Or(a.Fields[e.Field], e.Literal)}
+	}
+	return &probe.Query{Tool: a.Tool, Kind: a.Kind, Spec: a.Spec, Fields: a.Fields, EffectKey: a.EffectKey, Compared: compared, Arguments: a.Arguments}
 }
 
 // Confirmed reports whether the driver reads what the tool expects.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/base64"
 	"encoding/json" // the SDK's types are written for it
 	"errors"
 	"strings"
@@ -81,7 +82,7 @@ func (d *Driver) Plan(ctx context.Context, p *target.Proposal) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	committed, _, err := s.complete(p.Arguments)
+	committed, _, err := s.complete(p.Arguments, saltFor(p))
 	if err == nil && p.Definition.Class != format.ClassRead {
 		_, err = d.pinned(ctx, s)
 	}
@@ -94,7 +95,7 @@ func (d *Driver) Prepare(ctx context.Context, call *gateway.Call) (gateway.Write
 	if err != nil {
 		return nil, err
 	}
-	committed, sent, err := s.complete(call.Arguments)
+	committed, sent, err := s.complete(call.Arguments, saltOf(call.Arguments))
 	if err != nil {
 		return nil, err
 	}
@@ -134,6 +135,9 @@ func (r *request) Send(ctx context.Context) gateway.Result {
 	default:
 		// A tool can fail after it wrote, so only the policy can call its error a no.
 		result.Message = secrets.Quote(textOf(called))
+	}
+	if r.session.renew(result.Message) {
+		result.Message += " (the server is started again for the next call, so that it can read files that are new beside the home)"
 	}
 	return result
 }
@@ -177,10 +181,39 @@ func (d *Driver) Read(ctx context.Context, q *probe.Query) (*probe.Reading, erro
 	if s.Read == nil {
 		return nil, attest.BadInput.Errorf("%s declares no read", q.Tool)
 	}
-	r := &request{spec: &Spec{Connector: cmp.Or(s.Read.Connector, s.Connector), Tool: s.Read.Tool, Pin: s.Read.Pin}}
-	if r.arguments, err = s.Read.Fill(q); err != nil {
+	plain, salt, err := s.unsalt(q)
+	if err != nil {
 		return nil, err
 	}
+	r := &request{spec: &Spec{Connector: cmp.Or(s.Read.Connector, s.Connector), Tool: s.Read.Tool, Pin: s.Read.Pin}}
+	if r.arguments, err = s.Read.Fill(plain); err != nil {
+		return nil, err
+	}
+	called, err := d.ask(ctx, r)
+	if err == nil && called.IsError && r.session.renew(textOf(called)) {
+		called, err = d.ask(ctx, r)
+	}
+	if err != nil {
+		return nil, err
+	}
+	text, secrets := textOf(called), r.session.secrets
+	if !called.IsError {
+		reading, err := s.Read.Pick(plain, text, secrets)
+		if err != nil {
+			return nil, err
+		}
+		salt(reading)
+		return reading, nil
+	}
+	// A server reports a missing file and its own failure in the same way.
+	if mentions(text, s.Read.Absent) {
+		return &probe.Reading{Raw: []byte(secrets.Redact(text))}, nil
+	}
+	return nil, attest.Unavailable.Errorf("%s answered the probe with an error that the read does not list under absent: %s", s.Read.Tool, secrets.Quote(text))
+}
+
+// ask makes a probe's call.
+func (d *Driver) ask(ctx context.Context, r *request) (_ *mcp.CallToolResult, err error) {
 	if r.session, err = d.pinned(ctx, r.spec); err != nil {
 		return nil, err
 	}
@@ -188,16 +221,7 @@ func (d *Driver) Read(ctx context.Context, q *probe.Query) (*probe.Reading, erro
 	if err != nil {
 		return nil, r.session.unreachable(err)
 	}
-	called := reply.(*mcp.CallToolResult)
-	text, secrets := textOf(called), r.session.secrets
-	if !called.IsError {
-		return s.Read.Pick(text, secrets)
-	}
-	// A server reports a missing file and its own failure in the same way.
-	if mentions(text, s.Read.Absent) {
-		return &probe.Reading{Raw: []byte(secrets.Redact(text))}, nil
-	}
-	return nil, attest.Unavailable.Errorf("%s answered the probe with an error that the read does not list under absent: %s", s.Read.Tool, secrets.Quote(text))
+	return reply.(*mcp.CallToolResult), nil
 }
 
 // textOf returns a result's text, or its structured content if it has no text.
@@ -218,7 +242,7 @@ func textOf(result *mcp.CallToolResult) string {
 func marshal(v any) (jsontext.Value, error) { return json.Marshal(v) }
 
 // redact encodes a reply without the credentials. It goes string by string,
-// since JSON may spell a credential with escapes.
+// so that the reply stays JSON and its images and blobs stay base64.
 func redact(reply any, secrets target.Secrets) ([]byte, error) {
 	data, err := marshal(reply)
 	if err != nil || len(secrets) == 0 {
@@ -226,11 +250,18 @@ func redact(reply any, secrets target.Secrets) ([]byte, error) {
 	}
 	var out bytes.Buffer
 	e := jsontext.NewEncoder(&out)
-	err = format.Walk(data, func(_ *jsontext.Decoder, t jsontext.Token) error {
-		if t.Kind() == '"' {
-			t = jsontext.String(secrets.Redact(t.String()))
+	err = format.Walk(data, func(d *jsontext.Decoder, t jsontext.Token) error {
+		if t.Kind() != '"' {
+			return e.WriteToken(t)
 		}
-		return e.WriteToken(t)
+		text := t.String()
+		clean := secrets.Redact(text)
+		if member := d.StackPointer().LastToken(); clean != text && (member == "data" || member == "blob") {
+			if raw, err := base64.StdEncoding.DecodeString(text); err == nil && secrets.Redact(string(raw)) != string(raw) {
+				clean = base64.StdEncoding.EncodeToString([]byte(secrets.Redact(string(raw))))
+			}
+		}
+		return e.WriteToken(jsontext.String(clean))
 	})
 	if err != nil {
 		return nil, err

@@ -4,9 +4,6 @@ import (
 	"cmp"
 	"context"
 	"net/http"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"sync"
 	"time"
@@ -16,6 +13,7 @@ import (
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/target"
 	"github.com/countersign/countersign/internal/target/declared"
+	"github.com/countersign/countersign/internal/target/launch"
 )
 
 // A Server is an MCP server that this process may reach: a program that speaks
@@ -24,10 +22,9 @@ type Server struct {
 	Name    string        `yaml:"name"`              // the connector's id in the policy
 	Timeout time.Duration `yaml:"timeout,omitempty"` // of one call
 
-	Command []string                 `yaml:"command,omitempty"`
-	Dir     string                   `yaml:"dir,omitempty"` // by default, the working folder, or else an empty one
-	Env     map[string]string        `yaml:"env,omitempty"`
-	Secrets map[string]target.Secret `yaml:"secrets,omitempty"` // more variables, whose values are never shown
+	Command        []string `yaml:"command,omitempty"`
+	Dir            string   `yaml:"dir,omitempty"` // by default, the working folder, or else an empty one
+	launch.Options `yaml:",inline"`
 
 	URL    string        `yaml:"url,omitempty"`
 	Token  target.Secret `yaml:"token,omitempty"`
@@ -75,6 +72,27 @@ type session struct {
 	link    *link
 	secrets target.Secrets
 	stderr  tail
+	process *launch.Process // nil unless the server was launched
+}
+
+// end waits for the session's calls, and stops its server.
+func (s *session) end() {
+	if s.ClientSession != nil {
+		_ = s.Close() // how a server ends changes no outcome
+	}
+	if s.process != nil {
+		s.process.Close()
+	}
+}
+
+// renew drops a session whose server was denied a file that a new start would
+// let it read, and reports whether it did.
+func (s *session) renew(message string) bool {
+	if s.process == nil || !mentions(strings.ToLower(message), []string{"permission denied", "eacces"}) || !s.process.Outdated() {
+		return false
+	}
+	s.link.drop(s)
+	return true
 }
 
 // open returns the session, and makes one if there is none.
@@ -106,6 +124,7 @@ func (l *link) connect(ctx context.Context, version string) (*session, error) {
 		return nil, err
 	}
 	if s.ClientSession, err = newClient().Connect(ctx, transport, &mcp.ClientSessionOptions{ProtocolVersion: version}); err != nil {
+		s.end()
 		return nil, s.unreachable(err)
 	}
 	return s, nil
@@ -141,30 +160,27 @@ func newClient() *mcp.Client {
 	return c
 }
 
-func (l *link) launch(s *session) (mcp.Transport, error) {
-	program := l.Command[0]
-	if filepath.Base(program) != program {
-		program = target.InHome(l.folders.Home, program)
+func (l *link) launch(s *session) (_ mcp.Transport, err error) {
+	if s.process, err = l.Ready(l.folders.Home, l.Command[0], cmp.Or(target.InHome(l.folders.Home, l.Dir), l.folders.Work)); err != nil {
+		return nil, err
 	}
-	cmd := exec.Command(program, l.Command[1:]...)
-	cmd.Env, cmd.Stderr, cmd.WaitDelay = target.Environment(), &s.stderr, time.Second
-	for name, value := range l.Env {
-		cmd.Env = append(cmd.Env, name+"="+value)
-	}
-	for name, secret := range l.Secrets {
-		value, err := secret.Read(l.folders.Home)
-		if err != nil {
-			return nil, err
-		}
-		cmd.Env, s.secrets = append(cmd.Env, name+"="+value), append(s.secrets, value)
-	}
-	if cmd.Dir = cmp.Or(target.InHome(l.folders.Home, l.Dir), l.folders.Work); cmd.Dir == "" {
-		cmd.Dir = filepath.Join(l.folders.Cache, Kind)
-		if err := os.MkdirAll(cmd.Dir, 0o700); err != nil {
-			return nil, s.unreachable(err)
-		}
-	}
-	return &mcp.CommandTransport{Command: cmd, TerminateDuration: 2 * time.Second}, nil
+	cmd := s.process.Command(context.Background(), l.Command[1:]...) // it outlives the call that starts it
+	s.secrets, cmd.Stderr, cmd.WaitDelay = s.process.Secrets, &s.stderr, time.Second
+	return confined{&mcp.CommandTransport{Command: cmd, TerminateDuration: 2 * time.Second}, s.process}, nil
+}
+
+// A confined transport starts its server where that cannot read the home.
+type confined struct {
+	mcp.Transport
+	process *launch.Process
+}
+
+func (t confined) Connect(ctx context.Context) (c mcp.Connection, err error) {
+	err = t.process.Confine(func() (err error) {
+		c, err = t.Transport.Connect(ctx)
+		return err
+	})
+	return c, err
 }
 
 func (l *link) address(s *session) (mcp.Transport, error) {
@@ -177,8 +193,7 @@ func (l *link) address(s *session) (mcp.Transport, error) {
 		return nil, err
 	}
 	if token != "" {
-		// The token may come with its scheme, as in "Basic …", and be echoed without.
-		s.secrets = target.Secrets{token, token[strings.LastIndex(token, " ")+1:]}
+		s.secrets = target.Token(token)
 		if l.Header == "" {
 			token = "Bearer " + token
 		}
@@ -230,7 +245,7 @@ func (l *link) drop(s *session) {
 	defer l.mu.Unlock()
 	if l.current == s {
 		l.current = nil
-		go s.Close()
+		go s.end()
 	}
 }
 
@@ -238,7 +253,7 @@ func (l *link) close() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.current != nil {
-		_ = l.current.Close() // how a server ends changes no outcome
+		l.current.end()
 		l.current = nil
 	}
 }

@@ -4,7 +4,6 @@ package upstream
 
 import (
 	"fmt"
-	"maps"
 	"net/url"
 	"slices"
 	"strings"
@@ -14,6 +13,8 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/gate"
+	"github.com/countersign/countersign/internal/match"
 	"github.com/countersign/countersign/internal/target"
 	"github.com/countersign/countersign/internal/target/declared"
 )
@@ -34,7 +35,7 @@ type Spec struct {
 
 	// Pin is the digest of the tool or prompt as it was onboarded.
 	Pin attest.ID `json:"pin"`
-	// Digests are text arguments whose SHA-256 is a field, so that a probe can
+	// Digests are text arguments whose salted SHA-256 is a field, so that a probe can
 	// confirm a text that no packet should show.
 	Digests []string `json:"digests"`
 	// Rejected are texts, one of which is in an error that means that nothing was done.
@@ -111,7 +112,7 @@ func Define(spec []byte) (format.Tool, error) {
 		names = append(names, URIField)
 	}
 	for _, name := range s.Digests {
-		names = append(names, digestName(name))
+		names = append(names, gate.DigestField(name))
 	}
 	tool := format.Tool{Class: format.ClassOutward, Fields: map[string]format.Field{}, Expect: map[string]format.Expectation{}}
 	for _, name := range names {
@@ -121,33 +122,6 @@ func Define(spec []byte) (format.Tool, error) {
 		}
 	}
 	return tool, nil
-}
-
-func digestName(argument string) string { return argument + "_sha256" }
-
-// complete returns arguments as the actor commits to them, with their digests,
-// and as the server gets them, without.
-func (s *Spec) complete(arguments []byte) (committed, sent []byte, err error) {
-	if err := s.checkShape(arguments); err != nil || len(s.Digests) == 0 {
-		return arguments, arguments, err
-	}
-	var given map[string]any
-	if err := json.Unmarshal(arguments, &given); err != nil {
-		return nil, nil, err
-	}
-	bare := maps.Clone(given)
-	for _, name := range s.Digests {
-		text, ok := given[name].(string)
-		if !ok {
-			return nil, nil, attest.BadInput.Errorf("the argument %s must be text", name)
-		}
-		given[digestName(name)] = format.Sum([]byte(text))
-		delete(bare, digestName(name))
-	}
-	if committed, err = target.Encode(given); err == nil {
-		sent, err = target.Encode(bare)
-	}
-	return committed, sent, err
 }
 
 // checkShape refuses what a prompt or a resource could not be asked for exactly.
@@ -161,9 +135,7 @@ func (s *Spec) checkShape(arguments []byte) error {
 	}
 	// A match holds of a URI's text, so the text must not lead elsewhere.
 	plain, err := url.PathUnescape(texts[URIField])
-	segments := strings.FieldsFunc(plain, func(r rune) bool { return strings.ContainsRune(`/\?#`, r) })
-	if err != nil || len(texts) != 1 || plain == "" || strings.ContainsFunc(plain, func(r rune) bool { return r < ' ' }) ||
-		slices.ContainsFunc(segments, func(s string) bool { return strings.TrimSpace(s) == ".." }) {
+	if err != nil || len(texts) != 1 || plain == "" || strings.ContainsFunc(plain, func(r rune) bool { return r < ' ' }) || match.Climbs(plain) {
 		return attest.BadInput.Errorf("a resource takes one argument, %s, with no .. segment or control character", URIField)
 	}
 	return nil

@@ -19,9 +19,12 @@ import (
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/gateway"
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/gate"
 	"github.com/countersign/countersign/internal/target"
 	"github.com/countersign/countersign/internal/target/declared"
+	"github.com/countersign/countersign/internal/target/launch"
 	"github.com/countersign/countersign/internal/target/targettest"
+	"github.com/countersign/countersign/probe"
 )
 
 const manner = "UPSTREAM_TEST_MANNER"
@@ -75,7 +78,7 @@ func old(t *testing.T, how string) Server {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return Server{Command: []string{self}, Env: map[string]string{manner: how, "GORACE": "atexit_sleep_ms=0"}}
+	return Server{Command: []string{self}, Options: launch.Options{Env: map[string]string{manner: how, "GORACE": "atexit_sleep_ms=0"}}}
 }
 
 // echo proposes a call of the old server's tool.
@@ -104,11 +107,42 @@ func TestServersThatDoNotKnowDiscover(t *testing.T) {
 
 func TestADigestIsTheGatewaysOwn(t *testing.T) {
 	a := echo(t, driver(t, old(t, "exits")))
-	if a.Fields["text_sha256"] != string(format.Sum([]byte("hi"))) || len(a.Fields) != 1 {
+	if a.Fields["text_sha256"] != string(format.Sum([]byte(saltOf(a.Arguments)+" "+string(format.Sum([]byte("hi")))))) || len(a.Fields) != 1 {
 		t.Errorf("the fields are %v", a.Fields)
 	}
 	a.Arguments = []byte(strings.Replace(string(a.Arguments), `"hi"`, `"other"`, 1))
 	targettest.WantReason(t, a.Refusal(), attest.ArgumentsMismatch)
+}
+
+func TestASaltHidesADigestAndMakesNothingNew(t *testing.T) {
+	d := driver(t, old(t, "exits"))
+	a, b := echo(t, d), echo(t, d)
+	tool, plain := a.Definition, string(format.Sum([]byte("hi")))
+	if a.Fields["text_sha256"] == plain || a.Fields["text_sha256"] == b.Fields["text_sha256"] {
+		t.Errorf("the digests are %v and %v", a.Fields, b.Fields)
+	}
+	if gate.Subject(tool, &format.Action{Fields: a.Fields}) != gate.Subject(tool, &format.Action{Fields: b.Fields}) || string(gate.Private(tool, a.Arguments)) != `{"text":"hi"}` {
+		t.Errorf("one call counts as two: %s", gate.Private(tool, a.Arguments))
+	}
+	_, salt, err := SpecOf(tool).unsalt(a.Query())
+	if err != nil {
+		t.Fatal(err)
+	}
+	other := string(format.Sum([]byte("ho")))
+	right, wrong := &probe.Reading{Fields: map[string]string{"text_sha256": plain}, Version: plain}, &probe.Reading{Fields: map[string]string{"text_sha256": other}, Version: other}
+	salt(right)
+	salt(wrong)
+	if right.Fields["text_sha256"] != a.Fields["text_sha256"] || right.Version == plain || wrong.Fields["text_sha256"] == other {
+		t.Errorf("a probe would publish %v and %v", right, wrong)
+	}
+
+	// A binding from before salts may key its effect on the digest.
+	tool.EffectKey = []string{"text_sha256"}
+	if keyed := targettest.MustPropose(t, d, tool, map[string]string{"text": "hi"}); keyed.Fields["text_sha256"] != plain {
+		t.Errorf("its key is now %v", keyed.Fields)
+	}
+	opening := format.Commit(a.Arguments)
+	targettest.WantReason(t, gate.CheckArguments(tool, &format.Action{Fields: a.Fields, Arguments: opening.Commitment()}, opening), attest.ArgumentsMismatch)
 }
 
 func TestACallThatTimesOutMayHaveLanded(t *testing.T) {
