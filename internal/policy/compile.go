@@ -6,10 +6,9 @@ import (
 	"strings"
 
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/gate"
-	gates "github.com/countersign/countersign/internal/gate"
 	"github.com/countersign/countersign/internal/match"
 	"github.com/countersign/countersign/internal/target/git"
+	"github.com/countersign/countersign/internal/targets"
 )
 
 // Compile returns the bindings by name, if the policy passes its checks. Their
@@ -173,7 +172,7 @@ func (c *compiler) compileSubject(u *unit, subject map[string]*rule) {
 		u.Match[name] = format.Rule{Equals: union(r.Equals), Max: r.Max, Min: r.Min, Pattern: r.Pattern}
 		c.needField(u, at, name)
 		for id, t := range u.Tools {
-			if slices.Contains(gate.DigestFields(t), name) {
+			if targets.Salted(t, name) {
 				c.fail(at, codeSubject, "%s of %s is salted anew for each action, so no subject can match it", name, id).fix("Make the argument itself a field, and match that.")
 			}
 		}

@@ -10,7 +10,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/gate"
 	"github.com/countersign/countersign/internal/targets"
 )
 
@@ -178,7 +177,7 @@ func (c *compiler) describe(t *tool, compiled *format.Tool) {
 	}
 	for _, name := range t.EffectKey {
 		need(t.at("effect_key", name), name)
-		if slices.Contains(gate.DigestFields(*compiled), name) {
+		if targets.Salted(*compiled, name) {
 			c.fail(t.at("effect_key", name), codeTool, "%s is salted anew for each action, so it would never repeat", name).fix("Key the effect on other fields.")
 		}
 	}

@@ -19,7 +19,7 @@ func TestOnlyAVersion1LogLetsAWildcardClimb(t *testing.T) {
 			return nil
 		},
 		attest.DecisionMismatch: func(w *world) []*signed.Decision {
-			d := format.Decision{Work: "w", Visit: WorkOf(w, "w").Visit, Standing: format.Standing{Actor: "agent", Match: docs}}
+			d := format.Decision{Work: "w", Visit: WorkOf(w, "w").Visit, Standing: format.Standing{Actor: "agent", Profile: "clerk", Match: docs}}
 			return []*signed.Decision{statement(d, approver("alice"))}
 		},
 	} {

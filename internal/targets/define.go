@@ -3,10 +3,13 @@
 package targets
 
 import (
+	"slices"
+
 	"github.com/go-json-experiment/json"
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/gate"
 	"github.com/countersign/countersign/internal/target"
 	"github.com/countersign/countersign/internal/target/declared"
 	"github.com/countersign/countersign/internal/target/git"
@@ -49,4 +52,9 @@ func Observable(kind string, spec format.Object) bool {
 		Read format.Object `json:"read"`
 	}
 	return kind == git.Kind || kind == github.Kind || json.Unmarshal(spec, &parts) == nil && parts.Read != nil
+}
+
+// Salted reports whether a field is a digest that differs from one action to the next.
+func Salted(tool format.Tool, field string) bool {
+	return slices.Contains(gate.DigestFields(tool), field)
 }
