@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/countersign/countersign/internal/format"
+	gates "github.com/countersign/countersign/internal/gate"
 	"github.com/countersign/countersign/internal/match"
 	"github.com/countersign/countersign/internal/target/git"
 	"github.com/countersign/countersign/internal/targets"

@@ -19,8 +19,10 @@ func TestOnlyAVersion1LogLetsAWildcardClimb(t *testing.T) {
 			return nil
 		},
 		attest.DecisionMismatch: func(w *world) []*signed.Decision {
-			d := format.Decision{Work: "w", Visit: WorkOf(w, "w").Visit, Standing: format.Standing{Actor: "agent", Profile: "clerk", Match: docs}}
-			return []*signed.Decision{statement(d, approver("alice"))}
+			d := format.Decision{Verdict: format.Admit, Standing: format.Standing{Actor: "agent", Profile: "clerk", Match: docs}}
+			decision, decide := w.decision(d)
+			w.must(t, decide, "")
+			return []*signed.Decision{decision}
 		},
 	} {
 		w := newWorld(t, 0)
