@@ -22,10 +22,11 @@ type hearing struct {
 	binding *signed.Binding
 
 	// What is found before anyone's decision is read.
-	evidence []format.Evidence
-	failures []error  // a signer's latest result, for each requirement of which that is a failure
-	met      []string // the names of the requirements that it meets
-	ruling   ruling
+	evidence  []format.Evidence
+	failures  []error  // a signer's latest result, for each requirement of which that is a failure
+	met       []string // the names of the requirements that it meets
+	ruling    ruling
+	undercuts error // why it cannot admit the action, although its doctrine may object
 
 	state      rules.Action
 	objections rules.Objections // to other proposals of the same thing

@@ -36,6 +36,7 @@ func (t *tx) judge(a *signed.Action) ([]*hearing, error) {
 	if h := upheld(hearings); h != nil {
 		return []*hearing{h}, nil
 	}
+	hearings = filter(hearings, (*hearing).governing)
 	for i, h := range hearings {
 		if h.resolve(); h.admitted != nil {
 			hearings[0], hearings[i] = h, hearings[0]
@@ -50,8 +51,9 @@ func (t *tx) judge(a *signed.Action) ([]*hearing, error) {
 }
 
 // convene returns a hearing, as yet unresolved, for each binding under which an
-// action might be admitted. Any one binding is enough, unless the doctrine of
-// some objects: then only those are heard, the gravest objection first.
+// action might be admitted. Any one that undercuts no other is enough, unless
+// the doctrine of some objects: then those are heard, the gravest objection
+// first, and the others only if none of those governs. At least one governs.
 func (t *tx) convene(a *signed.Action) ([]*hearing, error) {
 	bindings, err := t.covering(a)
 	if err != nil {
@@ -59,7 +61,7 @@ func (t *tx) convene(a *signed.Action) ([]*hearing, error) {
 	}
 	var hearings []*hearing
 	for _, b := range bindings {
-		h := &hearing{tx: t, action: a, binding: b}
+		h := &hearing{tx: t, action: a, binding: b, undercuts: rules.Undercuts(t.book(), b.Body, a)}
 		h.gatherEvidence()
 		if err := h.consult(); err != nil {
 			return nil, err
@@ -69,13 +71,19 @@ func (t *tx) convene(a *signed.Action) ([]*hearing, error) {
 			hearings = append(hearings, h)
 		}
 	}
-	objecting := filter(hearings, func(h *hearing) bool { return h.objection() != noObjection })
-	if len(objecting) == 0 {
-		return hearings, nil
+	governing := filter(hearings, (*hearing).governing)
+	if len(governing) == 0 {
+		return nil, hearings[0].undercuts
 	}
+	objecting := filter(hearings, func(h *hearing) bool { return h.objection() != noObjection })
 	slices.SortStableFunc(objecting, func(x, y *hearing) int { return cmp.Compare(y.objection(), x.objection()) })
-	return objecting, nil
+	if slices.ContainsFunc(objecting, (*hearing).governing) {
+		return objecting, nil
+	}
+	return append(objecting, governing...), nil
 }
+
+func (h *hearing) governing() bool { return h.undercuts == nil }
 
 // upheld returns the first hearing whose objection has not been met, or nil.
 func upheld(hearings []*hearing) *hearing {

@@ -62,8 +62,12 @@ func (h *hearing) missing(err error) error {
 	if gate.Quorum(b, h.action.Body.Tool, h.panel()) == nil {
 		return h.awaiting(err, h.undecided())
 	}
-	if attest.ReasonOf(err) == attest.ApprovalMissing && b.Gate.Escalation != "" {
-		err = attest.ActionEscalated.Errorf("%v, which is a matter for the role %s", err, b.Gate.Escalation)
+	if attest.ReasonOf(err) == attest.ApprovalMissing {
+		path := "the root"
+		if b.Gate.Escalation != "" {
+			path = "the role " + b.Gate.Escalation
+		}
+		err = attest.ActionEscalated.Errorf("%v, which is a matter for %s", err, path)
 	}
 	return h.awaiting(err, nil)
 }
@@ -85,7 +89,7 @@ func (h *hearing) approvers() []string {
 	switch {
 	case attest.ExitCode(h.obstacle) == 1 || h.ruling.holds():
 		return nil
-	case attest.ReasonOf(h.obstacle) == attest.ActionEscalated:
+	case attest.ReasonOf(h.obstacle) == attest.ActionEscalated && h.binding.Body.Gate.Escalation != "":
 		return h.resolvers()
 	}
 	return h.undecided()

@@ -30,7 +30,7 @@ type Request struct {
 type Draft struct {
 	Action    *format.Action
 	Arguments format.Opening
-	Binding   *signed.Binding // the first that reaches it
+	Binding   *signed.Binding // the first that governs it
 }
 
 // Propose drafts an action, signs it and hands it in.
@@ -91,7 +91,17 @@ func (c *Client) Draft(ctx context.Context, signer attest.Signer, planner Planne
 	d := &Draft{a, format.Commit(arguments), bindings[0]}
 	a.Arguments = d.Arguments.Commitment()
 	a.Fields, err = format.DeriveFields(d.Binding.Body.Tools[r.Tool].Fields, arguments)
-	return d, err
+	if err != nil {
+		return nil, err
+	}
+	governing, err := work.Admitting(bindings, r.Tool, func(b *format.Binding) error {
+		return work.Strictest(view.InForce(), b, key.Certificate.Certificate, a)
+	})
+	if err != nil {
+		return nil, err
+	}
+	d.Binding = governing[0]
+	return d, nil
 }
 
 // plan asks the gateway only if the target must be read. A team's own gateway

@@ -1,13 +1,12 @@
 package policy
 
 import (
-	"cmp"
-	"math"
 	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/countersign/countersign/internal/format"
+	gates "github.com/countersign/countersign/internal/gate"
 	"github.com/countersign/countersign/internal/match"
 )
 
@@ -48,8 +47,17 @@ func (c *Change) others(prefix string, a, b any, ruled ...string) {
 
 func (c *Change) differs(effect Effect, what string, a, b any) {
 	if !equal(a, b) {
-		c.note(effect, "%s changes", what)
+		c.note(effect, "%s: %s becomes %s", what, spell(a), spell(b))
 	}
+}
+
+// spell writes a value as the root would sign it.
+func spell(v any) string {
+	data, _ := format.Marshal(v) // it is part of a binding, so it encodes
+	if text := string(data); !slices.Contains([]string{"null", "[]", "{}", `""`}, text) {
+		return text
+	}
+	return "none"
 }
 
 // set notes the names that a list gains and loses.
@@ -80,10 +88,12 @@ func ranked[T comparable](c *Change, what string, a, b T, order ...T) {
 func (c *Change) limit(what string, a, b int64) {
 	switch {
 	case a == b:
+	case a == 0:
+		c.note(Narrows, "%s: no limit becomes %d", what, b)
 	case b == 0:
-		c.note(Widens, "%s: no longer %d", what, a)
+		c.note(Widens, "%s: %d becomes no limit", what, a)
 	default:
-		c.note(narrowsIf(b < cmp.Or(a, math.MaxInt64)), "%s: now %d", what, b)
+		c.note(narrowsIf(b < a), "%s: %d becomes %d", what, a, b)
 	}
 }
 
@@ -128,7 +138,7 @@ func (c *Change) compareGate(a, b format.Gate) {
 		c.note(narrowsIf(b.Threshold > a.Threshold), "threshold: %d becomes %d", a.Threshold, b.Threshold)
 	}
 	if !slices.Equal(a.Groups, b.Groups) {
-		c.note(narrowsIf(fewerPanels(a, b)), "groups: [%s] becomes [%s]", join(a.Groups), join(b.Groups))
+		c.note(narrowsIf(gates.FewerPanels(a, b)), "groups: [%s] becomes [%s]", join(a.Groups), join(b.Groups))
 	}
 	ranked(c, "presence", a.Presence, b.Presence, "", format.PresenceTouch, format.PresenceVerified)
 	ranked(c, "standing decisions", a.Standing, b.Standing, true, false)
@@ -137,20 +147,6 @@ func (c *Change) compareGate(a, b format.Gate) {
 	c.differs(Explicit, "the question", a.Question, b.Question)
 	c.differs(Explicit, "advisory", a.Advisory, b.Advisory)
 	c.others("", a, b, "Mode", "Threshold", "Groups", "Presence", "Standing", "StandingOnly", "Doctrine", "Question", "Advisory")
-}
-
-// fewerPanels reports whether every panel that satisfies b's groups holds one
-// that satisfies a's. A new group also brings new people, who could fill the
-// seats that a's threshold has beyond its groups.
-func fewerPanels(a, b format.Gate) bool {
-	unseated := a.Groups
-	for _, group := range b.Groups { // both are sorted
-		if len(unseated) > 0 && unseated[0] == group {
-			unseated = unseated[1:]
-		}
-	}
-	spareSeats := a.Threshold > int64(len(a.Groups))
-	return len(a.Groups) == 0 || len(unseated) == 0 && (!spareSeats || len(minus(b.Groups, a.Groups)) == 0)
 }
 
 // stricter reports whether b's doctrine is a's with clauses put in that refuse,

@@ -65,6 +65,8 @@ func (p *Policy) build(live map[string][]string) *compiler {
 		c.checkStages()
 		c.checkOwnership()
 		c.combine()
+		c.checkOverlaps()
+		c.checkRequired()
 		c.checkLive(live)
 		c.checkEnforcement()
 		c.checkBypasses()

@@ -89,6 +89,7 @@ func Plan(published, next []*format.Binding) *Diff {
 		if c.Effect == Narrows {
 			c.displaces(a, b, published, next)
 			c.liftsObjections(a, b, next)
+			c.uncovers(a, b, next)
 		}
 		if c.Effect != Explicit && c.From == c.To {
 			d.Refused = append(d.Refused, fmt.Sprintf("%s %s under its old version %s: give it a new version", name, c.Effect, c.From))

@@ -22,6 +22,7 @@ const (
 	codeGate       = "bad-gate"
 	codeDoctrine   = "bad-doctrine"
 	codeSubject    = "bad-subject"
+	codeOverlap    = "overlap"
 )
 
 var descriptions = map[string]string{
@@ -35,6 +36,7 @@ var descriptions = map[string]string{
 	codeGate:       "A gate cannot work as it is written",
 	codeDoctrine:   "A clause of doctrine is not valid, or would be ignored",
 	codeSubject:    "A subject scope or a requirement can never be met",
+	codeOverlap:    "Two bindings reach the same call, and one is stricter",
 
 	"C-1": "A stage's capabilities and its bindings disagree",
 	"C-2": "A capability token resolves to no tool",
@@ -46,15 +48,17 @@ var descriptions = map[string]string{
 	"C-8": "Two paths make one stage transition under different gates",
 	"C-9": "A tool with side effects can be reached around the gateway by a path that is not listed",
 
-	"R-1": "A profile allows a tool that is not registered, or does not list it back",
-	"R-2": "Something is both allowed and forbidden",
-	"R-3": "A read-only profile allows a tool that can write",
-	"R-4": "A high or critical tool has no approval condition",
-	"R-5": "A github, network or mcp tool has no scopes",
-	"R-6": "An mcp tool has no approved onboarding record",
-	"R-7": "An onboarding record allows more than the registry",
-	"R-8": "An onboarding record's approvals, evidence or controls fall short",
-	"R-9": "A required profile or protected action is missing",
+	"R-1":  "A profile allows a tool that is not registered, or does not list it back",
+	"R-2":  "Something is both allowed and forbidden",
+	"R-3":  "A read-only profile allows a tool that can write",
+	"R-4":  "A high or critical tool has no approval condition",
+	"R-5":  "A github, network or mcp tool has no scopes",
+	"R-6":  "An mcp tool has no approved onboarding record",
+	"R-7":  "An onboarding record allows more than the registry",
+	"R-8":  "An onboarding record's approvals, evidence or controls fall short",
+	"R-9":  "A required profile or protected action is missing",
+	"R-10": "A binding can admit with no person what requires approval",
+	"R-11": "A binding admits a call without the evidence that is required",
 }
 
 // A Level says whether a finding stops the policy from being published.

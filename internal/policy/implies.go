@@ -12,17 +12,21 @@ import (
 
 // implies reports whether every value that meets inner is sure to meet outer.
 func implies(inner, outer format.Rule) bool {
-	values := inner.Equals
-	if len(values) == 0 && inner.Pattern != "" && !strings.Contains(inner.Pattern, "*") {
-		values = strings.Split(inner.Pattern, "|")
-	}
-	if len(values) > 0 {
+	if values := literals(inner); len(values) > 0 {
 		return !slices.ContainsFunc(values, func(v string) bool { return match.Holds(inner, v) && !match.Holds(outer, v) })
 	}
 	return len(outer.Equals) == 0 &&
 		(outer.Pattern == "" || covers(outer.Pattern, cmp.Or(inner.Pattern, "**"))) &&
 		(outer.Min == "" || match.Holds(format.Rule{Min: outer.Min}, inner.Min)) &&
 		(outer.Max == "" || match.Holds(format.Rule{Max: outer.Max}, inner.Max))
+}
+
+// literals returns the only values that can meet a rule, if it lists them.
+func literals(r format.Rule) []string {
+	if len(r.Equals) == 0 && r.Pattern != "" && !strings.Contains(r.Pattern, "*") {
+		return strings.Split(r.Pattern, "|")
+	}
+	return r.Equals
 }
 
 // covers reports whether each alternative of inner lies within one of outer.

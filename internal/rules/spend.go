@@ -40,6 +40,9 @@ func governed(l Log, c *chain.Chain) error {
 	if !slices.ContainsFunc(governing, func(b *signed.Binding) bool { return b.ID() == c.Binding.ID() }) {
 		return attest.BindingRetired.Errorf("binding %s no longer governs this action", c.Binding.Body.Name)
 	}
+	if err := Undercuts(l, c.Binding.Body, c.Action); err != nil {
+		return err
+	}
 	for _, d := range c.Decisions {
 		if _, logged := l.Place(d.ID()); !logged {
 			return attest.NotPublished.Errorf("the decision of %s is not in the log", d.By.Principal)
