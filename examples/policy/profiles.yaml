@@ -43,12 +43,14 @@ tools:
   - id: evidence.read
     class: read
     risk_tier: low
+    tags: [] # neither untrusted input nor sensitive access
     fields: *path
     allowed_profiles: [release_auditor]
 
   - id: files.write
     class: write-source
     risk_tier: medium
+    tags: [state-change]
     fields: *path
     allowed_profiles: [path_scoped_writer, integrator]
 

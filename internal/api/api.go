@@ -258,6 +258,10 @@ type Impact struct {
 	Unreachable []string `json:"unreachable"`
 	// Vacant are the roles that no current key would hold.
 	Vacant []format.Role `json:"vacant"`
+	// Ends are the live approvals under the target, if that is a binding.
+	Ends []Decision `json:"ends,omitempty"`
+	// Unlisted counts those of them that the caller may not read.
+	Unlisted int64 `json:"unlisted,omitzero"`
 }
 
 // An Effect is a claimed action.

@@ -48,6 +48,7 @@ func (s Session) Impact(ctx context.Context, r *api.Revocation) (*api.Impact, er
 				impact.Unreachable = append(impact.Unreachable, b.Body.Name)
 			}
 		}
+		t.ending(impact, r.Target)
 		var err error
 		impact.Voided, err = t.voided(impact.Cutoff, hit)
 		return impact, err

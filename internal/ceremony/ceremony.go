@@ -209,6 +209,21 @@ func (c *Ceremony) Published() []*format.Binding {
 	return all
 }
 
+// Background returns the bindings in force if the drafts change any, so that
+// whoever signs them offline can be shown the difference.
+func (c *Ceremony) Background() (bindings []*attest.Envelope) {
+	if !slices.ContainsFunc(c.drafts, func(e *attest.Envelope) bool {
+		change, ok := format.PredicateOf(e).(*format.Change)
+		return ok && change.Op == format.OpRetire || format.KindOf(e) == format.KindBinding
+	}) {
+		return nil
+	}
+	for _, b := range c.Bindings(c.Roots, c.State) {
+		bindings = append(bindings, b.Envelope)
+	}
+	return bindings
+}
+
 // Publish drafts bindings, each in place of the last of its name, and the
 // retirement of others.
 func (c *Ceremony) Publish(bindings []*format.Binding, retire []string, author string) error {

@@ -159,5 +159,6 @@ func (a *app) policyDiff(path string, next []*format.Binding, afresh []string) (
 	if c.State.Partial {
 		return nil, attest.Forbidden.Errorf("this home's key reads only some bindings, so it cannot tell what a policy would change: use the root's home, or a key of an assessor or of an approver of every scope")
 	}
-	return planPolicy(c, next, afresh), nil
+	diff := planPolicy(c, next, afresh)
+	return diff, a.listEnded(h, diff, c.Last)
 }

@@ -97,7 +97,7 @@ func TestPolicyDiffAgainstWhatIsPublished(t *testing.T) {
 	}
 	for _, example := range []string{"examples/small.yaml", "examples/profiles.yaml", "examples/delivery"} {
 		d.run("policy diff "+example, 0, "is new", "is retired")
-		d.run("policy publish "+example, 0)
+		d.run("policy publish --yes "+example, 0)
 		d.run("policy diff "+example, 0, "No binding changes.")
 	}
 }

@@ -51,6 +51,7 @@ func (a *app) ceremony(file string, draft func(*home.Home, *ceremony.Ceremony) e
 	if len(needs) == 0 {
 		return a.result(ceremonyView(c.Drafts(), needs, ""), describeStatements(c.Drafts(), false))
 	}
+	set.Add(c.Background()...)
 	if file == "" {
 		file = "ceremony-" + c.Drafts()[0].ID().Short() + ".jsonl"
 		err = textfile.Create(file, set.Bytes(), 0o644)
@@ -135,7 +136,7 @@ func (a *app) rootSign(file string, keyFiles []string, yes bool) error {
 		if len(signers) == 0 {
 			return attest.Forbidden.Errorf("that key is not one of the root's, or has signed already; %v", awaiting(needs, file))
 		}
-		a.say("%s", describeStatements(drafts, true))
+		a.say("%s", describeStatements(drafts, true)+a.describePolicyDrafts(set, drafts))
 		if !yes {
 			if err := a.confirm("Sign all of this as the root?"); err != nil {
 				return err
@@ -209,10 +210,17 @@ func (a *app) rootSubmitCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			// A file also holds the bindings that its drafts were compared with.
+			before := new(attest.Set)
+			if c, err := h.Ceremony(a.ctx); err == nil {
+				before = c.Statements
+			}
 			if _, err := h.Enact(a.ctx, set); err != nil {
 				return err
 			}
-			all := slices.Collect(set.All())
+			all := slices.DeleteFunc(slices.Collect(set.All()), func(e *attest.Envelope) bool {
+				return before.Find(e.ID()) != nil && format.KindOf(e) == format.KindBinding
+			})
 			return a.result(ceremonyView(all, nil, ""), describeStatements(all, false))
 		})
 }

@@ -90,7 +90,7 @@ func (h *Home) Read(name string) string {
 func (h *Home) Publish(policy string) {
 	h.t.Helper()
 	h.Write(filepath.Join("home", home.PolicyFile), policy)
-	h.Must("policy", "publish")
+	h.Must("policy", "publish", "--yes")
 }
 
 // Open opens the home, for a test that goes below the commands.

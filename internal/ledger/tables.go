@@ -138,6 +138,13 @@ func (t *Tx) Decisions(topic attest.ID) []attest.ID {
 	return list(t, single[attest.ID], `SELECT id FROM decisions WHERE topic = $1 ORDER BY idx DESC`, topic)
 }
 
+// UnspentDecisions returns the decisions that have not run out and are standing
+// or about a pending action, oldest first.
+func (t *Tx) UnspentDecisions(now format.Time) []attest.ID {
+	return list(t, single[attest.ID], `SELECT id FROM decisions WHERE expires > $1
+		AND NOT EXISTS (SELECT 1 FROM actions WHERE actions.id = decisions.topic AND progress <> $2) ORDER BY idx`, int64(now), Pending)
+}
+
 // LiveDecisions is [Tx.Decisions] without those that have run out, but for the last n to do so.
 func (t *Tx) LiveDecisions(topic attest.ID, now format.Time, n int) []attest.ID {
 	return list(t, single[attest.ID], `SELECT id FROM (

@@ -15,6 +15,8 @@ func whole(t testing.TB) string { return string(testenv.ReadFile(t, "testdata/wh
 
 var tracker = map[string][]string{"tracker": {"create_ticket", "delete_project"}}
 
+const rival = "  - {id: rival, version: 1, attach: {shape: flow, stage: ship}, scope: platform, capabilities: git.merge, gate: {threshold: 3}"
+
 // breakages are edits to whole.yaml, which is thus the near twin of each. Those
 // with no codes are harmless.
 var breakages = []struct {
@@ -77,7 +79,18 @@ var breakages = []struct {
 	{"record with more profiles", "R-7", "of tracker", []string{"[writer] # of tracker", "[writer, reviewer] # of tracker"}},
 	{"record with more scopes", "R-7", "admin", []string{"[tickets]", "[tickets, admin]"}},
 	{"record short of approvals", "R-8", "new scopes", []string{"[new tickets, new scopes]", "[new scopes]"}},
-	{"record short of evidence", "R-8", "required: [project]", []string{"[ticket id, project]", "[project]"}},
+	{"record short of evidence", "R-8", "required: [budget]", []string{"[triage, budget]", "[budget]"}},
+	{"approval left to doctrine", "R-10", "[new tickets]", []string{"capabilities: [ticket]", "capabilities: [ticket]\n    gate: {mode: doctrine-then-human}"}},
+	{"approval of a protected tool", "", "", []string{"capabilities: [ticket]", "capabilities: [ticket]\n    gate: {mode: doctrine-then-human}", "category: mcp", "category: mcp\n    protected: true"}},
+	{"record's approval left to doctrine", "R-10", "new scopes", []string{"capabilities: [ticket]", "capabilities: [ticket]\n    gate: {mode: doctrine-then-human}", "risk_tier: high", "risk_tier: low", "[new tickets]", "[]"}},
+	{"tool's evidence not required", "R-11", "required: [triage]", []string{"{evidence: [triage, budget]}", "{evidence: [budget]}"}},
+	{"record's evidence not required", "R-11", "required: [triage, budget]", []string{"{evidence: [triage, budget]}", "{evidence: [triage]}"}},
+	{"profile's evidence not required", "R-11", "required: tests", []string{"- id: writer", "- id: writer\n    evidence_required: tests"}},
+	{"break-glass without the evidence", "", "", []string{"preconditions: {evidence: [triage, budget]}", "breakGlass: true"}},
+	{"reader that may bring the third tag", "C-5", "id: read", []string{"    tags: [untrusted-input]\n", "", "tools: [edit]}", "tools: [edit], tags: sensitive-access}"}},
+	{"reader that says it brings none", "", "", []string{"tags: [untrusted-input]", "tags: []", "tools: [edit]}", "tools: [edit], tags: sensitive-access}"}},
+	{"each stricter than the other", codeOverlap, "id: merging", []string{"  - id: merging", rival + "}\n  - id: merging"}},
+	{"each stricter, and one is break-glass", "", "", []string{"  - id: merging", rival + ", breakGlass: true}\n  - id: merging"}},
 	{"record short of controls", "R-8", "rollback", []string{"[scope review, rollback]", "[rollback]"}},
 	{"required profile", "R-9", "auditor", []string{"required_profiles: [reviewer]", "required_profiles: [auditor]"}},
 	{"required protection", "R-9", "[deploy]", []string{"[git.merge, deploy]", "[deploy]"}},

@@ -79,6 +79,7 @@ func (c *compiler) combine() {
 				}
 			}
 			if len(tags) < len(enums["tag"]) {
+				c.checkUntagged(units, profile, tags)
 				continue
 			}
 			c.add(Note, members[0].at(), "C-5", "in the stage %s of %s, the profile %s combines all three tags through %s: a human's decision must name that",

@@ -51,6 +51,7 @@ type Change struct {
 	To      string   `json:"to,omitempty"`   // none if it is retired
 	Effect  Effect   `json:"effect"`
 	Details []Detail `json:"details"`
+	Ends    []string `json:"ends,omitempty"` // the decisions that end with it, if a ledger was asked
 }
 
 // A Detail is one difference.
@@ -245,13 +246,47 @@ func (d *Diff) String() string {
 		if c.To != "" && c.To != versions {
 			versions += " to " + c.To
 		}
-		fmt.Fprintf(&b, "%s (version %s) %s\n", c.Binding, versions, c.Effect)
+		fmt.Fprintf(&b, "%s (version %s) %s\n", visible.Line(c.Binding), visible.Line(versions), c.Effect)
 		for _, detail := range c.Details {
 			fmt.Fprintf(&b, "    %-14s  %s\n", detail.Effect, detail.What)
+		}
+		for _, decision := range c.Ends {
+			fmt.Fprintf(&b, "    %-14s  %s\n", "ends", decision)
 		}
 	}
 	for _, what := range d.Afresh {
 		fmt.Fprintf(&b, "afresh: %s\n", what)
 	}
 	return b.String()
+}
+
+// Loses reports whether a retirement does what publishing the binding again
+// might not undo: it ends a decision, lets a weaker binding take over, or takes
+// away one that has been used and that neither formerly nor afresh names.
+func (d *Diff) Loses(used, afresh []string) bool {
+	for _, b := range d.next {
+		used = minus(used, b.Formerly)
+	}
+	return slices.ContainsFunc(d.Changes, func(c Change) bool {
+		return slices.Contains(d.Retire, c.Binding) && (len(c.Ends) > 0 || c.Effect == Widens || slices.Contains(minus(used, afresh), c.Binding))
+	})
+}
+
+// Restated returns the connectors behind each binding whose capabilities change
+// without widening it. Only C-6 can confirm that they reach nothing new.
+func (p *Policy) Restated(d *Diff) (connectors []string) {
+	before, after := byName(d.current), byName(d.next)
+	for _, c := range d.Changes {
+		a, b := before[c.Binding], after[c.Binding]
+		if a == nil || b == nil || c.Effect == Widens || len(minus(b.Capabilities, a.Capabilities)) == 0 {
+			continue
+		}
+		for _, t := range p.Tools {
+			_, bound := b.Tools[t.ID]
+			if connector, _ := t.mcp(); bound && connector != "" {
+				connectors = union(connectors, []string{connector})
+			}
+		}
+	}
+	return connectors
 }

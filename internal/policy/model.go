@@ -57,8 +57,8 @@ type tool struct {
 	Actions    []string `key:"allowed_actions"`
 	Forbidden  []string `key:"forbidden_actions"`
 	Scopes     []string `key:"allowed_scopes"`
-	Approvals  []string `key:"approval_required_for"`
-	Evidence   []string `key:"evidence_required"`
+	Approvals  []string `key:"approval_required_for" doc:"If it lists anything, every binding of the tool must take a person."`
+	Evidence   []string `key:"evidence_required" doc:"Ids of evidence that every binding of the tool must require."`
 
 	Class       string                  `key:"class" enum:"class"`
 	Tags        []string                `key:"tags" enum:"tag"`
@@ -209,7 +209,7 @@ type terms struct {
 	Validity      validity      `key:"validity"`
 	Preconditions preconditions `key:"preconditions"`
 	Escalation    escalation    `key:"escalation"`
-	Stop          []string      `key:"stop" doc:"Conditions that end its decisions."`
+	Stop          []string      `key:"stop" doc:"Conditions that stop the work. The ledger fires call-refused and effect-failed itself."`
 	Enforcement   string        `key:"enforcement" enum:"enforcement"`
 	Formerly      []string      `key:"formerly" doc:"Its earlier names, whose budgets it goes on spending."`
 }

@@ -64,6 +64,8 @@ func (c *compiler) supports() (profile, limit string) {
 		return "none", "there is no binding for " + join(c.bareStages())
 	case len(c.Connectors) > 0 && slices.ContainsFunc(c.Findings, func(f Finding) bool { return f.Level == NotRun }):
 		return "none", "C-6 was not run for every connector"
+	case len(c.untagged()) > 0:
+		return "none", "no tags are stated for " + join(c.untagged()) + " (`tags: []` says that there are none)"
 	case unenforced != nil:
 		return Modeled, join(unenforced)
 	}

@@ -22,6 +22,7 @@ func TestProfileIsOnlyWhatTheChecksShow(t *testing.T) {
 		{Enforced, tracker, nil},
 		{Modeled, tracker, []string{"enforcement: enforced", "enforcement: shadow"}},
 		{"none", nil, nil},
+		{"none", tracker, []string{"conformance: modeled", "", "tags: [], ", ""}},
 		{"none", tracker, []string{"approved", "pending"}},
 		{"none", tracker, []string{"conformance: modeled", "", "{id: done}", "{id: done, capabilities: read}"}},
 	} {

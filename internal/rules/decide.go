@@ -29,6 +29,9 @@ func decide(l Log, e *Entry) error {
 		return err
 	}
 	noteObjection(l, e.Binding.Body.Tools[e.Action.Body.Tool], e.Action, d, e.Time)
+	if d.Body.Verdict == format.Refuse && d.By.Human {
+		fire(l, e.Binding.Body, d.Body.Work, StopRefused)
+	}
 	return nil
 }
 

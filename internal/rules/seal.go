@@ -32,6 +32,9 @@ func seal(l Log, e *Entry) error {
 	if a.looked(l, c) {
 		a.finishRelease(l, e.Point)
 	}
+	if m.Outcome == format.Failed && a.Outcome != format.Failed {
+		fire(l, c.Binding.Body, c.Action.Body.Work, StopFailed)
+	}
 	a.noteOutcome(l, c)
 	a.save(l)
 	return nil

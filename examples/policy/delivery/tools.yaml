@@ -6,7 +6,7 @@ tools:
 
 capabilities:
   - {id: read, class: read, tags: [untrusted-input], tools: [files.read]}
-  - {id: sandbox, class: write-source, tools: [files.write, shell]}
+  - {id: sandbox, class: write-source, tags: [state-change], tools: [files.write, shell]}
 
 hosts:
   build-container:

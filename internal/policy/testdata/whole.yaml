@@ -42,7 +42,7 @@ tools:
     allowed_profiles: [writer] # of ticket
     allowed_scopes: [tickets, labels]
     approval_required_for: [new tickets]
-    evidence_required: [ticket id]
+    evidence_required: [triage]
 
 known_bypasses:
   - {tool: git.merge, path: deploy key}
@@ -55,7 +55,7 @@ connectors:
     write_operations: [create_ticket]
     denied_operations: [delete_project]
     approval_required_for: [new tickets, new scopes]
-    evidence_required: [ticket id, project]
+    evidence_required: [triage, budget]
     required_controls: [scope review, rollback]
 
 hosts:
@@ -68,9 +68,12 @@ hosts:
 
 capabilities:
   - {id: write, class: write-source, tools: [edit]}
+  - {id: quiet, tags: [], tools: [edit, ticket]}
 
 evidence:
   - {id: tests, predicate_type: "https://example.com/tests", signer: ci}
+  - {id: triage, field: project, predicate_type: "https://example.com/triage", signer: lead}
+  - {id: budget, field: project, predicate_type: "https://example.com/budget", signer: lead}
 
 scopes:
   - id: platform
@@ -124,5 +127,6 @@ gatedPermissions:
     attach: {shape: flow, stage: ship}
     scope: platform
     capabilities: [ticket]
+    preconditions: {evidence: [triage, budget]}
     subject: {points: {min: 1, max: 8}}
     enforcement: enforced
