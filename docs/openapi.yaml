@@ -1011,6 +1011,13 @@ components:
           type: array
           items:
             type: string
+        ends:
+          type: array
+          items:
+            $ref: '#/components/schemas/Decision'
+        unlisted:
+          type: integer
+          format: int64
       required:
         - cutoff
         - voided

@@ -358,9 +358,7 @@ func TestNobodyIsAskedForWhatIsRuledOut(t *testing.T) {
 		t.Errorf("%d actions are still put to people", n)
 	}
 
-	// A new version refills nothing, and another binding is still open.
+	// A new version refills nothing, and nor does a binding with no budget.
 	m.publish(keyed + strings.Replace(binding("b", "validity: {maxEffects: 2}"), "version: 1", "version: 2", 1) + binding("spare", "gate: {}"))
-	id := a.call("note", "topic=e").waits(attest.ApprovalMissing)
-	m.do("approve --yes --as alice", id)
-	a.retry(id).admitted()
+	a.call("note", "topic=e").refused(attest.BudgetExceeded)
 }

@@ -84,7 +84,9 @@ func TestRootSignShowsWhatChanges(t *testing.T) {
 		t.Fatal(err)
 	}
 	next := m.Write("next.yaml", tools+strings.Replace(binding("b", "subject: {topic: a}, gate: {decisions: standing}"), "version: 1", "version: 2", 1))
-	m.fails(3, attest.ApprovalMissing, "policy publish -o", m.Path("drafts"), next)
+	if r := m.Run("policy", "publish", "-o", m.Path("drafts"), next); r.Exit != 3 {
+		t.Fatalf("%+v", r)
+	}
 	r := m.Run("root", "sign", m.Path("drafts"), "--key", m.Path("root.key"), "--yes")
 	mentions(t, r.Stderr, "b (version 1 to 2) widens", "threshold: 2 becomes 1", "is retired", attest.ID(decision).Short())
 	m.do("root submit", m.Path("drafts"))

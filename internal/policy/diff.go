@@ -261,14 +261,21 @@ func (d *Diff) String() string {
 }
 
 // Loses reports whether a retirement does what publishing the binding again
-// might not undo: it ends a decision, lets a weaker binding take over, or takes
+// might not undo: it ends a decision, lets a weaker one that it displaced take over, or takes
 // away one that has been used and that neither formerly nor afresh names.
 func (d *Diff) Loses(used, afresh []string) bool {
 	for _, b := range d.next {
 		used = minus(used, b.Formerly)
 	}
+	published := byName(d.current)
 	return slices.ContainsFunc(d.Changes, func(c Change) bool {
-		return slices.Contains(d.Retire, c.Binding) && (len(c.Ends) > 0 || c.Effect == Widens || slices.Contains(minus(used, afresh), c.Binding))
+		if !slices.Contains(d.Retire, c.Binding) {
+			return false
+		}
+		uncovers := c.Effect == Widens && slices.ContainsFunc(d.next, func(b *format.Binding) bool {
+			return published[b.Name] != nil && len(shared(published[c.Binding], b)) > 0
+		})
+		return uncovers || len(c.Ends) > 0 || slices.Contains(minus(used, afresh), c.Binding)
 	})
 }
 
