@@ -376,7 +376,7 @@ func TestResourcesAndPromptsPassOnlyByPolicy(t *testing.T) {
 	if listed := testenv.Must(m.ListResources(ctx, nil)).Resources; len(listed) != 1 || testenv.Must(read(listed[0].URI)).Contents[0].Text != "text of notes:///public/a" {
 		t.Errorf("the resources are %+v", listed)
 	}
-	for uri, says := range map[string]string{"notes:///private/b": "outside_match", "notes:///public/../private/b": "no .. segment", "notes:///public/%2e%2e%2fprivate/b": "no .. segment"} {
+	for uri, says := range map[string]string{"notes:///private/b": "outside_match", "notes:///public/../private/b": "stands for a .. segment", "notes:///public/%2e%2e%2fprivate/b": "stands for a .. segment"} {
 		if _, err := read(uri); err == nil || !strings.Contains(err.Error(), says) {
 			t.Errorf("%s: %v", uri, err)
 		}
