@@ -48,6 +48,9 @@ type AuditReport struct {
 	Reason  attest.Reason `json:"reason,omitempty"`
 	Message string        `json:"message,omitempty"`
 
+	// Custody is the worst of any action in the period.
+	Custody Custody `json:"custody,omitempty"`
+
 	Root attest.ID `json:"root"`
 	Log  string    `json:"log,omitempty"` // the name that the root gives it
 	// From and To are the period that was checked. The exporter chooses it, so
@@ -108,6 +111,7 @@ type AuditedAction struct {
 	Verdict Verdict       `json:"verdict"`
 	Reason  attest.Reason `json:"reason,omitempty"`
 	Message string        `json:"message,omitempty"`
+	Custody Custody       `json:"custody"`
 	// Counted is set for a call that takes no grant, and so leaves no packet.
 	Counted bool `json:"counted"`
 	// Voided is set if it kept to the rules then, and a later revocation reaches back to it.
@@ -206,6 +210,7 @@ func (a *auditor) conclude(whole bool) *AuditReport {
 		}
 	}
 	if !whole {
+		r.Custody = ""
 		r.Entries, r.Actions, r.Unlisted, r.Changes, r.Releases, r.Notes = 0, 0, 0, nil, nil, nil
 	}
 	slices.SortStableFunc(r.Exceptions, func(x, y Exception) int {

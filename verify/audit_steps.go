@@ -92,6 +92,8 @@ func checkOf(s *replay.Step, err error) string {
 func (a *auditor) spent(s *replay.Step, err error) {
 	c := s.Chain
 	action := &AuditedAction{Action: *summarize(c), Entry: s.Index, Verdict: Valid, Counted: c.Claim == nil}
+	action.Custody = custodyOf(a.journal.Roots(), c)
+	a.report.Custody = a.report.Custody.and(action.Custody)
 	action.ClaimedAt, action.consequential = s.Time.Std(), format.Consequential(c.Tool.Class)
 	if action.fail(err); action.Verdict != Invalid {
 		a.void(action, "its authority stood when it was admitted", a.fallen(c.Authorization, s))

@@ -68,6 +68,8 @@ type Report struct {
 	// Reason and Message are those of the failure that decided the verdict.
 	Reason  attest.Reason `json:"reason,omitempty"`
 	Message string        `json:"message,omitempty"`
+	// Custody is set if Action is.
+	Custody Custody `json:"custody,omitempty"`
 	// AsOf is the date of the newest head: later revocations are unknown. Stale
 	// says that this head has expired.
 	AsOf   time.Time `json:"asOf,omitzero"`

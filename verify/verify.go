@@ -56,7 +56,7 @@ func Packet(packet *attest.Set, o Options) *Report {
 	r.check("outcome", told, func() error { return v.chain.Finding().Err() })
 	r.conclude()
 	if linked {
-		r.Action = summarize(v.chain)
+		r.Action, r.Custody = summarize(v.chain), custodyOf(v.roots, v.chain)
 	}
 	if whole {
 		r.date(v.journal, o.Now)

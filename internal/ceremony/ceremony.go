@@ -34,6 +34,8 @@ type Ceremony struct {
 	Roots           *keys.Roots  // nil before the first is published
 	Root            *format.Root // that will sign
 	State           *api.Roster
+	Sight           Sight
+	Attended        bool // nothing renews certificates unasked
 
 	rootID attest.ID
 	drafts []*attest.Envelope
@@ -54,14 +56,14 @@ func New(pin attest.ID, state *api.Roster) (*Ceremony, error) {
 }
 
 // Found begins the ceremony that makes a first root.
-func Found(rootKeys []format.Key, threshold int, now time.Time) (*Ceremony, error) {
+func Found(rootKeys []format.Key, threshold int, now time.Time, sight Sight) (*Ceremony, error) {
 	root := &format.Root{Keys: rootKeys, Threshold: int64(threshold), Version: 1, Origin: "countersign/" + format.Nonce(), MaxLife: map[format.Role]int64{}}
 	for _, role := range format.Roles {
 		if role != format.RoleAssessor {
 			root.MaxLife[role] = format.Seconds(MaxLife)
 		}
 	}
-	c := &Ceremony{Roster: journal.NewRoster(), State: &api.Roster{Time: format.At(now)}}
+	c := &Ceremony{Roster: journal.NewRoster(), State: &api.Roster{Time: format.At(now)}, Sight: sight}
 	return c, c.draftRoot(root)
 }
 
@@ -87,6 +89,7 @@ func (c *Ceremony) draft(p format.Predicate) error {
 }
 
 func (c *Ceremony) draftRoot(root *format.Root) error {
+	root.Ext = c.Sight.of(root.Keys...).And(format.CustodyProtected).Ext()
 	if err := c.draft(root); err != nil {
 		return err
 	}
@@ -106,11 +109,13 @@ func (c *Ceremony) Rotate(rootKeys []format.Key, threshold int) error {
 		return err
 	}
 	for _, held := range c.Held() {
-		if held.Role != format.RoleRevocation {
+		// An actor's certificate is where a packet reads how the root's keys are kept.
+		restated := held.Role == format.RoleActor && !Lapses(held) && c.Until(held.Key.ID()) != 0 && format.CustodyOf(held.Ext) != c.custody(held.Certificate)
+		if held.Role != format.RoleRevocation && !restated {
 			continue
 		}
 		now := c.State.Time.Std()
-		if err := c.Cover(*held.Certificate, now, held.NotAfter.Std().Add(time.Second), 0); err != nil {
+		if err := c.Cover(*held.Certificate, now, held.NotAfter.Std().Add(time.Second), max(lifeOf(held), DefaultLife(held.Role))); err != nil {
 			return err
 		}
 	}
@@ -145,36 +150,26 @@ func (c *Ceremony) Cover(cert format.Certificate, from, until time.Time, life ti
 	if until.Sub(from) > most*(life-life/3) {
 		return format.OverLimit("the certificates of one key in one ceremony", most, "certificates")
 	}
-	cert.Root = c.rootID
+	cert.Root, cert.Ext = c.rootID, c.custody(&cert).Ext()
 	for ; ; from = from.Add(life - life/3) {
 		cert.NotBefore, cert.NotAfter = format.At(from), format.At(from.Add(life))
+		for c.revoked(&cert) { // terms that are changed back within a second would repeat it
+			cert.NotBefore, cert.NotAfter = cert.NotBefore-1, cert.NotAfter-1
+		}
 		if err := c.draft(&cert); err != nil || !from.Add(life).Before(until) {
 			return err
 		}
 	}
 }
 
-// Supersede revokes the unexpired certificates of cert's key that say anything
-// else of it, or else taking away a group would take nothing away.
-func (c *Ceremony) Supersede(cert format.Certificate) error {
-	terms := func(c format.Certificate) string {
-		c.Root, c.NotBefore, c.NotAfter = "", 0, 0
-		data, _ := format.Marshal(c) // what does not encode is refused as a draft
-		return string(data)
-	}
-	for _, old := range c.standing(cert.Key.ID()) {
-		if old.NotAfter > c.State.Time && terms(*old.Certificate) != terms(cert) {
-			if err := c.Change(format.Change{Op: format.OpRevoke, Target: old.ID(), Reason: "superseded"}); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+func (c *Ceremony) revoked(cert *format.Certificate) bool {
+	e, err := signed.Draft(cert)
+	return err == nil && c.State.Fallen[e.ID()] != nil
 }
 
 // Renew drafts the certificates that carry a key on until a time.
 func (c *Ceremony) Renew(held *signed.Certificate, until time.Time, life time.Duration) error {
-	life = cmp.Or(life, max(held.NotAfter.Std().Sub(held.NotBefore.Std()), DefaultLife(held.Role)))
+	life = cmp.Or(life, max(lifeOf(held), DefaultLife(held.Role)))
 	from := c.State.Time
 	if !until.IsZero() {
 		if !held.NotAfter.Std().Before(until) {
@@ -189,8 +184,7 @@ func (c *Ceremony) Renew(held *signed.Certificate, until time.Time, life time.Du
 // One that was given less than its role's default life is meant to lapse.
 func (c *Ceremony) Due() []*signed.Certificate {
 	return slices.DeleteFunc(c.Held(), func(held *signed.Certificate) bool {
-		life := held.NotAfter - held.NotBefore
-		return int64(life) < format.Seconds(DefaultLife(held.Role)) || held.NotAfter-c.State.Time > life/3
+		return Lapses(held) || held.NotAfter > c.State.Time.Add(lifeOf(held)/3)
 	})
 }
 

@@ -38,6 +38,7 @@ type Env struct {
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 	Now            func() time.Time
+	Passphrase     string // by default, $COUNTERSIGN_PASSPHRASE
 }
 
 // An app is one run of a command.
@@ -55,6 +56,7 @@ type app struct {
 // Run runs one command, and returns its exit code.
 func Run(ctx context.Context, args []string, env Env) int {
 	a := &app{Env: env, ctx: ctx, answers: bufio.NewReader(env.Stdin)}
+	a.Passphrase = cmp.Or(a.Passphrase, os.Getenv(passphraseVariable))
 	root := a.rootCommand()
 	root.SetArgs(args)
 	a.running, _, _ = root.Find(args) // Execute reports a command that does not exist
@@ -177,7 +179,7 @@ func (a *app) homePath() string {
 }
 
 func (a *app) homeEnv() home.Env {
-	return home.Env{Now: a.Now, Passphrase: a.passphrase, ReadOnly: a.onlyReads()}
+	return home.Env{Now: a.Now, Passphrase: a.passphrase, Secret: []byte(a.Passphrase), ReadOnly: a.onlyReads()}
 }
 
 // homeAsItIs opens the home.

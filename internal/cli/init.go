@@ -16,7 +16,7 @@ import (
 type initOptions struct {
 	home.Founding
 	approvers, repos, rootKeys []string
-	encrypt                    bool
+	encrypt                    func(byDefault bool) bool
 }
 
 func (a *app) initCommand() *cobra.Command {
@@ -30,7 +30,7 @@ func (a *app) initCommand() *cobra.Command {
 	f.StringArrayVar(&o.repos, "repo", nil, "a repository in which to admit merges, as a path or `URL`")
 	f.StringArrayVar(&o.rootKeys, "root-key", nil, "a public key `file` of the root, whose private half stays elsewhere")
 	f.IntVar(&o.RootThreshold, "root-threshold", 1, "how many of the root's keys must sign")
-	f.BoolVar(&o.encrypt, "encrypt", false, "put a passphrase on the root's and the approvers' generated keys")
+	o.encrypt = encryptFlag(c, "put a passphrase on the root's and the approvers' generated keys (default true at a terminal)")
 	schemeFlag(c, &o.Scheme)
 	ledgerFlag(c, &o.Ledger, "(default ledger.db in the home)")
 	return c
@@ -40,7 +40,11 @@ func (a *app) init(o initOptions) (err error) {
 	if err := o.read(); err != nil {
 		return err
 	}
-	if o.Passphrase, err = a.newPassphrase(o.encrypt); err != nil {
+	protect := o.Generates() && o.encrypt(a.terminal() != nil)
+	if protect && a.Passphrase == "" && a.terminal() != nil {
+		a.say("Choose a passphrase for the root's and the approvers' keys. To use their SSH keys instead, give --root-key and --approver NAME=PUBKEY.")
+	}
+	if o.Passphrase, err = a.newPassphrase(protect); err != nil {
 		return err
 	}
 	h, needs, err := home.Create(a.ctx, a.homePath(), o.Founding, a.homeEnv())
@@ -48,7 +52,12 @@ func (a *app) init(o initOptions) (err error) {
 		return err
 	}
 	a.opened = h
-	a.say("Made a home in %s. Whoever can read that folder holds every role whose key is in it.", h.Dir)
+	if protect || !o.Generates() {
+		a.say("Made a home in %s. Whoever can read that folder holds every role but the root's and the approvers'.", h.Dir)
+	} else {
+		a.say("Made a home in %s. Whoever can read that folder holds every role whose key is in it.", h.Dir)
+		a.say("Its evidence will say shared custody, and it serves no agent until you run `countersign key protect`.")
+	}
 	if len(o.Approvers) == 0 {
 		a.say("It has no approver yet: add one with `countersign key new NAME --role approver`.")
 	}

@@ -18,7 +18,7 @@ import (
 )
 
 func (a *app) keyCommand() *cobra.Command {
-	return group("key", "Make, certify, renew and list keys", a.keyNewCommand(), a.keyCertifyCommand(), a.keyRenewCommand(), a.keyListCommand())
+	return group("key", "Make, certify, protect, renew and list keys", a.keyNewCommand(), a.keyCertifyCommand(), a.keyProtectCommand(), a.keyRenewCommand(), a.keyListCommand())
 }
 
 func schemeFlag(c *cobra.Command, to *string) {
@@ -110,7 +110,7 @@ func (o *certifyOptions) certificate(c *ceremony.Ceremony, principal string) (fo
 }
 
 // certify has the root certify the key that pick returns, once all else is in order.
-func (a *app) certify(principal string, o *certifyOptions, pick func(*home.Home, format.Key) (format.Key, error)) error {
+func (a *app) certify(principal string, o *certifyOptions, pick func(*home.Home, *ceremony.Ceremony, *format.Certificate) (format.Key, error)) error {
 	return a.ceremony(*o.drafts, func(h *home.Home, c *ceremony.Ceremony) error {
 		if err := c.CheckClock(); err != nil {
 			return err
@@ -119,7 +119,7 @@ func (a *app) certify(principal string, o *certifyOptions, pick func(*home.Home,
 		if err != nil {
 			return err
 		}
-		if cert.Key, err = pick(h, cert.Key); err != nil {
+		if cert.Key, err = pick(h, c, &cert); err != nil {
 			return err
 		}
 		if o.replace {
@@ -127,28 +127,28 @@ func (a *app) certify(principal string, o *certifyOptions, pick func(*home.Home,
 				return err
 			}
 		}
-		if o.from.IsZero() {
-			o.from = c.State.Time.Std()
-			if err := c.Supersede(cert); err != nil {
-				return err
-			}
+		if !o.from.IsZero() {
+			return c.Cover(cert, o.from, o.until, o.life)
 		}
-		return c.Cover(cert, o.from, o.until, o.life)
+		if _, err := c.Certify(cert, o.until, o.life); err != nil {
+			return err
+		}
+		return nil
 	})
 }
 
 func (a *app) keyNewCommand() *cobra.Command {
 	var o *certifyOptions
 	var scheme, principal, file string
-	var encrypt bool
+	var encrypt func(bool) bool
 	c := command("new NAME", "Generate a key, and with --role certify it",
 		"countersign key new carol --role approver --group security --encrypt\ncountersign key new root-1 --file /media/token/root-1.key",
 		1, 1, func(args []string) error {
-			passphrase, err := a.newPassphrase(encrypt)
-			if err != nil {
-				return err
-			}
-			generate := func(h *home.Home, _ format.Key) (public format.Key, err error) {
+			generate := func(h *home.Home, byDefault bool) (public format.Key, err error) {
+				passphrase, err := a.newPassphrase(encrypt(byDefault))
+				if err != nil {
+					return public, err
+				}
 				if file != "" {
 					_, public, err = home.WriteKey(file, scheme, passphrase)
 				} else if key, failure := h.Generate(args[0], scheme, passphrase); failure != nil {
@@ -162,15 +162,18 @@ func (a *app) keyNewCommand() *cobra.Command {
 				return public, err
 			}
 			if o.given.Role != "" || principal != "" {
-				return a.certify(cmp.Or(principal, args[0]), o, generate)
+				return a.certify(cmp.Or(principal, args[0]), o, func(h *home.Home, c *ceremony.Ceremony, cert *format.Certificate) (format.Key, error) {
+					return generate(h, ceremony.Decides(cert) && file == "" && (a.terminal() != nil || h.RootLocked(c.Root)))
+				})
 			}
 			var h *home.Home
+			var err error
 			if file == "" {
 				if h, err = a.homeAsItIs(); err != nil {
 					return fmt.Errorf("%w, or name a --file", err)
 				}
 			}
-			public, err := generate(h, format.Key{})
+			public, err := generate(h, false)
 			if err != nil {
 				return err
 			}
@@ -180,7 +183,7 @@ func (a *app) keyNewCommand() *cobra.Command {
 	schemeFlag(c, &scheme)
 	c.Flags().StringVar(&principal, "principal", "", "certify it under this `name`, as someone's second key")
 	c.Flags().StringVar(&file, "file", "", "write the key to this `file`, outside any home")
-	c.Flags().BoolVar(&encrypt, "encrypt", false, "ask for a passphrase, or read $"+passphraseVariable)
+	encrypt = encryptFlag(c, "ask for a passphrase, or read $"+passphraseVariable+" (default true for an approver at a terminal or in a protected home)")
 	return c
 }
 
@@ -190,7 +193,8 @@ func (a *app) keyCertifyCommand() *cobra.Command {
 	c := command("certify NAME", "Have the root give a key a role, or change what its certificate says",
 		"countersign key certify dana --role approver --key dana_ed25519.pub\ncountersign key certify agent --acts-for alice",
 		1, 1, func(args []string) error {
-			return a.certify(args[0], o, func(h *home.Home, last format.Key) (format.Key, error) {
+			return a.certify(args[0], o, func(h *home.Home, _ *ceremony.Ceremony, cert *format.Certificate) (format.Key, error) {
+				last := cert.Key
 				switch local := h.Named(args[0]); {
 				case public != "":
 					return readPublicKey(public)
@@ -224,6 +228,10 @@ func (a *app) keyRenewCommand() *cobra.Command {
 					if len(names) > 0 && !slices.Contains(names, held.Principal) {
 						continue
 					}
+					until, life := until, life
+					if until.IsZero() && life == 0 && !ceremony.Lapses(held) {
+						until, life = c.Term(held.Role)
+					}
 					if err := c.Renew(held, until, life); err != nil {
 						return err
 					}
@@ -245,30 +253,34 @@ type keyView struct {
 	Scheme      string      `json:"scheme"`
 	Certificate attest.ID   `json:"certificate"`
 	Status      string      `json:"status"`   // current, revoked, expired or future
-	NotAfter    format.Time `json:"notAfter"` // of the certificate that ends last
+	NotAfter    format.Time `json:"notAfter"` // when it is next without a certificate
 	Local       bool        `json:"local"`
 	Terms       string      `json:"terms,omitempty"`
 }
 
 func keyViews(h *home.Home, c *ceremony.Ceremony) (views []keyView) {
+	held := map[attest.ID]*signed.Certificate{}
+	for _, cert := range c.Held() {
+		held[cert.Key.ID()] = cert
+	}
 	for _, key := range c.Keys() {
 		all := c.Certificates(c.Roots, key)
 		if len(all) == 0 {
 			continue
 		}
-		last := slices.MaxFunc(all, func(a, b *signed.Certificate) int { return cmp.Compare(a.NotAfter, b.NotAfter) })
+		last := cmp.Or(held[key], all[len(all)-1])
 		cert, err := c.Current(c.Roots, c.State, key, c.State.Time)
-		status := "current"
+		status, until := "expired", last.NotAfter
 		switch {
+		case err == nil:
+			status, until = "current", c.Until(key)
+		case held[key] != nil && last.NotAfter > c.State.Time:
+			status = "future"
 		case attest.ReasonOf(err) == attest.Revoked:
 			status = "revoked"
-		case err != nil && last.NotAfter > c.State.Time:
-			status = "future"
-		case err != nil:
-			status = "expired"
 		}
 		cert = cmp.Or(cert, last)
-		views = append(views, keyView{cert.Principal, cert.Role, key, cert.Key.Scheme, cert.ID(), status, last.NotAfter, h.WithID(key) != nil, describeTerms(cert.Certificate)})
+		views = append(views, keyView{cert.Principal, cert.Role, key, cert.Key.Scheme, cert.ID(), status, until, h.WithID(key) != nil, describeTerms(cert.Certificate)})
 	}
 	return views
 }
@@ -287,7 +299,11 @@ func (a *app) keyListCommand() *cobra.Command {
 		rows := [][]string{{"NAME", "ROLE", "KEY", "STATUS", "UNTIL", "HELD", "TERMS"}}
 		for _, v := range views {
 			held := map[bool]string{true: "here", false: "elsewhere"}[v.Local]
-			rows = append(rows, []string{v.Principal, string(v.Role), v.Key.Short(), v.Status, v.NotAfter.String(), held, v.Terms})
+			until := v.NotAfter.String()
+			if v.Status == "revoked" {
+				until = "-"
+			}
+			rows = append(rows, []string{v.Principal, string(v.Role), v.Key.Short(), v.Status, until, held, v.Terms})
 		}
 		a.say("Root %s, version %d: %d of %d keys.", c.Fingerprint(), c.Root.Version, c.Root.Threshold, len(c.Root.Keys))
 		return a.result(views, table(rows))
@@ -311,5 +327,8 @@ func describeTerms(c *format.Certificate) string {
 	add("acts for", c.ActsFor...)
 	add("qualified as", c.Qualifications...)
 	add("run by", c.Operator)
+	if custody := format.CustodyOf(c.Ext); custody != format.CustodyUnknown && (c.Role == format.RoleActor || ceremony.Decides(c)) {
+		add("custody", string(custody))
+	}
 	return strings.Join(terms, "; ")
 }

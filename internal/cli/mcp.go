@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -44,6 +43,9 @@ func agentFlags(c *cobra.Command) *agentOptions {
 func (a *app) agent(o *agentOptions) (*agent.Agent, error) {
 	s, err := a.session(o.who)
 	if err != nil {
+		return nil, err
+	}
+	if err := s.home.CheckForAgent(a.ctx); err != nil {
 		return nil, err
 	}
 	return &agent.Agent{
@@ -142,7 +144,6 @@ func (a *app) mcpCommand() *cobra.Command {
 				return err
 			}
 		}
-		defer a.keepRenewing()()
 		return server.Serve(a.ctx, a.answers, a.Stdout)
 	})
 	o, l = agentFlags(c), launchFlags(c)
@@ -178,23 +179,6 @@ func (a *app) embed(s *mcp.Server, l *launch) error {
 	}
 	a.say("Separation: logical. This process is both the actor and the gateway of %s, which it launches itself.", s.Connector)
 	return nil
-}
-
-// keepRenewing lets a session outlast its certificates, if the home holds the root.
-func (a *app) keepRenewing() (stop func()) {
-	ctx, cancel := context.WithCancel(a.ctx)
-	var renewer sync.WaitGroup
-	renewer.Go(func() {
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(time.Minute):
-				_ = a.opened.Renew(ctx) // an expired certificate refuses the next call, by name
-			}
-		}
-	})
-	return func() { cancel(); renewer.Wait() }
 }
 
 func (a *app) mcpDraftCommand() *cobra.Command {

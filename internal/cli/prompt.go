@@ -59,8 +59,8 @@ func (a *app) passphrase(path string) ([]byte, error) {
 }
 
 func (a *app) secret(prompt string) ([]byte, error) {
-	if value := os.Getenv(passphraseVariable); value != "" {
-		return []byte(value), nil
+	if a.Passphrase != "" {
+		return []byte(a.Passphrase), nil
 	}
 	in := a.terminal()
 	if in == nil {
@@ -87,7 +87,7 @@ func (a *app) newPassphrase(wanted bool) ([]byte, error) {
 	}
 	second, err := a.secret("Again: ")
 	if err == nil && (len(first) == 0 || !bytes.Equal(first, second)) {
-		err = attest.BadInput.Errorf("the passphrases are empty or differ, so no key was made")
+		err = attest.BadInput.Errorf("the passphrases are empty or differ, so no key was made or changed")
 	}
 	return first, err
 }

@@ -229,7 +229,7 @@ func (a *app) rootRotateCommand() *cobra.Command {
 	var publics []string
 	var threshold int
 	var scheme string
-	var encrypt bool
+	var encrypt func(bool) bool
 	var drafts *string
 	c := command("rotate", "Hand the root over to new keys; the old fingerprint keeps working",
 		"countersign root rotate --key root-1.pub --key root-2.pub --key root-3.pub --threshold 2", 0, 0, func([]string) error {
@@ -242,7 +242,7 @@ func (a *app) rootRotateCommand() *cobra.Command {
 					return attest.BadInput.Errorf("name each key of the new root with --key")
 				}
 				if len(keys) == 0 {
-					passphrase, err := a.newPassphrase(encrypt)
+					passphrase, err := a.newPassphrase(encrypt(h.RootLocked(c.Root)))
 					if err != nil {
 						return err
 					}
@@ -258,7 +258,7 @@ func (a *app) rootRotateCommand() *cobra.Command {
 	drafts = draftsFlag(c)
 	c.Flags().StringArrayVar(&publics, "key", nil, "a public key `file` of the new root (default one generated in the home)")
 	c.Flags().IntVar(&threshold, "threshold", 0, "how many of the new keys must sign (default as before)")
-	c.Flags().BoolVar(&encrypt, "encrypt", false, "put a passphrase on the generated key")
+	encrypt = encryptFlag(c, "put a passphrase on the generated key (default true if the present one has one)")
 	schemeFlag(c, &scheme)
 	return c
 }

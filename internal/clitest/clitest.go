@@ -35,6 +35,8 @@ func Main(m *testing.M) {
 type Home struct {
 	Dir  string
 	Root string // the fingerprint, after Init
+	// Passphrase is given to each command that serves no agent.
+	Passphrase string
 
 	t     testing.TB
 	ahead atomic.Int64
@@ -96,7 +98,7 @@ func (h *Home) Publish(policy string) {
 // Open opens the home, for a test that goes below the commands.
 func (h *Home) Open() *home.Home {
 	h.t.Helper()
-	opened, err := home.Open(h.Dir, home.Env{Now: h.Now})
+	opened, err := home.Open(h.Dir, home.Env{Now: h.Now, Passphrase: func(string) ([]byte, error) { return []byte(h.Passphrase), nil }})
 	if err != nil {
 		h.t.Fatal(err)
 	}
@@ -116,7 +118,7 @@ func (h *Home) Run(args ...string) Result { return h.Answer("", args...) }
 // Answer is [Home.Run] with standard input.
 func (h *Home) Answer(stdin string, args ...string) Result {
 	var stdout, stderr strings.Builder
-	env := cli.Env{Stdin: strings.NewReader(stdin), Stdout: &stdout, Stderr: &stderr, Now: h.Now}
+	env := cli.Env{Stdin: strings.NewReader(stdin), Stdout: &stdout, Stderr: &stderr, Now: h.Now, Passphrase: h.passphraseFor(args)}
 	exit := cli.Run(h.t.Context(), h.with(args), env)
 	return Result{exit, stdout.String(), stderr.String()}
 }
@@ -167,5 +169,8 @@ func (h *Home) Command(args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, self, h.with(args)...)
 	// The race detector would otherwise sleep for a second at each exit.
 	cmd.Dir, cmd.Env = h.Path(""), append(os.Environ(), asCommand+"=1", "GORACE=atexit_sleep_ms=0")
+	if given := h.passphraseFor(args); given != "" {
+		cmd.Env = append(cmd.Env, "COUNTERSIGN_PASSPHRASE="+given)
+	}
 	return cmd
 }

@@ -30,6 +30,7 @@ type testCase struct {
 	Name       string        `json:"name"`
 	Verdict    string        `json:"verdict"`
 	Reason     attest.Reason `json:"reason,omitempty"`
+	Custody    string        `json:"custody,omitempty"`
 	Exit       int           `json:"exit"`
 	Packet     string        `json:"packet"`
 	Root       attest.ID     `json:"root"`
@@ -71,7 +72,7 @@ func generate() map[string]string {
 		r.apply(w)
 		w.build()
 		c := testCase{
-			Name: r.name, Reason: r.reason, Root: w.pin, At: w.at, AllowStale: w.allowStale,
+			Name: r.name, Reason: r.reason, Custody: custodyIn(r.name), Root: w.pin, At: w.at, AllowStale: w.allowStale,
 			Packet: file(r.name+".intoto.jsonl", w.packet...), Journal: file(r.name+".journal.jsonl", w.journal...),
 			Artifact: file(r.name+".artifact.txt", w.artifact), State: file(r.name+".state.json", w.state),
 		}

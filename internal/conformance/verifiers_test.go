@@ -110,6 +110,9 @@ func (c testCase) run(t *testing.T, v verifier) (report, state string) {
 	if reason, _ := got["reason"].(string); got["verdict"] != c.Verdict || attest.Reason(reason) != c.Reason || exit != c.Exit {
 		t.Errorf("%s: want %s, %q, exit %d; got exit %d and\n%s", c.Name, c.Verdict, c.Reason, c.Exit, exit, stdout)
 	}
+	if c.Custody != "" && got["custody"] != c.Custody {
+		t.Errorf("%s: want the custody %s, and got %v", c.Name, c.Custody, got["custody"])
+	}
 	if _, err := os.Stat(stateFile); err != nil { // which means the same as no marks
 		write(t, stateFile, `{"version":1,"heads":[]}`)
 	}

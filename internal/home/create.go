@@ -54,6 +54,11 @@ var staff = []format.Certificate{
 	{Principal: api.Doctrine, Role: format.RoleApprover, Owners: []string{gate.EveryOwner}},
 }
 
+// Generates reports whether a key of the root or of an approver is to be made in the home.
+func (f *Founding) Generates() bool {
+	return len(f.RootKeys) == 0 || slices.ContainsFunc(f.Approvers, func(a Approver) bool { return a.Key == nil })
+}
+
 func (f *Founding) check() error {
 	taken := []string{"root"}
 	for _, c := range staff {
@@ -140,10 +145,11 @@ func (h *Home) found(ctx context.Context, f Founding) ([]ceremony.Need, error) {
 		}
 		f.RootKeys = []format.Key{root.Public}
 	}
-	c, err := ceremony.Found(f.RootKeys, cmp.Or(f.RootThreshold, 1), h.Now())
+	c, err := ceremony.Found(f.RootKeys, cmp.Or(f.RootThreshold, 1), h.Now(), func(id attest.ID) format.Custody { return h.sight(nil, id) })
 	if err != nil {
 		return nil, err
 	}
+	c.Attended = h.attended(c.Root)
 	if err := h.certifyFounders(c, f); err != nil {
 		return nil, err
 	}
@@ -179,7 +185,8 @@ func (h *Home) certifyFounders(c *ceremony.Ceremony, f Founding) error {
 			key = &generated.Public
 		}
 		cert.Key = *key
-		return c.Cover(cert, h.Now(), h.Now(), 0)
+		until, life := c.Term(cert.Role)
+		return c.Cover(cert, h.Now(), until, life)
 	}
 	for _, cert := range staff {
 		if err := certify(cert, nil, nil); err != nil {

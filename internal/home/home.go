@@ -39,6 +39,8 @@ type Env struct {
 	Now func() time.Time
 	// Passphrase is called when an encrypted key is first used.
 	Passphrase func(path string) ([]byte, error)
+	// Secret is the passphrase that the process has without asking anyone.
+	Secret []byte
 	// ReadOnly keeps the home from renewing certificates and from saving what it sees.
 	ReadOnly bool
 }
@@ -162,7 +164,13 @@ func (h *Home) Ceremony(ctx context.Context) (*ceremony.Ceremony, error) {
 	if state.Tip.Length == 0 {
 		return nil, attest.BadInput.Errorf("the root is not published yet: have its holders `countersign root sign` the file that init wrote, then `countersign root submit` it")
 	}
-	return ceremony.New(h.Config.Root, state)
+	c, err := ceremony.New(h.Config.Root, state)
+	if err != nil {
+		return nil, err
+	}
+	c.Sight = func(id attest.ID) format.Custody { return h.sight(c, id) }
+	c.Attended = h.attended(c.Root)
+	return c, nil
 }
 
 // Enact signs a ceremony's statements with the root keys in the home. It
@@ -185,7 +193,8 @@ func (h *Home) Enact(ctx context.Context, set *attest.Set) ([]ceremony.Need, err
 	return nil, nil
 }
 
-// Renew certifies again the keys that are due, if the home holds the root.
+// Renew certifies again the keys that are due, if the home can sign as the root
+// without asking. If it cannot, the error says when the first of them ends.
 func (h *Home) Renew(ctx context.Context) error {
 	if h.ReadOnly {
 		return nil
@@ -196,8 +205,11 @@ func (h *Home) Renew(ctx context.Context) error {
 		}
 	}
 	c, err := h.Ceremony(ctx)
-	if err != nil || !h.HoldsRoot(c.Root) || c.State.Frozen != "" {
+	if err != nil || c.State.Frozen != "" {
 		return err
+	}
+	if !h.HoldsRoot(c.Root) || c.Attended && len(h.Secret) == 0 {
+		return lapsing(c)
 	}
 	if err := h.checkClock(c); err != nil {
 		return err

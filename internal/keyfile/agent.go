@@ -39,7 +39,7 @@ func AgentSigner(key format.Key) (attest.Signer, error) {
 	if err != nil {
 		return nil, err
 	}
-	k := agentKey{os.Getenv("SSH_AUTH_SOCK"), public}
+	k := agentKey{socket: os.Getenv("SSH_AUTH_SOCK"), public: public}
 	if err := k.find(); err != nil {
 		return nil, fmt.Errorf("%w %s: %w", ErrNotInAgent, ssh.FingerprintSHA256(public), err)
 	}
@@ -54,6 +54,7 @@ func AgentSigner(key format.Key) (attest.Signer, error) {
 type agentKey struct {
 	socket string
 	public ssh.PublicKey
+	held   ssh.PublicKey // as the agent lists it, which is the only name that it answers to
 }
 
 func (k agentKey) call(timeout time.Duration, f func(agent.Agent) error) error {
@@ -70,24 +71,38 @@ func (k agentKey) call(timeout time.Duration, f func(agent.Agent) error) error {
 	return f(agent.NewClient(conn))
 }
 
-func (k agentKey) find() error {
+func (k *agentKey) find() error {
 	if k.socket == "" {
 		return errors.New("SSH_AUTH_SOCK is not set")
 	}
 	return k.call(listTimeout, func(a agent.Agent) error {
 		held, err := a.List()
-		if err == nil && !slices.ContainsFunc(held, func(h *agent.Key) bool { return bytes.Equal(h.Blob, k.public.Marshal()) }) {
+		if err != nil {
+			return err
+		}
+		i := slices.IndexFunc(held, k.is)
+		if i < 0 {
 			return errors.New(`load it with "ssh-add"`)
 		}
-		return err
+		k.held = held[i]
+		return nil
 	})
+}
+
+// is reports whether the agent's entry is this key, bare or in an SSH certificate.
+func (k agentKey) is(entry *agent.Key) bool {
+	public, err := ssh.ParsePublicKey(entry.Blob)
+	if cert, ok := public.(*ssh.Certificate); ok {
+		public = cert.Key
+	}
+	return err == nil && bytes.Equal(public.Marshal(), k.public.Marshal())
 }
 
 func (k agentKey) PublicKey() ssh.PublicKey { return k.public }
 
 func (k agentKey) Sign(_ io.Reader, data []byte) (sig *ssh.Signature, _ error) {
 	err := k.call(signTimeout, func(a agent.Agent) (err error) {
-		sig, err = a.Sign(k.public, data)
+		sig, err = a.Sign(k.held, data)
 		return err
 	})
 	if err != nil {

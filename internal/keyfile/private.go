@@ -62,25 +62,33 @@ func Generate(scheme string) (crypto.Signer, error) {
 // Write saves a key for its owner alone: as PKCS#8, or under a passphrase in
 // cosign's format. If the file exists it fails with [fs.ErrExist].
 func Write(path string, key crypto.Signer, passphrase []byte) error {
-	if _, err := plainKey(key.Public()); err != nil {
-		return err
-	}
-	der, err := x509.MarshalPKCS8PrivateKey(key)
+	text, err := marshalPrivate(key, passphrase)
 	if err != nil {
 		return err
 	}
-	block := &pem.Block{Type: pemPKCS8, Bytes: der}
-	if len(passphrase) > 0 {
-		block.Type = pemCosign
-		if block.Bytes, err = encrypted.Encrypt(der, passphrase); err != nil {
-			return err
-		}
-	}
-	err = textfile.Create(path, pem.EncodeToMemory(block), 0o600)
+	err = textfile.Create(path, text, 0o600)
 	if errors.Is(err, fs.ErrExist) {
 		return fmt.Errorf("%w, and a key is never overwritten: choose another name", err)
 	}
 	return err
+}
+
+func marshalPrivate(key crypto.Signer, passphrase []byte) ([]byte, error) {
+	if _, err := plainKey(key.Public()); err != nil {
+		return nil, err
+	}
+	der, err := x509.MarshalPKCS8PrivateKey(key)
+	if err != nil {
+		return nil, err
+	}
+	block := &pem.Block{Type: pemPKCS8, Bytes: der}
+	if len(passphrase) > 0 {
+		block.Type, block.Headers = pemCosign, map[string]string{lockedHeader: "required"}
+		if block.Bytes, err = encrypted.Encrypt(der, passphrase); err != nil {
+			return nil, err
+		}
+	}
+	return pem.EncodeToMemory(block), nil
 }
 
 // Read returns the private key in an OpenSSH, PKCS#8, SEC1 or cosign file. It
@@ -143,6 +151,9 @@ func decrypt(block *pem.Block, passphrase []byte) (any, error) {
 	case pemEncryptedPKCS8:
 		return decryptPKCS8(block.Bytes, passphrase)
 	case pemCosign, pemOldCosign:
+		if len(passphrase) == 0 && block.Headers[lockedHeader] != "" {
+			return nil, ErrPassphrase
+		}
 		der, err := encrypted.Decrypt(block.Bytes, passphrase)
 		if err != nil {
 			return explain(nil, err)

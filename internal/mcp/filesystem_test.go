@@ -48,7 +48,7 @@ func TestTheFilesystemServer(t *testing.T) {
 	if _, err := os.Stat(script); err != nil {
 		testenv.Absent(t, "@modelcontextprotocol/server-filesystem (npm ci in internal/mcp/testdata/npm)")
 	}
-	h := clitest.Init(t, "--approver", "alice")
+	h := clitest.Protected(t, "--approver", "alice")
 	if err := os.MkdirAll(h.Path("files/notes"), 0o700); err != nil {
 		t.Fatal(err)
 	}

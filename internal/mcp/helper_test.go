@@ -133,7 +133,7 @@ type desk struct {
 }
 
 func newDesk(t testing.TB, era string) *desk {
-	d := &desk{Home: clitest.Init(t, "--approver", "alice"), t: t, notes: newNotes(era)}
+	d := &desk{Home: clitest.Protected(t, "--approver", "alice"), t: t, notes: newNotes(era)}
 	handler := sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return d.notes.Server }, &sdk.StreamableHTTPOptions{Stateless: era == stateless})
 	d.backend = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Authorization") != "Bearer "+token {

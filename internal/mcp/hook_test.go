@@ -19,7 +19,7 @@ import (
 
 // hookedHome publishes the manual's policy, with its folder moved into the test's.
 func hookedHome(t *testing.T) *clitest.Home {
-	h := clitest.Init(t, "--approver", "alice")
+	h := clitest.Protected(t, "--approver", "alice")
 	h.Publish(strings.ReplaceAll(string(testenv.ReadFile(t, "../../examples/agents/claude-code.yaml")), "/srv/app", h.Path("app")))
 	if err := os.Mkdir(h.Path("app"), 0o700); err != nil {
 		t.Fatal(err)
@@ -99,7 +99,7 @@ func TestAnApprovedHostCallRunsOnce(t *testing.T) {
 }
 
 func TestAHostsMCPWriteInDoubtIsNotSentAgain(t *testing.T) {
-	h := clitest.Init(t, "--approver", "alice")
+	h := clitest.Protected(t, "--approver", "alice")
 	h.Publish(`
 tools: [{id: mcp__shop__pay, class: write-internal}, {id: mcp__shop__list, class: read}, {id: Bash, class: write-source}]
 gatedPermission: {id: all, version: 1, capabilities: [mcp__shop__pay, mcp__shop__list, Bash], gate: {decisions: standing}}`)

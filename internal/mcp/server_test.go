@@ -392,7 +392,7 @@ func TestALaunchedServer(t *testing.T) {
 	t.Setenv("NOTES_TOKEN", token)
 	t.Setenv("NOTES_MODE", "plain")
 	t.Setenv("OTHER_TOKEN", "of another target")
-	d := &desk{Home: clitest.Init(t, "--approver", "alice"), t: t}
+	d := &desk{Home: clitest.Protected(t, "--approver", "alice"), t: t}
 	server := []string{"--secret", "NOTES_TOKEN", "--env", "NOTES_MODE", "--", testenv.Must(os.Executable()), asServer}
 	if r := d.Run(append([]string{"mcp"}, server...)...); r.Exit != 2 || !strings.Contains(r.Stderr, "mcp draft") {
 		t.Errorf("with no policy: %+v", r)
@@ -417,7 +417,7 @@ func TestALaunchedServer(t *testing.T) {
 
 func TestOtherTargetsAreServedToo(t *testing.T) {
 	repo := clitest.NewRepo(t)
-	d := &desk{Home: clitest.Init(t, "--approver", "alice", "--repo", repo.Dir), t: t}
+	d := &desk{Home: clitest.Protected(t, "--approver", "alice", "--repo", repo.Dir), t: t}
 	m, before := d.serve(stateless), repo.Main()
 	if schema := m.wantTools("git.merge")[0].InputSchema.(map[string]any); fmt.Sprint(schema["required"]) != "[base head repo]" {
 		t.Errorf("the schema is %v", schema)
@@ -464,7 +464,7 @@ func TestADraftIsSafe(t *testing.T) {
 // BenchmarkCall compares a call of a launched server with the same call through
 // the shortcut, whose ledger commits durably.
 func BenchmarkCall(b *testing.B) {
-	d := &desk{Home: clitest.Init(b, "--approver", "alice"), t: b}
+	d := &desk{Home: clitest.Protected(b, "--approver", "alice"), t: b}
 	server := []string{"--", testenv.Must(os.Executable()), asServer}
 	draft := approved(d.Must(append([]string{"mcp", "draft", "notes", "--read", "get", "--write", "put"}, server...)...))
 	d.Publish(strings.Replace(observed(draft, "put", "get", "text", `key: "${key}"`), "decisions: exact", "decisions: standing", 1))

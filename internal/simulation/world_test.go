@@ -72,7 +72,7 @@ func check(err error) {
 func found(t *testing.T) *deployment {
 	cryptotest.SetGlobalRandom(t, 0)
 	d := &deployment{keys: map[string]keytest.Signer{"root": keytest.New(format.SchemeEd25519, "root")}, cert: map[string]attest.ID{}}
-	c := testenv.Must(ceremony.Found([]format.Key{d.keys["root"].Key}, 1, founded))
+	c := testenv.Must(ceremony.Found([]format.Key{d.keys["root"].Key}, 1, founded, nil))
 	staff := []format.Certificate{
 		{Principal: "agent", Role: format.RoleActor, Profile: format.Default},
 		{Principal: "issuer", Role: format.RoleIssuer},

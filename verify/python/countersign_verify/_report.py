@@ -4,6 +4,7 @@ from typing import Literal, NotRequired, TypedDict
 
 from ._checks.chain import Chain
 from ._checks.outcome import source_of
+from ._custody import Custody
 from ._encodings import format_time
 
 Verdict = Literal["invalid", "incomplete", "unconfirmed", "valid"]
@@ -90,6 +91,7 @@ class Report(TypedDict):
     verdict: Verdict
     reason: NotRequired[str]
     message: NotRequired[str]
+    custody: NotRequired[Custody]
     checks: list[Check]
     asOf: NotRequired[str]
     stale: NotRequired[bool]

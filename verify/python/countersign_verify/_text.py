@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from ._custody import WORDS
 from ._report import Action, Report
 
 
@@ -21,6 +22,8 @@ def _lines(path: str, report: Report) -> Iterator[str]:
     elif report.get("stale"):
         verdict += f" as of {report['asOf']}"
     yield f"{path}: {verdict}"
+    if "custody" in report:
+        yield f"  {WORDS[report['custody']]}"
     if "action" in report:
         yield ""
         if report["verdict"] != "valid":

@@ -14,6 +14,7 @@ from ._checks.journal import Journal, check_claimed_in, check_journal_file, chec
 from ._checks.memory import check_state, remember
 from ._checks.outcome import check_outcome
 from ._checks.root import check_root
+from ._custody import custody_of
 from ._encodings import Id, format_time, is_id
 from ._errors import CheckError, InputError
 from ._files import read_lines
@@ -143,7 +144,8 @@ class Verifier:
             report["asOf"] = format_time(head.time)
             if not Clock(now).is_current(head):
                 report["stale"] = True
-        if chain:
+        if trust and chain:
+            report["custody"] = custody_of(trust, chain)
             report["action"] = describe(chain)
         return report
 

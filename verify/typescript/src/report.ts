@@ -1,5 +1,6 @@
 import type { Chain } from "./checks/chain.js";
 import { sourceOf } from "./checks/outcome.js";
+import type { Custody } from "./custody.js";
 import { formatTime } from "./encodings/time.js";
 import type { Reason, Verdict } from "./reasons.js";
 
@@ -9,6 +10,8 @@ export interface Report {
   reason?: Reason;
   /** For people. It quotes the evidence, so show it as text. */
   message?: string;
+  /** The root's word on how its keys and the approvers' were kept. It is here whenever the action is. */
+  custody?: Custody;
   /** The time of the newest head. A later revocation is not known. */
   asOf?: string;
   stale?: true;

@@ -1,4 +1,5 @@
 // The 17 checks in order, and what each needs.
+import { custodyOf } from "../custody.js";
 import { formatTime } from "../encodings/time.js";
 import { Contents } from "../files/contents.js";
 import { attempt, Fault, gravest, verdictOf } from "../reasons.js";
@@ -82,6 +83,7 @@ export async function checkAll(packet: Contents, inputs: Inputs): Promise<Report
 
   return {
     ...conclude(checks),
+    ...(open && chain && { custody: custodyOf(open.roots, chain) }),
     ...(history && { asOf: formatTime(history.newest.time) }),
     ...(history && !isCurrent(history.newest, now, false) && { stale: true }),
     checks,

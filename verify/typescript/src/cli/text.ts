@@ -1,3 +1,4 @@
+import { custodyWords } from "../custody.js";
 import { short } from "../encodings/id.js";
 import type { Action, Check, Report } from "../index.js";
 import { visible } from "../visible.js";
@@ -8,7 +9,11 @@ export function formatReport(path: string, report: Report, brief: boolean): stri
   const why = reason ? `: ${message ?? ""} [${reason}]` : stale ? ` as of ${asOf ?? ""}` : "";
   const caution = verdict === "invalid" || verdict === "incomplete" ? ["  The packet says, unproved:"] : [];
   const details = [...(action ? [...caution, ...table(rowsOf(action)), ""] : []), ...table(checks.map(rowOf))];
-  const lines = [`${path}: ${verdict}${why}`, ...(brief ? [] : details)];
+  const first = `${path}: ${verdict}${why}`;
+  const custody = report.custody ? [custodyWords[report.custody]] : [];
+  const lines = brief
+    ? [[first, ...custody.map(([name]) => name)].join("; ")]
+    : [first, ...custody.map((words) => `  ${words.join(": ")}`), ...details];
   return lines.map((line) => visible(line) + "\n").join("");
 }
 

@@ -1,3 +1,4 @@
+import { custodyWords } from "../custody.js";
 import type { Check, Report } from "../index.js";
 import { verdictOf } from "../reasons.js";
 import { card, type Child, definitions, element, type Row } from "./dom.js";
@@ -10,11 +11,12 @@ export function banner(kind: keyof typeof words.verdicts, suffix: string, ...det
   return element("section", `card banner ${kind}`, icon(mark, title), text);
 }
 
-export function verdictBanner({ verdict, reason, message, asOf, stale }: Report): HTMLElement {
+export function verdictBanner({ verdict, reason, message, custody, asOf, stale }: Report): HTMLElement {
   return banner(
     verdict,
     verdict === "valid" && stale ? ", as of its date" : "",
     reason && element("p", "", element("strong", "", "Why: "), words.sentence(message ?? reason)),
+    custody && element("p", "", element("strong", "", words.sentence(custodyWords[custody].join(": ")))),
     reason === "head_stale" && element("p", "", "Add a newer journal above, or accept old evidence as of its date."),
     asOf && element("p", "hint", `A key or approval withdrawn after ${words.when(asOf)} would not show here.`),
   );

@@ -4,8 +4,10 @@ import type { Window } from "../encodings/time.js";
 
 type Members = Record<string, Type<unknown>>;
 
-export function predicate<M extends Members>(members: M): Type<Values<M>> {
-  return struct({ ...members, ext: optional(object) });
+const ext = optional(object);
+
+export function predicate<M extends Members>(members: M): Type<Values<M & { ext: typeof ext }>> {
+  return struct({ ...members, ext });
 }
 
 /** A predicate that names its signer's certificate. */
