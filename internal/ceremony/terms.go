@@ -24,9 +24,8 @@ func (c *Ceremony) Until(key attest.ID) (until format.Time) {
 
 // Certify drafts a key's certificates from now on, and revokes the unexpired ones
 // that say anything else of it, or else taking away a group would take nothing
-// away. It returns those. Unless a time or a life is given, the key stays
-// covered for as long as it was.
-func (c *Ceremony) Certify(cert format.Certificate, until time.Time, life time.Duration) (superseded []attest.ID, _ error) {
+// away. Unless a time or a life is given, the key stays covered for as long as it was.
+func (c *Ceremony) Certify(cert format.Certificate, until time.Time, life time.Duration) error {
 	keep := until.IsZero() && life == 0
 	if keep {
 		until, life = c.Term(cert.Role)
@@ -36,14 +35,13 @@ func (c *Ceremony) Certify(cert format.Certificate, until time.Time, life time.D
 			continue
 		}
 		if err := c.Change(format.Change{Op: format.OpRevoke, Target: old.ID(), Reason: "superseded"}); err != nil {
-			return nil, err
+			return err
 		}
-		superseded = append(superseded, old.ID())
 		if keep {
 			until, life = later(until, old.NotAfter.Std()), max(life, lifeOf(old), DefaultLife(cert.Role))
 		}
 	}
-	return superseded, c.Cover(cert, c.State.Time.Std(), until, life)
+	return c.Cover(cert, c.State.Time.Std(), until, life)
 }
 
 // terms is all that a certificate lets its key do.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/authority"
+	"github.com/countersign/countersign/internal/ceremony"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
 	"github.com/countersign/countersign/internal/notify"
@@ -119,7 +120,7 @@ func (a *app) inboxCertifyCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.certify(args[0], o, func(*home.Home, format.Key) (format.Key, error) { return key, nil })
+			return a.certify(args[0], o, func(*home.Home, *ceremony.Ceremony, *format.Certificate) (format.Key, error) { return key, nil })
 		})
 	o = certifyFlags(c)
 	for _, name := range []string{"role", "automated", "profile", "acts-for", "qualification"} {

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/api"
 	"github.com/countersign/countersign/internal/ceremony"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
@@ -130,11 +131,37 @@ func (a *app) certify(principal string, o *certifyOptions, pick func(*home.Home,
 		if !o.from.IsZero() {
 			return c.Cover(cert, o.from, o.until, o.life)
 		}
-		if _, err := c.Certify(cert, o.until, o.life); err != nil {
+		if err := c.Certify(cert, o.until, o.life); err != nil {
 			return err
 		}
-		return nil
+		return a.sayEnded(h, c)
 	})
+}
+
+// sayEnded names the approvals that a ceremony's revocations end, before the root signs.
+func (a *app) sayEnded(h *home.Home, c *ceremony.Ceremony) error {
+	authority, err := h.Authority(a.ctx, nil)
+	if err != nil {
+		return err
+	}
+	said := map[attest.ID]bool{}
+	for _, e := range c.Drafts() {
+		change, ok := format.PredicateOf(e).(*format.Change)
+		if !ok {
+			continue
+		}
+		impact, err := authority.Impact(a.ctx, &api.Revocation{Target: change.Target})
+		if err != nil {
+			return err
+		}
+		for _, ended := range impact.Ended {
+			if !said[ended.ID] {
+				a.say("%s", describeEnded(ended))
+			}
+			said[ended.ID] = true
+		}
+	}
+	return nil
 }
 
 func (a *app) keyNewCommand() *cobra.Command {

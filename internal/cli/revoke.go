@@ -157,6 +157,13 @@ func describeReach(since format.Time, all bool) string {
 	return ""
 }
 
+func describeEnded(d api.Approval) string {
+	if d.Action == "" {
+		return fmt.Sprintf("Ends the standing decision %s by %s, under binding %s.", d.ID.Short(), d.Approver, d.Binding)
+	}
+	return fmt.Sprintf("Ends the approval %s by %s of action %s.", d.ID.Short(), d.Approver, d.Action.Short())
+}
+
 func describeImpact(impact *api.Impact) string {
 	var b strings.Builder
 	if len(impact.Voided) == 0 {
@@ -164,6 +171,9 @@ func describeImpact(impact *api.Impact) string {
 	}
 	for _, e := range impact.Voided {
 		fmt.Fprintf(&b, "Voids the packet of %s (%s, claimed %s).\n", e.Action, e.Tool, e.Time)
+	}
+	for _, ended := range impact.Ended {
+		fmt.Fprintln(&b, describeEnded(ended))
 	}
 	for _, name := range impact.Unreachable {
 		fmt.Fprintf(&b, "Makes the threshold of binding %s unreachable.\n", name)

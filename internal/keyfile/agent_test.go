@@ -5,6 +5,7 @@ package keyfile_test
 import (
 	"bufio"
 	"crypto"
+	"crypto/rand"
 	"errors"
 	"net"
 	"os"
@@ -77,6 +78,28 @@ func TestSSHAgent(t *testing.T) {
 		_, err := s.Sign(nil)
 		wantError(t, err, "ssh-agent did not sign")
 	}
+}
+
+func TestAKeyThatTheAgentHoldsOnlyInACertificate(t *testing.T) {
+	startAgent(t)
+	for _, keyType := range []string{"ed25519", "ecdsa"} {
+		dir := t.TempDir()
+		run(t, dir, `ssh-keygen -q -f ca -N "" -t ed25519 && ssh-keygen -q -f key -N "" -t `+keyType+` && ssh-keygen -q -s ca -I me key.pub && ssh-add key && ssh-add -k -d key`)
+		key := testenv.Must(keyfile.ReadPublic(dir + "/key.pub"))
+		wantCounts(t, key, testenv.Must(keyfile.AgentSigner(key)))
+	}
+}
+
+func TestAFIDOKeyInACertificate(t *testing.T) {
+	private := keytest.Ed25519("a")
+	token := keytest.Token(private, keytest.Touched)
+	cert := &ssh.Certificate{Key: token.PublicKey(), CertType: ssh.UserCert}
+	if err := cert.SignCert(rand.Reader, testenv.Must(ssh.NewSignerFromKey(keytest.Ed25519("ca")))); err != nil {
+		t.Fatal(err)
+	}
+	serveToken(t, testenv.Must(ssh.NewCertSigner(cert, token)))
+	key := keytest.FIDO(private, 0).Key
+	wantCounts(t, key, testenv.Must(keyfile.AgentSigner(key)))
 }
 
 func TestPKCS11TokenThroughTheAgent(t *testing.T) {
