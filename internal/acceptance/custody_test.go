@@ -9,7 +9,6 @@ import (
 
 	"golang.org/x/crypto/ssh/agent"
 
-	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/clitest"
 	"github.com/countersign/countersign/internal/keyfile"
 	"github.com/countersign/countersign/internal/testenv"
@@ -52,7 +51,7 @@ func TestProtectingASharedHome(t *testing.T) {
 	repo.Branch("other", "other.txt", "more\n")
 	h.Must("export", "--dir", h.Path("export"))
 	h.Says(0, []string{"audit", h.Path("export"), "--root", h.Root, "--html", h.Path("audit.html")}, "valid\n  shared custody")
-	if !strings.Contains(h.Read("audit.html"), "Shared custody") {
+	if !strings.Contains(h.Read("audit.html"), "shared custody") {
 		t.Error("the audit's page is silent on custody")
 	}
 	h.Says(1, []string{"mcp"}, "as the root", "key protect")
@@ -61,7 +60,7 @@ func TestProtectingASharedHome(t *testing.T) {
 	plain := h.Read("home/keys/alice.key")
 	h.Says(2, []string{"key", "protect"}, "a passphrase is needed")
 	h.Passphrase = "correct horse"
-	h.Says(1, []string{"key", "protect", "gateway"}, "not a key of the root")
+	h.Says(2, []string{"key", "protect", "gateway"}, "not a key of the root")
 	h.Must("key", "protect", "root")
 	h.Says(1, []string{"mcp"}, "as alice", "key protect")
 	h.Must("key", "protect")
@@ -131,9 +130,9 @@ func TestNewTermsKeepRenewalsAndNameWhatTheyEnd(t *testing.T) {
 	const day = 24 * time.Hour
 	s := clitest.NewShop(t)
 	s.Must("key", "renew", "--until", s.Now().Add(80*day).UTC().Format(time.DateOnly))
-	id := attest.ID(s.Approved())
-	said := s.Says(0, []string{"key", "certify", "alice", "--group", "security"}, "by alice of action "+id.Short())
-	if strings.Contains(said, "by bob") {
+	s.Approved()
+	said := s.Says(0, []string{"key", "certify", "alice", "--group", "security"}, "alice's approval of an action")
+	if strings.Contains(said, "bob's") {
 		t.Errorf("bob's approval stands:\n%s", said)
 	}
 	for _, group := range []string{"finance", "security"} {

@@ -102,9 +102,9 @@ func TestAnOfflineRootOfTwoInThree(t *testing.T) {
 	sign(m.Path("home/ceremony.jsonl"), "a", "c")
 	first := m.merged("one")
 
-	t.Log("one ceremony covers a quarter")
-	sign(draft("key", "renew", "--until", m.Now().AddDate(0, 3, 0).Format(time.DateOnly)), "b", "a")
-	m.Advance(80 * 24 * time.Hour)
+	t.Log("one ceremony covers three quarters")
+	sign(draft("key", "renew", "--until", m.Now().AddDate(0, 9, 0).Format(time.DateOnly)), "b", "a")
+	m.Advance(260 * 24 * time.Hour)
 	m.verifies(m.merged("two"))
 
 	t.Log("a rotation needs both thresholds, and ends the old root's word")
@@ -116,7 +116,7 @@ func TestAnOfflineRootOfTwoInThree(t *testing.T) {
 	m.verifies(m.merged("three"))
 
 	t.Log("without the root, nothing renews")
-	m.Advance(40 * 24 * time.Hour)
+	m.Advance(100 * 24 * time.Hour)
 	m.Fails(1, attest.CertificateExpired, repo.Merge("feature")...)
 	sign(draft("key", "renew"), "d")
 	m.verifies(m.merged("four"))

@@ -258,7 +258,7 @@ type Impact struct {
 	Unreachable []string `json:"unreachable"`
 	// Vacant are the roles that no current key would hold.
 	Vacant []format.Role `json:"vacant"`
-	// Ends are the live approvals under the target, if that is a binding.
+	// Ends are the live approvals that rest on the target.
 	Ends []Decision `json:"ends,omitempty"`
 	// Unlisted counts those of them that the caller may not read.
 	Unlisted int64 `json:"unlisted,omitzero"`

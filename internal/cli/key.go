@@ -144,7 +144,6 @@ func (a *app) sayEnded(h *home.Home, c *ceremony.Ceremony) error {
 	if err != nil {
 		return err
 	}
-	said := map[attest.ID]bool{}
 	for _, e := range c.Drafts() {
 		change, ok := format.PredicateOf(e).(*format.Change)
 		if !ok {
@@ -154,11 +153,8 @@ func (a *app) sayEnded(h *home.Home, c *ceremony.Ceremony) error {
 		if err != nil {
 			return err
 		}
-		for _, ended := range impact.Ended {
-			if !said[ended.ID] {
-				a.say("%s", describeEnded(ended))
-			}
-			said[ended.ID] = true
+		if text := describeEnds(impact); text != "" {
+			a.say("%s", strings.TrimSuffix(text, "\n"))
 		}
 	}
 	return nil

@@ -11,6 +11,7 @@ import (
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/api"
 	"github.com/countersign/countersign/internal/ceremony"
+	"github.com/countersign/countersign/internal/english"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
 )
@@ -157,11 +158,19 @@ func describeReach(since format.Time, all bool) string {
 	return ""
 }
 
-func describeEnded(d api.Approval) string {
-	if d.Action == "" {
-		return fmt.Sprintf("Ends the standing decision %s by %s, under binding %s.", d.ID.Short(), d.Approver, d.Binding)
+func describeEnds(impact *api.Impact) string {
+	var b strings.Builder
+	for _, d := range impact.Ends {
+		what := "an action"
+		if d.Standing.Actor != "" {
+			what = "calls by " + d.Standing.Actor + " (standing)"
+		}
+		fmt.Fprintf(&b, "Ends decision %s: %s's approval of %s.\n", d.ID.Short(), d.Approver, what)
 	}
-	return fmt.Sprintf("Ends the approval %s by %s of action %s.", d.ID.Short(), d.Approver, d.Action.Short())
+	if impact.Unlisted > 0 {
+		fmt.Fprintf(&b, "Ends %s that this home may not read.\n", english.Count(impact.Unlisted, "decision"))
+	}
+	return b.String()
 }
 
 func describeImpact(impact *api.Impact) string {
@@ -172,9 +181,7 @@ func describeImpact(impact *api.Impact) string {
 	for _, e := range impact.Voided {
 		fmt.Fprintf(&b, "Voids the packet of %s (%s, claimed %s).\n", e.Action, e.Tool, e.Time)
 	}
-	for _, ended := range impact.Ended {
-		fmt.Fprintln(&b, describeEnded(ended))
-	}
+	b.WriteString(describeEnds(impact))
 	for _, name := range impact.Unreachable {
 		fmt.Fprintf(&b, "Makes the threshold of binding %s unreachable.\n", name)
 	}

@@ -84,7 +84,12 @@ func TestAKeyThatTheAgentHoldsOnlyInACertificate(t *testing.T) {
 	startAgent(t)
 	for _, keyType := range []string{"ed25519", "ecdsa"} {
 		dir := t.TempDir()
-		run(t, dir, `ssh-keygen -q -f ca -N "" -t ed25519 && ssh-keygen -q -f key -N "" -t `+keyType+` && ssh-keygen -q -s ca -I me key.pub && ssh-add key && ssh-add -k -d key`)
+		for _, line := range []string{
+			`ssh-keygen -q -f ca -N "" -t ed25519`, `ssh-keygen -q -f key -N "" -t ` + keyType,
+			"ssh-keygen -q -s ca -I me -n me key.pub", "ssh-add key", "ssh-add -k -d key",
+		} {
+			run(t, dir, line)
+		}
 		key := testenv.Must(keyfile.ReadPublic(dir + "/key.pub"))
 		wantCounts(t, key, testenv.Must(keyfile.AgentSigner(key)))
 	}
@@ -93,7 +98,7 @@ func TestAKeyThatTheAgentHoldsOnlyInACertificate(t *testing.T) {
 func TestAFIDOKeyInACertificate(t *testing.T) {
 	private := keytest.Ed25519("a")
 	token := keytest.Token(private, keytest.Touched)
-	cert := &ssh.Certificate{Key: token.PublicKey(), CertType: ssh.UserCert}
+	cert := &ssh.Certificate{Key: token.PublicKey(), CertType: ssh.UserCert, ValidPrincipals: []string{"me"}}
 	if err := cert.SignCert(rand.Reader, testenv.Must(ssh.NewSignerFromKey(keytest.Ed25519("ca")))); err != nil {
 		t.Fatal(err)
 	}

@@ -187,7 +187,7 @@ func TestTheSettingsInstallTheHook(t *testing.T) {
 		exit          int
 	}{{installed, "Read", 0}, {installed, "it's $(odd)", 0}, {installed, "WebFetch", 2}, {"/absent" + installed, "Read", 2}} {
 		cmd := exec.Command(sh, "-c", c.command)
-		cmd.Env, cmd.Stdin = h.Command().Env, strings.NewReader(event("PreToolUse", "u", c.tool, fmt.Sprintf(`{"file_path":%q}`, h.Path("app/a.go"))))
+		cmd.Env, cmd.Stdin = h.Command("hook").Env, strings.NewReader(event("PreToolUse", "u", c.tool, fmt.Sprintf(`{"file_path":%q}`, h.Path("app/a.go"))))
 		if out, _ := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != c.exit {
 			t.Errorf("%+v: %v\n%s", c, cmd.ProcessState, out)
 		}
