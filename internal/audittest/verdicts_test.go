@@ -102,7 +102,7 @@ func TestAReleasedClaimIsClosedUnderTheReleasersName(t *testing.T) {
 	later := export.Period{From: f.Now}
 	f.Merge(1)
 	for _, period := range []export.Period{{}, later} {
-		if list := says(t, f, period, 0, "released by bob", "If the released write landed too"); !strings.Contains(list, ","+string(w.action.ID())+"\n") {
+		if list := says(t, f, period, 0, "released by bob", "If the released write landed too"); !strings.Contains(list, ","+string(w.action.ID())+",unknown\n") {
 			t.Errorf("the list does not say what the retry repeats:\n%s", list)
 		}
 	}
