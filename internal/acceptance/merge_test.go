@@ -249,14 +249,14 @@ func TestWhoDoesNotMakeAThreshold(t *testing.T) {
 		id := m.propose("feature")
 		m.Fails(1, attest.SelfApproval, "approve", id, "--as", "alice", "--yes")
 		m.approve(id, "bob")
-		m.stopped(id, 3, attest.ApprovalMissing)
+		m.stopped(id, 3, attest.ActionEscalated)
 	})
 	t.Run("an approver of another scope, or a machine", func(t *testing.T) {
 		m := newTeam(t)
 		m.Must("key", "new", "carol", "--role", "approver", "--owner", "finance")
 		m.Must("key", "new", "bot", "--role", "approver", "--automated")
 		id := m.propose("feature")
-		m.Fails(1, attest.ApproverNotEligible, "approve", id, "--as", "carol", "--yes")
+		m.Fails(1, attest.Forbidden, "approve", id, "--as", "carol", "--yes")
 		m.Fails(1, attest.HumanRequired, "approve", id, "--as", "bot", "--yes")
 	})
 }

@@ -313,8 +313,9 @@ func TestThroughTheServices(t *testing.T) {
 		t.Errorf("reconcile found %q", got)
 	}
 	bypasses(t, m.Home, 0)
-	served.Agent.Root = m.Root
-	expect(t, (&team{served.Agent, t, m.repo}).audit(1), verify.Invalid, "reconciliation target_bypassed")
+	assessor := served.Join("quinn", "assessor")
+	assessor.Root = m.Root
+	expect(t, (&team{assessor, t, m.repo}).audit(1), verify.Invalid, "reconciliation target_bypassed")
 }
 
 func TestTheListOfActionsHoldsNoFormula(t *testing.T) {

@@ -44,7 +44,7 @@ func month(t *testing.T) (f *Forge, last attest.ID) {
 			switch n++; {
 			case n%13 == 0:
 				f.Seal(f.Claim(approved(f, n)), format.Failed)
-				f.Decide("bob", format.Refuse, f.Propose(n))
+				f.Decide("bob", format.Refuse, f.Propose(1000+n))
 				f.Note(format.Record{Event: format.EventRefusal, Action: f.Propose(n).ID(), Tool: git.Kind, Reason: string(attest.OutsideMatch)})
 				fallthrough
 			case i%3 != 1:

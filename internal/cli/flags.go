@@ -112,6 +112,9 @@ func (a *app) action(who *home.Who, text string) (*session, attest.ID, error) {
 	if err != nil {
 		return nil, "", err
 	}
+	if id, err := attest.ParseID(text); err == nil && strings.HasPrefix(text, "sha256:") {
+		return s, id, nil
+	}
 	e, err := s.Resolve(a.ctx, text, format.KindAction)
 	if err != nil {
 		return nil, "", err

@@ -48,7 +48,7 @@ func (c *Client) Resolve(ctx context.Context, text string, kinds ...format.Kind)
 	})
 	switch len(found) {
 	case 0:
-		return nil, attest.NotFound.Errorf("no %s has the id %s: see `countersign pending`", kinds[0], digits)
+		return nil, attest.NotFound.Errorf("no %s has the id %s, of those that you may read: see `countersign pending`", kinds[0], digits)
 	case 1:
 		return found[0], nil
 	}

@@ -171,7 +171,9 @@ func (w *world) newRoot(name string, keys ...string) {
 		r.Version, r.Previous, r.Journal = 2, w.root, w.tip()
 	}
 	for _, role := range format.Roles {
-		r.MaxLife[role] = 90 * day
+		if role != format.RoleAssessor {
+			r.MaxLife[role] = 90 * day
+		}
 	}
 	var own []attest.Signer
 	for _, key := range keys {

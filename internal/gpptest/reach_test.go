@@ -27,7 +27,7 @@ gatedPermissions:
 	a.call("unbound").refused(attest.ToolNotBound)
 	a.call("note", "topic=b").refused(attest.OutsideMatch)
 	a.call("search").refused(attest.NotQualified)
-	rita.call("note", "topic=a").refused(attest.ProfileNotAllowed)
+	rita.call("note", "topic=a").refused(attest.ToolNotBound) // she may not read its binding
 	if n := m.prompts(); n != 0 {
 		t.Errorf("%d actions are put to people", n)
 	}

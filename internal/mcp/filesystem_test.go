@@ -98,7 +98,7 @@ func TestTheFilesystemServer(t *testing.T) {
 	}
 
 	for path, reason := range map[string]attest.Reason{
-		secret: attest.OutsideMatch, h.Path("files/notes") + "/../secret.txt": targets.PathUnresolved, h.Path("files/notes/link"): targets.PathUnresolved,
+		secret: attest.OutsideMatch, h.Path("files/notes") + "/../secret.txt": attest.OutsideMatch, h.Path("files/notes/link"): targets.PathUnresolved,
 	} {
 		call("read_text_file", args{"path": path}).want(t, "", reason, "")
 		call("write_file", args{"path": path, "content": "x"}).want(t, "", reason, "")

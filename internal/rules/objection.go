@@ -160,7 +160,10 @@ func (a Action) LastWord(s Store, d *signed.Decision) error {
 	if last == "" || d.Body.Doctrine != "" && !d.By.Human || last == d.ID() || !Upgraded(s) {
 		return nil
 	}
-	made, _ := s.Place(d.ID())
+	made, logged := s.Place(d.ID())
+	if !logged {
+		return notLogged(d)
+	}
 	if later, _ := s.Place(last); d.Body.IsStanding() && made.Index > later.Index {
 		return nil
 	}

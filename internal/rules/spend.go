@@ -45,10 +45,14 @@ func governed(l Log, c *chain.Chain) error {
 	}
 	for _, d := range c.Decisions {
 		if _, logged := l.Place(d.ID()); !logged {
-			return attest.NotPublished.Errorf("the decision of %s is not in the log", d.By.Principal)
+			return notLogged(d)
 		}
 	}
 	return nil
+}
+
+func notLogged(d *signed.Decision) error {
+	return attest.NotPublished.Errorf("the decision of %s is not in the log", d.By.Principal)
 }
 
 // checkClaim checks what a claim says of the log.

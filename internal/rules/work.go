@@ -85,7 +85,7 @@ func (w Work) Admitting(current []*signed.Binding, tool string, check func(*form
 	case slices.ContainsFunc(current, func(b *signed.Binding) bool { return b.Body.Tools[tool].Class != "" }):
 		return nil, attest.StageMismatch.Errorf("no binding admits the tool %s in stage %s of %s", tool, w.Stage, w.Shape)
 	}
-	return nil, attest.ToolNotBound.Errorf("no published binding admits the tool %q: see `countersign policy show`", tool)
+	return nil, attest.ToolNotBound.Errorf("no published binding admits the tool %q for this actor: see `countersign policy show`", tool)
 }
 
 // Keeps reports whether no narrowing has taken a tool away, by its name or by

@@ -33,7 +33,7 @@ func TestWhoReadsArgumentsAndWhoRuns(t *testing.T) {
 		contains(t, h.Must("--json", "show", id), servicetest.Note)
 	}
 	for name, h := range outsiders {
-		if shown := h.Must("--json", "show", id) + h.Must("--json", "pending"); strings.Contains(shown, servicetest.Note) {
+		if shown := h.Run("--json", "show", id).Stdout + h.Must("--json", "pending"); strings.Contains(shown, servicetest.Note) {
 			t.Errorf("%s reads the arguments", name)
 		}
 		h.Fails(1, attest.Forbidden, "run", id)

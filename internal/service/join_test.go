@@ -145,7 +145,7 @@ func TestDoctor(t *testing.T) {
 	team, _ := refunds(t)
 	contains(t, team.Agent.Must("doctor"), "one role: actor", "ok  gateway", "ok  clock", "is certified until")
 	contains(t, team.Gateway.Home.Must("doctor"), "one role: gateway", "ok  probe", "accepts a connection")
-	contains(t, team.Admin.Must("doctor"), "holds them all: approver, authority, root")
+	contains(t, team.Admin.Must("doctor"), "holds them all", "approver, authority, root")
 	contains(t, team.Admin.Must("doctor", "--policy", "../policy/testdata/whole.yaml"), "a sandbox enforces it", "only asked to keep to it")
 
 	team.Probe.Kill()

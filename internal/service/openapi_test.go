@@ -267,7 +267,7 @@ func TestTrafficFitsTheOpenAPIFile(t *testing.T) {
 	admin := clitest.Init(t, "--repo", repo.Dir)
 	admin.Publish(trafficPolicy)
 	team := servicetest.New(t, admin)
-	agent, alice := team.Agent, team.Join("alice", "approver")
+	agent, alice := team.Agent, team.Join("alice", "approver", "--owner", "*")
 	p := &inspector{t: t, doc: doc, team: team}
 	proxy := httptest.NewServer(p)
 	defer proxy.Close()

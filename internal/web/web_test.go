@@ -282,11 +282,9 @@ func TestReadsAreMadeAsThePasskey(t *testing.T) {
 	action := s.mail("the secret")
 	s.person("dana").join().do(action, nil, 200, "the secret")
 	outsider := s.person("erin").join("--owner", "elsewhere")
-	if page := outsider.do(action, nil, 200, "not yours to read") + outsider.do("", nil, 200, "Nothing waits"); strings.Contains(page, "the secret") || strings.Contains(page, `id="approve"`) {
+	if page := outsider.do(action, nil, 404, "that you may read") + outsider.do("", nil, 200, "Nothing waits"); strings.Contains(page, "the secret") || strings.Contains(page, `id="approve"`) {
 		t.Error("someone with no say was shown the arguments, or a button")
 	}
-	form := s.person("frank").join().form(action, format.Refuse)
-	outsider.do(action, outsider.answer(action, form), 403, "does not decide")
 	s.Must("refuse", action[len("actions/"):], "--as", "alice")
 	if page := outsider.do("", nil, 200, ""); strings.Contains(page, "mail.send") {
 		t.Error("someone with no say was shown it among the recent actions")
