@@ -4,7 +4,7 @@ project_name: countersign
 
 before:
   hooks:
-    - go run ./internal/packaging/manual .manual
+    - go run ./internal/cli/manual .manual
 
 builds:
   - main: ./cmd/countersign

@@ -19,21 +19,21 @@ const module = "github.com/countersign/countersign/"
 // before it, and each takes bytes, a time and trust, and returns a decision.
 var core = []string{
 	"internal/format",
-	"internal/match",
+	"internal/format/match",
 	"attest",
 	"internal/scheme",
 	"keys",
-	"internal/signed",
-	"internal/journal",
+	"internal/core/signed",
+	"internal/core/journal",
 	"revocation",
-	"internal/gate",
-	"internal/chain",
+	"internal/core/gate",
+	"internal/core/chain",
 	"probe",
 	"grant",
-	"internal/rules",
-	"internal/cited",
-	"internal/export",
-	"internal/replay",
+	"internal/core/rules",
+	"internal/core/cited",
+	"internal/core/export",
+	"internal/core/replay",
 	"verify",
 }
 
@@ -72,7 +72,7 @@ func mayImport(pkg, dep string) bool {
 	}
 	if pkg == "gateway" {
 		// It reaches the ledger and the policy only through its Authority.
-		return !within(dep, shell...) && !within(dep, "internal/ledger", "internal/policy", "internal/target")
+		return !within(dep, shell...) && !within(dep, "internal/authority/ledger", "internal/policy", "internal/targets")
 	}
 	if i := slices.Index(shell, pkg); i >= 0 {
 		return !slices.Contains(shell[i:], dep)

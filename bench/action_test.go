@@ -14,11 +14,11 @@ import (
 	"github.com/countersign/countersign/gateway"
 	"github.com/countersign/countersign/internal/api"
 	"github.com/countersign/countersign/internal/client"
-	"github.com/countersign/countersign/internal/clitest"
+	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
-	"github.com/countersign/countersign/internal/signed"
-	"github.com/countersign/countersign/internal/testenv"
+	"github.com/countersign/countersign/internal/testkit/clitest"
+	"github.com/countersign/countersign/internal/testkit/testenv"
 	"github.com/countersign/countersign/probe"
 )
 

@@ -15,9 +15,9 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/countersign/countersign/attest"
-	"github.com/countersign/countersign/internal/export"
+	"github.com/countersign/countersign/internal/core/export"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/testenv"
+	"github.com/countersign/countersign/internal/testkit/testenv"
 	"github.com/countersign/countersign/verify"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"github.com/countersign/countersign/gateway"
 	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/authority/ledger"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/ledger"
 )
 
 // BenchmarkClaim compares the authority's claim, and the whole action around

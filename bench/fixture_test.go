@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/countersign/countersign/attest"
-	"github.com/countersign/countersign/internal/audittest"
-	"github.com/countersign/countersign/internal/export"
+	"github.com/countersign/countersign/internal/core/export"
+	"github.com/countersign/countersign/internal/e2e/audittest"
 )
 
 // merges returns a log of n confirmed merges, each on one exact decision, and

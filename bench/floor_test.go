@@ -10,7 +10,7 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/keytest"
+	"github.com/countersign/countersign/internal/testkit/keytest"
 )
 
 // message returns the bytes that a statement's signature covers.

@@ -13,10 +13,10 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/grant"
-	"github.com/countersign/countersign/internal/audittest"
+	"github.com/countersign/countersign/internal/core/signed"
+	"github.com/countersign/countersign/internal/e2e/audittest"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/keytest"
-	"github.com/countersign/countersign/internal/signed"
+	"github.com/countersign/countersign/internal/testkit/keytest"
 	"github.com/countersign/countersign/revocation"
 )
 

@@ -15,9 +15,9 @@ import (
 	"github.com/sigstore/sigstore/pkg/signature"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/evidence/sigstore"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/sigstore"
-	"github.com/countersign/countersign/internal/testenv"
+	"github.com/countersign/countersign/internal/testkit/testenv"
 	"github.com/countersign/countersign/verify"
 )
 

@@ -11,16 +11,16 @@ import (
 	"time"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/api/remote"
 	"github.com/countersign/countersign/internal/client"
-	"github.com/countersign/countersign/internal/clitest"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
-	"github.com/countersign/countersign/internal/pgtest"
-	"github.com/countersign/countersign/internal/remote"
-	"github.com/countersign/countersign/internal/servicetest"
-	"github.com/countersign/countersign/internal/target"
-	"github.com/countersign/countersign/internal/target/declared"
-	"github.com/countersign/countersign/internal/target/targettest"
+	"github.com/countersign/countersign/internal/targets"
+	"github.com/countersign/countersign/internal/targets/declared"
+	"github.com/countersign/countersign/internal/testkit/clitest"
+	"github.com/countersign/countersign/internal/testkit/pgtest"
+	"github.com/countersign/countersign/internal/testkit/servicetest"
+	"github.com/countersign/countersign/internal/testkit/targettest"
 )
 
 func TestMain(m *testing.M) { clitest.Main(m) }
@@ -88,7 +88,7 @@ func serveRefunds(b *testing.B, initFlags ...string) *servicetest.Team {
 	admin.Must("approve", "--standing", "--as", "alice", "--for", "1h", "--count", "1000000", "--yes")
 	for s, token := range map[*servicetest.Service]string{team.Gateway: targettest.WriteToken, team.Probe: targettest.ReadToken} {
 		servicetest.Configure(b, s.Home, func(c *home.Config) {
-			c.Targets.HTTP = []declared.Host{{URL: payments.URL, Token: target.Secret{File: s.Home.Write("token", token)}}}
+			c.Targets.HTTP = []declared.Host{{URL: payments.URL, Token: targets.Secret{File: s.Home.Write("token", token)}}}
 		})
 	}
 	team.Authority.Stop()

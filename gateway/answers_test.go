@@ -10,7 +10,7 @@ import (
 	"github.com/countersign/countersign/gateway"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
-	"github.com/countersign/countersign/internal/testenv"
+	"github.com/countersign/countersign/internal/testkit/testenv"
 )
 
 func (f *fixture) kept() int {

@@ -16,12 +16,12 @@ import (
 	"time"
 
 	"github.com/countersign/countersign/attest"
-	"github.com/countersign/countersign/internal/chain"
-	"github.com/countersign/countersign/internal/directory"
+	"github.com/countersign/countersign/internal/core/chain"
+	"github.com/countersign/countersign/internal/core/gate"
+	"github.com/countersign/countersign/internal/core/journal"
+	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/gate"
-	"github.com/countersign/countersign/internal/journal"
-	"github.com/countersign/countersign/internal/signed"
+	"github.com/countersign/countersign/internal/transport/directory"
 )
 
 // Config is what a [Gateway] is made of.

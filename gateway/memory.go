@@ -8,9 +8,9 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/countersign/countersign/attest"
-	"github.com/countersign/countersign/internal/chain"
-	"github.com/countersign/countersign/internal/directory"
+	"github.com/countersign/countersign/internal/core/chain"
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/transport/directory"
 )
 
 // newDirectory returns one that remembers the newest journal beside [Config.Memory].

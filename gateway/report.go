@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/countersign/countersign/attest"
-	"github.com/countersign/countersign/internal/chain"
+	"github.com/countersign/countersign/internal/core/chain"
 	"github.com/countersign/countersign/internal/format"
 )
 

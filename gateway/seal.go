@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/countersign/countersign/attest"
-	"github.com/countersign/countersign/internal/chain"
-	"github.com/countersign/countersign/internal/directory"
+	"github.com/countersign/countersign/internal/core/chain"
+	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/signed"
+	"github.com/countersign/countersign/internal/transport/directory"
 )
 
 // sealTimeout bounds the account of a write, which goes on after its caller has left.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/grant"
-	"github.com/countersign/countersign/internal/fixture"
+	"github.com/countersign/countersign/internal/testkit/fixture"
 	"github.com/countersign/countersign/revocation"
 )
 

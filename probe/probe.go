@@ -12,10 +12,10 @@ import (
 	"time"
 
 	"github.com/countersign/countersign/attest"
-	"github.com/countersign/countersign/internal/chain"
+	"github.com/countersign/countersign/internal/core/chain"
+	"github.com/countersign/countersign/internal/core/journal"
+	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/journal"
-	"github.com/countersign/countersign/internal/signed"
 	"github.com/countersign/countersign/keys"
 	"github.com/countersign/countersign/revocation"
 )

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/countersign/countersign/attest"
-	"github.com/countersign/countersign/internal/fixture"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/keytest"
+	"github.com/countersign/countersign/internal/testkit/fixture"
+	"github.com/countersign/countersign/internal/testkit/keytest"
 	"github.com/countersign/countersign/keys"
 	"github.com/countersign/countersign/probe"
 	"github.com/countersign/countersign/revocation"

@@ -8,9 +8,9 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/core/journal"
+	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/journal"
-	"github.com/countersign/countersign/internal/signed"
 	"github.com/countersign/countersign/keys"
 )
 

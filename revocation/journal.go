@@ -11,8 +11,8 @@ import (
 	"slices"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/core/journal"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/journal"
 	"github.com/countersign/countersign/keys"
 )
 

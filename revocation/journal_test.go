@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/countersign/countersign/attest"
-	"github.com/countersign/countersign/internal/fixture"
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/testkit/fixture"
 	"github.com/countersign/countersign/revocation"
 )
 

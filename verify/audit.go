@@ -12,12 +12,12 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/countersign/countersign/attest"
-	"github.com/countersign/countersign/internal/chain"
-	"github.com/countersign/countersign/internal/cited"
-	"github.com/countersign/countersign/internal/export"
+	"github.com/countersign/countersign/internal/core/chain"
+	"github.com/countersign/countersign/internal/core/cited"
+	"github.com/countersign/countersign/internal/core/export"
+	"github.com/countersign/countersign/internal/core/replay"
+	"github.com/countersign/countersign/internal/core/rules"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/replay"
-	"github.com/countersign/countersign/internal/rules"
 	"github.com/countersign/countersign/revocation"
 )
 

@@ -4,9 +4,9 @@ import (
 	"time"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/core/replay"
+	"github.com/countersign/countersign/internal/core/rules"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/replay"
-	"github.com/countersign/countersign/internal/rules"
 )
 
 // A Release is people's word that a write would never land, and what came of it.

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/core/replay"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/replay"
 	"github.com/countersign/countersign/revocation"
 )
 

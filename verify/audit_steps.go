@@ -8,10 +8,10 @@ import (
 	"strings"
 
 	"github.com/countersign/countersign/attest"
-	"github.com/countersign/countersign/internal/chain"
+	"github.com/countersign/countersign/internal/core/chain"
+	"github.com/countersign/countersign/internal/core/replay"
+	"github.com/countersign/countersign/internal/core/rules"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/replay"
-	"github.com/countersign/countersign/internal/rules"
 )
 
 // apply replays one leaf, and files what came of it.

@@ -1,9 +1,9 @@
 package verify
 
 import (
-	"github.com/countersign/countersign/internal/chain"
+	"github.com/countersign/countersign/internal/core/chain"
+	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/signed"
 	"github.com/countersign/countersign/keys"
 )
 

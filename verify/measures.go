@@ -6,11 +6,11 @@ import (
 	"slices"
 
 	"github.com/countersign/countersign/attest"
-	"github.com/countersign/countersign/internal/chain"
+	"github.com/countersign/countersign/internal/core/chain"
+	"github.com/countersign/countersign/internal/core/gate"
+	"github.com/countersign/countersign/internal/core/replay"
+	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/gate"
-	"github.com/countersign/countersign/internal/replay"
-	"github.com/countersign/countersign/internal/signed"
 )
 
 // A Measure is one of the seven that the Gated Permissions Process defines.

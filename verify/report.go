@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/countersign/countersign/attest"
-	"github.com/countersign/countersign/internal/chain"
+	"github.com/countersign/countersign/internal/core/chain"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/revocation"
 )

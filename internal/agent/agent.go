@@ -12,8 +12,8 @@ import (
 	"github.com/countersign/countersign/gateway"
 	"github.com/countersign/countersign/internal/api"
 	"github.com/countersign/countersign/internal/client"
+	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/signed"
 )
 
 // DefaultWindow is the default of [Agent.Window].

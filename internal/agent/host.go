@@ -7,7 +7,7 @@ import (
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/api"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/targets"
+	"github.com/countersign/countersign/internal/targets/mux"
 )
 
 // A Use is one call of a tool that the agent's own host runs.
@@ -81,7 +81,7 @@ func (a *Agent) spend(ctx context.Context, tool format.Tool, u Use) (attest.ID, 
 	if err != nil {
 		return "", err
 	}
-	if err := targets.CheckPaths("", tool, n.call.Arguments); err != nil {
+	if err := mux.CheckPaths("", tool, n.call.Arguments); err != nil {
 		return "", a.Refuse(ctx, u.Tool, err)
 	}
 	status, err := a.resume(ctx, n, planner{a, tool.Gateway})

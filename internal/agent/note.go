@@ -16,7 +16,7 @@ import (
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/gateway"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/textfile"
+	"github.com/countersign/countersign/internal/text/textfile"
 )
 
 const (

@@ -8,9 +8,9 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/gateway"
+	"github.com/countersign/countersign/internal/core/rules"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/rules"
-	"github.com/countersign/countersign/internal/wire"
+	"github.com/countersign/countersign/internal/transport/wire"
 )
 
 // Doctrine is the principal of the automated approver that signs what doctrine decides.

@@ -2,7 +2,7 @@ package api
 
 import (
 	"github.com/countersign/countersign/attest"
-	"github.com/countersign/countersign/internal/rules"
+	"github.com/countersign/countersign/internal/core/rules"
 )
 
 // A Branch is one that the log knows of, and where its next history begins.

@@ -6,11 +6,11 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/authority/ledger"
+	"github.com/countersign/countersign/internal/core/gate"
+	"github.com/countersign/countersign/internal/core/rules"
+	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/gate"
-	"github.com/countersign/countersign/internal/ledger"
-	"github.com/countersign/countersign/internal/rules"
-	"github.com/countersign/countersign/internal/signed"
 )
 
 // Propose implements [api.Authority]. An action that no binding reaches is

@@ -6,12 +6,12 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/api"
-	"github.com/countersign/countersign/internal/doctrine"
+	"github.com/countersign/countersign/internal/core/gate"
+	"github.com/countersign/countersign/internal/core/journal"
+	"github.com/countersign/countersign/internal/core/rules"
+	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/gate"
-	"github.com/countersign/countersign/internal/journal"
-	"github.com/countersign/countersign/internal/rules"
-	"github.com/countersign/countersign/internal/signed"
+	"github.com/countersign/countersign/internal/policy/doctrine"
 )
 
 // doctrineLife is how long a decision of doctrine lasts. It is made again after that.

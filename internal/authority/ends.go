@@ -5,9 +5,9 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/core/journal"
+	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/journal"
-	"github.com/countersign/countersign/internal/signed"
 )
 
 // ending adds to an impact the approvals that could still admit a call, and that

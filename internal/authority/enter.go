@@ -4,12 +4,12 @@ import (
 	"bytes"
 
 	"github.com/countersign/countersign/attest"
-	"github.com/countersign/countersign/internal/chain"
-	"github.com/countersign/countersign/internal/export"
+	"github.com/countersign/countersign/internal/core/chain"
+	"github.com/countersign/countersign/internal/core/export"
+	"github.com/countersign/countersign/internal/core/gate"
+	"github.com/countersign/countersign/internal/core/rules"
+	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/gate"
-	"github.com/countersign/countersign/internal/rules"
-	"github.com/countersign/countersign/internal/signed"
 )
 
 // This file is the only way into the log, and it leads through [rules.Step].

@@ -8,8 +8,8 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/authority/ledger"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/ledger"
 )
 
 // This file is for the inbox and the notifier, which run in the authority's process.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/api"
-	"github.com/countersign/countersign/internal/export"
+	"github.com/countersign/countersign/internal/core/export"
 	"github.com/countersign/countersign/internal/format"
 )
 

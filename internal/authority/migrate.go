@@ -6,12 +6,12 @@ import (
 	"slices"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/authority/ledger"
+	"github.com/countersign/countersign/internal/core/export"
+	"github.com/countersign/countersign/internal/core/replay"
+	"github.com/countersign/countersign/internal/core/rules"
 	"github.com/countersign/countersign/internal/evidence"
-	"github.com/countersign/countersign/internal/export"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/ledger"
-	"github.com/countersign/countersign/internal/replay"
-	"github.com/countersign/countersign/internal/rules"
 )
 
 // migrate brings the state of a ledger that format version 1 wrote up to this

@@ -7,11 +7,11 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/gateway"
-	"github.com/countersign/countersign/internal/chain"
+	"github.com/countersign/countersign/internal/authority/ledger"
+	"github.com/countersign/countersign/internal/core/chain"
+	"github.com/countersign/countersign/internal/core/rules"
+	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/ledger"
-	"github.com/countersign/countersign/internal/rules"
-	"github.com/countersign/countersign/internal/signed"
 )
 
 // watchTime is how long after its claim a released write is still looked for.

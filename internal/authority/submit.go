@@ -4,9 +4,9 @@ import (
 	"context"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/core/rules"
+	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/rules"
-	"github.com/countersign/countersign/internal/signed"
 )
 
 // submittable lists what anyone may bring, in the order in which it is taken in.

@@ -4,10 +4,10 @@ import (
 	"fmt"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/core/journal"
+	"github.com/countersign/countersign/internal/core/rules"
+	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/journal"
-	"github.com/countersign/countersign/internal/rules"
-	"github.com/countersign/countersign/internal/signed"
 )
 
 // trust is the ledger's journal, in memory.

@@ -11,10 +11,10 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/client"
+	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
-	"github.com/countersign/countersign/internal/keyfile"
-	"github.com/countersign/countersign/internal/signed"
+	"github.com/countersign/countersign/internal/home/keyfile"
 )
 
 // isFIDO reports whether a key is an OpenSSH sk- key. At a terminal, only those

@@ -16,9 +16,9 @@ import (
 	"golang.org/x/crypto/ssh/agent"
 
 	"github.com/countersign/countersign/attest"
-	"github.com/countersign/countersign/internal/clitest"
-	"github.com/countersign/countersign/internal/keytest"
-	"github.com/countersign/countersign/internal/testenv"
+	"github.com/countersign/countersign/internal/testkit/clitest"
+	"github.com/countersign/countersign/internal/testkit/keytest"
+	"github.com/countersign/countersign/internal/testkit/testenv"
 )
 
 // A desk is a home with a merge that waits.

@@ -13,9 +13,9 @@ import (
 	"golang.org/x/term"
 
 	"github.com/countersign/countersign/attest"
-	"github.com/countersign/countersign/internal/artifact"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/visible"
+	"github.com/countersign/countersign/internal/targets/artifact"
+	"github.com/countersign/countersign/internal/text/visible"
 )
 
 // artifacts returns a reader that shows its progress if a person is watching.

@@ -14,9 +14,9 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/api"
-	"github.com/countersign/countersign/internal/artifact"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
+	"github.com/countersign/countersign/internal/targets/artifact"
 	"github.com/countersign/countersign/verify"
 )
 

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/countersign/countersign/internal/clitest"
+	"github.com/countersign/countersign/internal/testkit/clitest"
 )
 
 func TestBreakGlassIsOnEveryView(t *testing.T) {

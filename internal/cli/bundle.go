@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/evidence/sigstore"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/sigstore"
 )
 
 func (a *app) bundleCommand() *cobra.Command {

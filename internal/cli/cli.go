@@ -22,7 +22,7 @@ import (
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/api"
 	"github.com/countersign/countersign/internal/home"
-	"github.com/countersign/countersign/internal/visible"
+	"github.com/countersign/countersign/internal/text/visible"
 )
 
 // Main runs the command of this process, and returns its exit code.

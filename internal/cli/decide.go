@@ -7,11 +7,11 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/api"
-	"github.com/countersign/countersign/internal/brief"
 	"github.com/countersign/countersign/internal/client"
+	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
-	"github.com/countersign/countersign/internal/signed"
+	"github.com/countersign/countersign/internal/inbox/brief"
 )
 
 type decideOptions struct {

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/countersign/countersign/internal/doctor"
 	"github.com/countersign/countersign/internal/home"
+	"github.com/countersign/countersign/internal/home/doctor"
 	"github.com/countersign/countersign/internal/policy"
 )
 

@@ -6,11 +6,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/attest"
-	"github.com/countersign/countersign/internal/english"
-	"github.com/countersign/countersign/internal/export"
-	"github.com/countersign/countersign/internal/exporter"
+	"github.com/countersign/countersign/internal/assess/exporter"
+	"github.com/countersign/countersign/internal/core/export"
+	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/signed"
+	"github.com/countersign/countersign/internal/text/english"
 )
 
 func (a *app) exportCommand() *cobra.Command {

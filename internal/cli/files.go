@@ -8,7 +8,7 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/textfile"
+	"github.com/countersign/countersign/internal/text/textfile"
 )
 
 // read returns a file, or standard input for "-", as text.

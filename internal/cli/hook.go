@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/agent/hook"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/hook"
-	"github.com/countersign/countersign/internal/match"
+	"github.com/countersign/countersign/internal/format/match"
 )
 
 // blocked is the one exit code on which Claude Code stops a call.

@@ -10,11 +10,11 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/authority"
-	"github.com/countersign/countersign/internal/ceremony"
+	"github.com/countersign/countersign/internal/client/ceremony"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
-	"github.com/countersign/countersign/internal/notify"
-	"github.com/countersign/countersign/internal/web"
+	"github.com/countersign/countersign/internal/inbox/notify"
+	"github.com/countersign/countersign/internal/inbox/web"
 )
 
 func (a *app) inboxCommand() *cobra.Command {

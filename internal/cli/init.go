@@ -9,8 +9,8 @@ import (
 
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
-	"github.com/countersign/countersign/internal/keyfile"
-	"github.com/countersign/countersign/internal/target/git"
+	"github.com/countersign/countersign/internal/home/keyfile"
+	"github.com/countersign/countersign/internal/targets/git"
 )
 
 type initOptions struct {

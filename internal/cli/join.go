@@ -12,8 +12,8 @@ import (
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
-	"github.com/countersign/countersign/internal/keyfile"
-	"github.com/countersign/countersign/internal/wire"
+	"github.com/countersign/countersign/internal/home/keyfile"
+	"github.com/countersign/countersign/internal/transport/wire"
 )
 
 type joinOptions struct {

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/attest"
-	"github.com/countersign/countersign/internal/ledger"
-	"github.com/countersign/countersign/internal/textfile"
+	"github.com/countersign/countersign/internal/authority/ledger"
+	"github.com/countersign/countersign/internal/text/textfile"
 )
 
 func (a *app) ledgerCommand() *cobra.Command {

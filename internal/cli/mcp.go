@@ -14,14 +14,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/internal/agent"
+	"github.com/countersign/countersign/internal/agent/mcp"
 	"github.com/countersign/countersign/internal/api"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
-	"github.com/countersign/countersign/internal/mcp"
-	"github.com/countersign/countersign/internal/target"
-	"github.com/countersign/countersign/internal/target/declared"
-	"github.com/countersign/countersign/internal/target/upstream"
-	"github.com/countersign/countersign/internal/textfile"
+	"github.com/countersign/countersign/internal/targets"
+	"github.com/countersign/countersign/internal/targets/declared"
+	"github.com/countersign/countersign/internal/targets/upstream"
+	"github.com/countersign/countersign/internal/text/textfile"
 )
 
 // callsDir is where a home remembers which action each of an agent's calls became.
@@ -80,7 +80,7 @@ func (l *launch) split(c *cobra.Command, args []string) []string {
 
 func (l *launch) server(name string) (s upstream.Server, err error) {
 	s = upstream.Server{Name: name, Command: slices.Clone(l.argv)}
-	s.Env, s.Secrets, s.Unconfined = map[string]string{}, map[string]target.Secret{}, l.unconfined
+	s.Env, s.Secrets, s.Unconfined = map[string]string{}, map[string]targets.Secret{}, l.unconfined
 	for _, name := range l.env {
 		var set bool
 		if s.Env[name], set = os.LookupEnv(name); !set {
@@ -88,10 +88,10 @@ func (l *launch) server(name string) (s upstream.Server, err error) {
 		}
 	}
 	for _, name := range l.secrets {
-		s.Secrets[name] = target.Secret{Env: name}
+		s.Secrets[name] = targets.Secret{Env: name}
 	}
 	if s.Dir, err = os.Getwd(); filepath.Base(l.argv[0]) != l.argv[0] {
-		s.Command[0] = target.InHome(s.Dir, l.argv[0])
+		s.Command[0] = targets.InHome(s.Dir, l.argv[0])
 	}
 	return s, err
 }
@@ -115,7 +115,7 @@ func (a *app) catalog(connector string, l *launch) (*upstream.Catalog, error) {
 	}
 	var folders declared.Folders
 	if h, err := a.homeAsItIs(); err == nil { // without a home, there are no keys to hide
-		folders.Home = target.InHome(server.Dir, h.Dir)
+		folders.Home = targets.InHome(server.Dir, h.Dir)
 	}
 	d, err := upstream.New([]upstream.Server{server}, folders)
 	if err != nil {

@@ -8,11 +8,11 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/api"
-	"github.com/countersign/countersign/internal/english"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
 	"github.com/countersign/countersign/internal/policy"
-	"github.com/countersign/countersign/internal/visible"
+	"github.com/countersign/countersign/internal/text/english"
+	"github.com/countersign/countersign/internal/text/visible"
 )
 
 // listEnded asks the authority which approvals each change would end. Last

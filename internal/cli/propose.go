@@ -13,7 +13,7 @@ import (
 	"github.com/countersign/countersign/internal/client"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
-	"github.com/countersign/countersign/internal/target/git"
+	"github.com/countersign/countersign/internal/targets/git"
 )
 
 type proposeOptions struct {

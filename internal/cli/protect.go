@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/attest"
-	"github.com/countersign/countersign/internal/ceremony"
+	"github.com/countersign/countersign/internal/client/ceremony"
 	"github.com/countersign/countersign/internal/home"
 )
 

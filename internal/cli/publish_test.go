@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/countersign/countersign/attest"
-	"github.com/countersign/countersign/internal/clitest"
+	"github.com/countersign/countersign/internal/testkit/clitest"
 )
 
 func TestPublishKeepsKeysAndBudgetsAcrossARename(t *testing.T) {

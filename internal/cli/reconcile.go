@@ -9,9 +9,9 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/api"
-	"github.com/countersign/countersign/internal/english"
-	"github.com/countersign/countersign/internal/reconcile"
-	"github.com/countersign/countersign/internal/target/git"
+	"github.com/countersign/countersign/internal/client/reconcile"
+	"github.com/countersign/countersign/internal/targets/git"
+	"github.com/countersign/countersign/internal/text/english"
 )
 
 func (a *app) reconcileCommand() *cobra.Command {

@@ -10,10 +10,10 @@ import (
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/gateway"
 	"github.com/countersign/countersign/internal/api"
-	"github.com/countersign/countersign/internal/brief"
 	"github.com/countersign/countersign/internal/client"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/visible"
+	"github.com/countersign/countersign/internal/inbox/brief"
+	"github.com/countersign/countersign/internal/text/visible"
 )
 
 // A recovery is a gateway's report, with what people have signed about it.

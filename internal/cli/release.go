@@ -8,12 +8,12 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/api"
-	"github.com/countersign/countersign/internal/brief"
-	"github.com/countersign/countersign/internal/ceremony"
 	"github.com/countersign/countersign/internal/client"
+	"github.com/countersign/countersign/internal/client/ceremony"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
-	"github.com/countersign/countersign/internal/visible"
+	"github.com/countersign/countersign/internal/inbox/brief"
+	"github.com/countersign/countersign/internal/text/visible"
 )
 
 type releaseOptions struct {

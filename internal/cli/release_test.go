@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/countersign/countersign/attest"
-	"github.com/countersign/countersign/internal/clitest"
+	"github.com/countersign/countersign/internal/testkit/clitest"
 )
 
 func release(id, name string) []string {

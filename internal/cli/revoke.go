@@ -10,10 +10,10 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/api"
-	"github.com/countersign/countersign/internal/ceremony"
-	"github.com/countersign/countersign/internal/english"
+	"github.com/countersign/countersign/internal/client/ceremony"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
+	"github.com/countersign/countersign/internal/text/english"
 )
 
 type revokeOptions struct {

@@ -10,13 +10,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/attest"
-	"github.com/countersign/countersign/internal/ceremony"
-	"github.com/countersign/countersign/internal/english"
+	"github.com/countersign/countersign/internal/client/ceremony"
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/format/match"
 	"github.com/countersign/countersign/internal/home"
-	"github.com/countersign/countersign/internal/match"
-	"github.com/countersign/countersign/internal/textfile"
-	"github.com/countersign/countersign/internal/visible"
+	"github.com/countersign/countersign/internal/text/english"
+	"github.com/countersign/countersign/internal/text/textfile"
+	"github.com/countersign/countersign/internal/text/visible"
 )
 
 func (a *app) rootKeyCommand() *cobra.Command {

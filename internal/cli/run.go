@@ -11,9 +11,9 @@ import (
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/gateway"
 	"github.com/countersign/countersign/internal/api"
-	"github.com/countersign/countersign/internal/brief"
 	"github.com/countersign/countersign/internal/client"
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/inbox/brief"
 )
 
 type runOptions struct {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/cli"
-	"github.com/countersign/countersign/internal/clitest"
-	"github.com/countersign/countersign/internal/testenv"
+	"github.com/countersign/countersign/internal/testkit/clitest"
+	"github.com/countersign/countersign/internal/testkit/testenv"
 )
 
 func TestAMismatchIsNamedAndAFinalFailureSaysSo(t *testing.T) {

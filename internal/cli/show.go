@@ -13,11 +13,11 @@ import (
 	"golang.org/x/term"
 
 	"github.com/countersign/countersign/internal/api"
-	"github.com/countersign/countersign/internal/brief"
 	"github.com/countersign/countersign/internal/client"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
-	"github.com/countersign/countersign/internal/visible"
+	"github.com/countersign/countersign/internal/inbox/brief"
+	"github.com/countersign/countersign/internal/text/visible"
 )
 
 // An actionView is an action, as JSON output has it.

@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/assess/report"
+	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/report"
-	"github.com/countersign/countersign/internal/signed"
 	"github.com/countersign/countersign/revocation"
 	"github.com/countersign/countersign/verify"
 )

@@ -7,11 +7,11 @@ import (
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/gateway"
 	"github.com/countersign/countersign/internal/api"
-	"github.com/countersign/countersign/internal/brief"
 	"github.com/countersign/countersign/internal/client"
+	"github.com/countersign/countersign/internal/core/rules"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/rules"
-	"github.com/countersign/countersign/internal/visible"
+	"github.com/countersign/countersign/internal/inbox/brief"
+	"github.com/countersign/countersign/internal/text/visible"
 )
 
 // A waiter paces the tries of a command that was told to wait. A nil one gives up at once.

@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/internal/api"
-	"github.com/countersign/countersign/internal/brief"
 	"github.com/countersign/countersign/internal/home"
+	"github.com/countersign/countersign/internal/inbox/brief"
 	"github.com/countersign/countersign/internal/policy"
 )
 

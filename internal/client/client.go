@@ -10,9 +10,9 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/api"
-	"github.com/countersign/countersign/internal/directory"
+	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/signed"
+	"github.com/countersign/countersign/internal/transport/directory"
 )
 
 // A Client speaks to one authority as one caller.

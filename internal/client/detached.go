@@ -7,8 +7,8 @@ import (
 	"github.com/secure-systems-lab/go-securesystemslib/dsse"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/signed"
 )
 
 // A Detached is a decision that is signed out of our reach: by ssh-keygen on

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/countersign/countersign/internal/api"
-	"github.com/countersign/countersign/internal/signed"
+	"github.com/countersign/countersign/internal/core/signed"
 )
 
 // Reviews checks statuses that the authority listed.

@@ -4,9 +4,9 @@ import (
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/gateway"
 	"github.com/countersign/countersign/internal/api"
-	"github.com/countersign/countersign/internal/chain"
+	"github.com/countersign/countersign/internal/core/chain"
+	"github.com/countersign/countersign/internal/core/rules"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/rules"
 )
 
 // Shadow reports whether the binding that admits the action is not enforced.

@@ -7,11 +7,11 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/core/gate"
+	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/gate"
-	"github.com/countersign/countersign/internal/signed"
-	"github.com/countersign/countersign/internal/target"
-	"github.com/countersign/countersign/internal/target/declared"
+	"github.com/countersign/countersign/internal/targets"
+	"github.com/countersign/countersign/internal/targets/declared"
 )
 
 // A Planner is the part of a gateway that completes arguments.
@@ -107,7 +107,7 @@ func (c *Client) Draft(ctx context.Context, signer attest.Signer, planner Planne
 // plan asks the gateway only if the target must be read. A team's own gateway
 // need not be a service that could be asked.
 func plan(ctx context.Context, planner Planner, b *signed.Binding, a *format.Action, arguments []byte) ([]byte, error) {
-	if planned, ok, err := declared.PlanOffline(&target.Proposal{Tool: a.Tool, Definition: b.Body.Tools[a.Tool], Arguments: arguments, Nonce: a.Nonce}); ok {
+	if planned, ok, err := declared.PlanOffline(&targets.Proposal{Tool: a.Tool, Definition: b.Body.Tools[a.Tool], Arguments: arguments, Nonce: a.Nonce}); ok {
 		return planned, err
 	}
 	return planner.Plan(ctx, &api.PlanRequest{Binding: b.ID(), Tool: a.Tool, Arguments: arguments, Nonce: a.Nonce})

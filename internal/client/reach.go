@@ -4,9 +4,9 @@ import (
 	"slices"
 
 	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/core/gate"
+	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/gate"
-	"github.com/countersign/countersign/internal/signed"
 )
 
 // Reach returns the tools that an actor can ask for in a work item, each with

@@ -11,9 +11,9 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/core/gate"
+	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/gate"
-	"github.com/countersign/countersign/internal/signed"
 )
 
 // A Class is the calls that an approver would admit with one standing decision.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/testenv"
+	"github.com/countersign/countersign/internal/testkit/testenv"
 )
 
 // cosign runs the real program, with a root and a configuration that name no service.

@@ -6,10 +6,10 @@ import (
 	"strings"
 
 	"github.com/countersign/countersign/attest"
-	"github.com/countersign/countersign/internal/cited"
+	"github.com/countersign/countersign/internal/core/cited"
+	"github.com/countersign/countersign/internal/core/signed"
+	"github.com/countersign/countersign/internal/evidence/sigstore"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/signed"
-	"github.com/countersign/countersign/internal/sigstore"
 )
 
 // An Original is an attestation as it was handed in. Nothing in it has been verified.

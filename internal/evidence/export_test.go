@@ -5,17 +5,17 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/countersign/countersign/internal/cited"
+	"github.com/countersign/countersign/internal/core/cited"
 	"github.com/countersign/countersign/verify"
 	"github.com/countersign/countersign/verify/sigstore"
 
 	"github.com/countersign/countersign/attest"
-	"github.com/countersign/countersign/internal/chain"
-	"github.com/countersign/countersign/internal/clitest"
+	"github.com/countersign/countersign/internal/core/chain"
+	"github.com/countersign/countersign/internal/core/export"
+	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/evidence"
-	"github.com/countersign/countersign/internal/export"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/signed"
+	"github.com/countersign/countersign/internal/testkit/clitest"
 	"github.com/countersign/countersign/keys"
 )
 

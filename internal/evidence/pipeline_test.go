@@ -10,9 +10,9 @@ import (
 	"testing"
 
 	"github.com/countersign/countersign/attest"
-	"github.com/countersign/countersign/internal/clitest"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/testenv"
+	"github.com/countersign/countersign/internal/testkit/clitest"
+	"github.com/countersign/countersign/internal/testkit/testenv"
 	"github.com/countersign/countersign/verify"
 )
 

@@ -16,10 +16,10 @@ import (
 	"go.yaml.in/yaml/v3"
 	"google.golang.org/protobuf/encoding/protojson"
 
-	"github.com/countersign/countersign/internal/clitest"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/servicetest"
-	"github.com/countersign/countersign/internal/testenv"
+	"github.com/countersign/countersign/internal/testkit/clitest"
+	"github.com/countersign/countersign/internal/testkit/servicetest"
+	"github.com/countersign/countersign/internal/testkit/testenv"
 )
 
 func TestWorkflowPassesActionlint(t *testing.T) {

@@ -11,22 +11,22 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/notify"
-	"github.com/countersign/countersign/internal/target"
+	"github.com/countersign/countersign/internal/inbox/notify"
 	"github.com/countersign/countersign/internal/targets"
-	"github.com/countersign/countersign/internal/textfile"
+	"github.com/countersign/countersign/internal/targets/mux"
+	"github.com/countersign/countersign/internal/text/textfile"
 )
 
 const configVersion = 1
 
 // Config is the content of [ConfigFile].
 type Config struct {
-	Version int            `yaml:"version"`
-	Root    attest.ID      `yaml:"root"`
-	Ledger  string         `yaml:"ledger,omitempty"`
-	Targets targets.Config `yaml:"targets,omitempty"`
+	Version int        `yaml:"version"`
+	Root    attest.ID  `yaml:"root"`
+	Ledger  string     `yaml:"ledger,omitempty"`
+	Targets mux.Config `yaml:"targets,omitempty"`
 
-	LedgerPassword target.Secret `yaml:"ledger_password,omitempty"`
+	LedgerPassword targets.Secret `yaml:"ledger_password,omitempty"`
 
 	// Authority is the URL that a joined home has in place of a ledger.
 	Authority string `yaml:"authority,omitempty"`
@@ -104,7 +104,7 @@ func explainYAML(err error) string {
 	switch goType := m[1]; {
 	case strings.HasPrefix(goType, "[]"):
 		want = "a list"
-	case goType == "target.Secret":
+	case goType == "targets.Secret":
 		want = "{file: PATH} or {env: NAME}"
 	case goType == "time.Duration":
 		want = "a time with its unit, such as 30s"

@@ -12,13 +12,13 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/api"
-	"github.com/countersign/countersign/internal/ceremony"
+	"github.com/countersign/countersign/internal/authority/ledger"
+	"github.com/countersign/countersign/internal/client/ceremony"
+	"github.com/countersign/countersign/internal/core/gate"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/gate"
-	"github.com/countersign/countersign/internal/ledger"
 	"github.com/countersign/countersign/internal/policy"
-	"github.com/countersign/countersign/internal/target/git"
-	"github.com/countersign/countersign/internal/textfile"
+	"github.com/countersign/countersign/internal/targets/git"
+	"github.com/countersign/countersign/internal/text/textfile"
 )
 
 // CeremonyFile is where [Create] leaves the drafts, if the root's keys are elsewhere.

@@ -9,10 +9,10 @@ import (
 	"strings"
 
 	"github.com/countersign/countersign/attest"
-	"github.com/countersign/countersign/internal/ceremony"
+	"github.com/countersign/countersign/internal/client/ceremony"
+	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/keyfile"
-	"github.com/countersign/countersign/internal/signed"
+	"github.com/countersign/countersign/internal/home/keyfile"
 )
 
 // Unprotected reports whether whoever can read the key's file can sign with it.

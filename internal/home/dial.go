@@ -12,11 +12,11 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/keyfile"
-	"github.com/countersign/countersign/internal/signed"
-	"github.com/countersign/countersign/internal/textfile"
-	"github.com/countersign/countersign/internal/wire"
+	"github.com/countersign/countersign/internal/home/keyfile"
+	"github.com/countersign/countersign/internal/text/textfile"
+	"github.com/countersign/countersign/internal/transport/wire"
 	"github.com/countersign/countersign/keys"
 )
 

@@ -7,12 +7,12 @@ import (
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/gateway"
 	"github.com/countersign/countersign/internal/api"
-	"github.com/countersign/countersign/internal/directory"
+	"github.com/countersign/countersign/internal/api/remote"
+	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/remote"
-	"github.com/countersign/countersign/internal/signed"
-	"github.com/countersign/countersign/internal/target"
 	"github.com/countersign/countersign/internal/targets"
+	"github.com/countersign/countersign/internal/targets/mux"
+	"github.com/countersign/countersign/internal/transport/directory"
 )
 
 // A LocalGateway is a gateway in this process, with the home's key and targets.
@@ -20,7 +20,7 @@ type LocalGateway struct {
 	*gateway.Gateway
 	Authority api.Authority
 	Directory *directory.Directory
-	Targets   *targets.Mux
+	Targets   *mux.Mux
 
 	principal string
 	now       func() time.Time
@@ -96,7 +96,7 @@ func (g *LocalGateway) Plan(ctx context.Context, r *api.PlanRequest) ([]byte, er
 	if err != nil {
 		return nil, err
 	}
-	return g.Targets.Plan(ctx, &target.Proposal{Tool: r.Tool, Definition: b.Tools[r.Tool], Match: b.Match, Arguments: r.Arguments, Nonce: r.Nonce})
+	return g.Targets.Plan(ctx, &targets.Proposal{Tool: r.Tool, Definition: b.Tools[r.Tool], Match: b.Match, Arguments: r.Arguments, Nonce: r.Nonce})
 }
 
 // Recover implements [api.Gateway].

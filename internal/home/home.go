@@ -13,15 +13,15 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/api/remote"
 	"github.com/countersign/countersign/internal/authority"
-	"github.com/countersign/countersign/internal/ceremony"
+	"github.com/countersign/countersign/internal/authority/ledger"
 	"github.com/countersign/countersign/internal/client"
-	"github.com/countersign/countersign/internal/directory"
+	"github.com/countersign/countersign/internal/client/ceremony"
+	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/ledger"
-	"github.com/countersign/countersign/internal/remote"
-	"github.com/countersign/countersign/internal/signed"
-	"github.com/countersign/countersign/internal/targets"
+	"github.com/countersign/countersign/internal/targets/mux"
+	"github.com/countersign/countersign/internal/transport/directory"
 )
 
 // What a home holds.
@@ -55,7 +55,7 @@ type Home struct {
 	mu        sync.Mutex
 	ledger    *ledger.Ledger
 	authority *authority.Authority
-	targets   *targets.Mux
+	targets   *mux.Mux
 	http      *http.Client
 	outside   []*outsideKey
 	believed  format.Time // the clock, when this process last found it credible

@@ -9,9 +9,9 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/keyfile"
-	"github.com/countersign/countersign/internal/signed"
+	"github.com/countersign/countersign/internal/home/keyfile"
 )
 
 // Who picks a key. Each member that is set must fit.

@@ -10,9 +10,9 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/keyfile"
-	"github.com/countersign/countersign/internal/textfile"
-	"github.com/countersign/countersign/internal/wire"
+	"github.com/countersign/countersign/internal/home/keyfile"
+	"github.com/countersign/countersign/internal/text/textfile"
+	"github.com/countersign/countersign/internal/transport/wire"
 )
 
 // A Joining is what a joined home starts with.

@@ -14,8 +14,8 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/keyfile"
-	"github.com/countersign/countersign/internal/textfile"
+	"github.com/countersign/countersign/internal/home/keyfile"
+	"github.com/countersign/countersign/internal/text/textfile"
 )
 
 // A Keyring is a folder of NAME.key files, each beside its NAME.pub. The names

@@ -8,11 +8,11 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/authority"
+	"github.com/countersign/countersign/internal/authority/ledger"
 	"github.com/countersign/countersign/internal/client"
-	"github.com/countersign/countersign/internal/directory"
-	"github.com/countersign/countersign/internal/ledger"
-	"github.com/countersign/countersign/internal/rules"
-	"github.com/countersign/countersign/internal/textfile"
+	"github.com/countersign/countersign/internal/core/rules"
+	"github.com/countersign/countersign/internal/text/textfile"
+	"github.com/countersign/countersign/internal/transport/directory"
 )
 
 // ledgerAt completes a ledger's address with what the home knows.

@@ -8,20 +8,20 @@ import (
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/api"
 	"github.com/countersign/countersign/internal/client"
+	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/match"
-	"github.com/countersign/countersign/internal/signed"
-	"github.com/countersign/countersign/internal/target/upstream"
-	"github.com/countersign/countersign/internal/targets"
+	"github.com/countersign/countersign/internal/format/match"
+	"github.com/countersign/countersign/internal/targets/mux"
+	"github.com/countersign/countersign/internal/targets/upstream"
 )
 
 // Targets returns the home's drivers. They are made once, since some keep a
 // server running until the home is closed.
-func (h *Home) Targets() (_ *targets.Mux, err error) {
+func (h *Home) Targets() (_ *mux.Mux, err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.targets == nil {
-		h.targets, err = targets.New(h.Config.Targets, h.Dir)
+		h.targets, err = mux.New(h.Config.Targets, h.Dir)
 	}
 	return h.targets, err
 }

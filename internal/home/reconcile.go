@@ -5,9 +5,9 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/client/reconcile"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/reconcile"
-	"github.com/countersign/countersign/internal/wire"
+	"github.com/countersign/countersign/internal/transport/wire"
 )
 
 // Reconcile has a probe list a tool's branches: its service if it has one,

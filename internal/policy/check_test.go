@@ -8,7 +8,7 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/testenv"
+	"github.com/countersign/countersign/internal/testkit/testenv"
 )
 
 func whole(t testing.TB) string { return string(testenv.ReadFile(t, "testdata/whole.yaml")) }

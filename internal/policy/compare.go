@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	gates "github.com/countersign/countersign/internal/core/gate"
 	"github.com/countersign/countersign/internal/format"
-	gates "github.com/countersign/countersign/internal/gate"
-	"github.com/countersign/countersign/internal/match"
+	"github.com/countersign/countersign/internal/format/match"
 )
 
 // compare notes each difference between two bindings of one name.

@@ -5,11 +5,11 @@ import (
 	"slices"
 	"strings"
 
+	gates "github.com/countersign/countersign/internal/core/gate"
 	"github.com/countersign/countersign/internal/format"
-	gates "github.com/countersign/countersign/internal/gate"
-	"github.com/countersign/countersign/internal/match"
-	"github.com/countersign/countersign/internal/target/git"
-	"github.com/countersign/countersign/internal/targets"
+	"github.com/countersign/countersign/internal/format/match"
+	"github.com/countersign/countersign/internal/targets/git"
+	"github.com/countersign/countersign/internal/targets/mux"
 )
 
 // Compile returns the bindings by name, if the policy passes its checks. Their
@@ -175,7 +175,7 @@ func (c *compiler) compileSubject(u *unit, subject map[string]*rule) {
 		u.Match[name] = format.Rule{Equals: union(r.Equals), Max: r.Max, Min: r.Min, Pattern: r.Pattern}
 		c.needField(u, at, name)
 		for id, t := range u.Tools {
-			if targets.Salted(t, name) {
+			if mux.Salted(t, name) {
 				c.fail(at, codeSubject, "%s of %s is salted anew for each action, so no subject can match it", name, id).fix("Make the argument itself a field, and match that.")
 			}
 		}

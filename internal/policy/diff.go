@@ -8,10 +8,10 @@ import (
 	"strings"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/core/rules"
+	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/rules"
-	"github.com/countersign/countersign/internal/signed"
-	"github.com/countersign/countersign/internal/visible"
+	"github.com/countersign/countersign/internal/text/visible"
 )
 
 // An Effect is what a change does to what can be admitted.

@@ -11,7 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/textfile"
+	"github.com/countersign/countersign/internal/text/textfile"
 )
 
 // trustFiles lists the files that evidence names. They may lie in a policy's

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/countersign/countersign/attest"
-	"github.com/countersign/countersign/internal/visible"
+	"github.com/countersign/countersign/internal/text/visible"
 )
 
 // The codes of findings, beside GPP's C-1 to C-9. [descriptions] explains each.

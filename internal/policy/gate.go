@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/countersign/countersign/internal/doctrine"
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/policy/doctrine"
 )
 
 // compileTerms says who decides on u's tools, on what, and for how long.

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/visible"
+	"github.com/countersign/countersign/internal/text/visible"
 )
 
 // The ways of holding a control that do not rest on the agent's good will.

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/match"
+	"github.com/countersign/countersign/internal/format/match"
 )
 
 // implies reports whether every value that meets inner is sure to meet outer.

@@ -17,7 +17,7 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/textfile"
+	"github.com/countersign/countersign/internal/text/textfile"
 )
 
 // A Policy is the content of a file or of a folder's files, merged.

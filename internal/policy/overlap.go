@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	gates "github.com/countersign/countersign/internal/core/gate"
 	"github.com/countersign/countersign/internal/format"
-	gates "github.com/countersign/countersign/internal/gate"
-	"github.com/countersign/countersign/internal/match"
+	"github.com/countersign/countersign/internal/format/match"
 )
 
 // checkOverlaps says which of two bindings governs the calls that both reach,

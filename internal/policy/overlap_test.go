@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/match"
+	"github.com/countersign/countersign/internal/format/match"
 )
 
 // Two globs of up to three parts that meet do so in a text of up to six letters.

@@ -9,10 +9,10 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/countersign/countersign/internal/doctrine"
+	gates "github.com/countersign/countersign/internal/core/gate"
 	"github.com/countersign/countersign/internal/format"
-	gates "github.com/countersign/countersign/internal/gate"
-	"github.com/countersign/countersign/internal/match"
+	"github.com/countersign/countersign/internal/format/match"
+	"github.com/countersign/countersign/internal/policy/doctrine"
 )
 
 // A setting is one part of a binding, with the values that it can take. Where

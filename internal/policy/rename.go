@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"slices"
 
+	gates "github.com/countersign/countersign/internal/core/gate"
+	"github.com/countersign/countersign/internal/core/rules"
 	"github.com/countersign/countersign/internal/format"
-	gates "github.com/countersign/countersign/internal/gate"
-	"github.com/countersign/countersign/internal/rules"
-	"github.com/countersign/countersign/internal/visible"
+	"github.com/countersign/countersign/internal/text/visible"
 )
 
 // A Past is what a ledger holds under names that a policy could change.

@@ -8,10 +8,10 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/countersign/countersign/internal/english"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/match"
-	"github.com/countersign/countersign/internal/visible"
+	"github.com/countersign/countersign/internal/format/match"
+	"github.com/countersign/countersign/internal/text/english"
+	"github.com/countersign/countersign/internal/text/visible"
 )
 
 // String returns the view as text.

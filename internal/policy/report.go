@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/countersign/countersign/internal/english"
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/text/english"
 )
 
 // GPP is the draft of the Gated Permissions Process that policies follow.

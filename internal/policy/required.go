@@ -3,8 +3,8 @@ package policy
 import (
 	"slices"
 
+	gates "github.com/countersign/countersign/internal/core/gate"
 	"github.com/countersign/countersign/internal/format"
-	gates "github.com/countersign/countersign/internal/gate"
 )
 
 // A use is one tool under one binding that can admit it.

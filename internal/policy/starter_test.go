@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/match"
+	"github.com/countersign/countersign/internal/format/match"
 )
 
 func TestStarterAdmitsExactlyItsRepositories(t *testing.T) {

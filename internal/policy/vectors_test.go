@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/testenv"
+	"github.com/countersign/countersign/internal/testkit/testenv"
 )
 
 const (

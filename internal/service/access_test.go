@@ -7,14 +7,14 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/api"
-	"github.com/countersign/countersign/internal/clitest"
+	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
-	"github.com/countersign/countersign/internal/servicetest"
-	"github.com/countersign/countersign/internal/signed"
-	"github.com/countersign/countersign/internal/target/targettest"
-	"github.com/countersign/countersign/internal/testenv"
-	"github.com/countersign/countersign/internal/wire"
+	"github.com/countersign/countersign/internal/testkit/clitest"
+	"github.com/countersign/countersign/internal/testkit/servicetest"
+	"github.com/countersign/countersign/internal/testkit/targettest"
+	"github.com/countersign/countersign/internal/testkit/testenv"
+	"github.com/countersign/countersign/internal/transport/wire"
 )
 
 func TestWhoReadsArgumentsAndWhoRuns(t *testing.T) {

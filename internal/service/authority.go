@@ -12,7 +12,7 @@ import (
 	"github.com/countersign/countersign/internal/authority"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
-	"github.com/countersign/countersign/internal/wire"
+	"github.com/countersign/countersign/internal/transport/wire"
 )
 
 // Authority listens as the authority over a home's ledger.

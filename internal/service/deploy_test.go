@@ -8,7 +8,7 @@ import (
 	"github.com/compose-spec/compose-go/v2/loader"
 	"github.com/compose-spec/compose-go/v2/types"
 
-	"github.com/countersign/countersign/internal/clitest"
+	"github.com/countersign/countersign/internal/testkit/clitest"
 )
 
 func TestTheComposeExampleKeepsTheRolesApart(t *testing.T) {

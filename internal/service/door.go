@@ -14,7 +14,7 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/wire"
+	"github.com/countersign/countersign/internal/transport/wire"
 )
 
 // Requests a second, with ten seconds' worth at once: for each key, and for

@@ -11,12 +11,12 @@ import (
 	"time"
 
 	"github.com/countersign/countersign/attest"
-	"github.com/countersign/countersign/internal/clitest"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/keytest"
-	"github.com/countersign/countersign/internal/servicetest"
-	"github.com/countersign/countersign/internal/testenv"
-	"github.com/countersign/countersign/internal/wire"
+	"github.com/countersign/countersign/internal/testkit/clitest"
+	"github.com/countersign/countersign/internal/testkit/keytest"
+	"github.com/countersign/countersign/internal/testkit/servicetest"
+	"github.com/countersign/countersign/internal/testkit/testenv"
+	"github.com/countersign/countersign/internal/transport/wire"
 )
 
 // A request is one that a test can get wrong before it is sent.

@@ -11,12 +11,12 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/countersign/countersign/attest"
-	"github.com/countersign/countersign/internal/clitest"
-	"github.com/countersign/countersign/internal/keytest"
-	"github.com/countersign/countersign/internal/servicetest"
-	"github.com/countersign/countersign/internal/target/targettest"
-	"github.com/countersign/countersign/internal/testenv"
-	"github.com/countersign/countersign/internal/wire"
+	"github.com/countersign/countersign/internal/testkit/clitest"
+	"github.com/countersign/countersign/internal/testkit/keytest"
+	"github.com/countersign/countersign/internal/testkit/servicetest"
+	"github.com/countersign/countersign/internal/testkit/targettest"
+	"github.com/countersign/countersign/internal/testkit/testenv"
+	"github.com/countersign/countersign/internal/transport/wire"
 )
 
 func TestMain(m *testing.M) { clitest.Main(m) }

@@ -9,8 +9,8 @@ import (
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/authority"
 	"github.com/countersign/countersign/internal/client"
-	"github.com/countersign/countersign/internal/notify"
-	"github.com/countersign/countersign/internal/web"
+	"github.com/countersign/countersign/internal/inbox/notify"
+	"github.com/countersign/countersign/internal/inbox/web"
 )
 
 // serveApprovers adds the inbox and the notifier to an authority.

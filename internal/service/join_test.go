@@ -14,10 +14,10 @@ import (
 	"golang.org/x/crypto/ssh/agent"
 
 	"github.com/countersign/countersign/attest"
-	"github.com/countersign/countersign/internal/clitest"
-	"github.com/countersign/countersign/internal/keytest"
-	"github.com/countersign/countersign/internal/servicetest"
-	"github.com/countersign/countersign/internal/testenv"
+	"github.com/countersign/countersign/internal/testkit/clitest"
+	"github.com/countersign/countersign/internal/testkit/keytest"
+	"github.com/countersign/countersign/internal/testkit/servicetest"
+	"github.com/countersign/countersign/internal/testkit/testenv"
 )
 
 // pasted runs the line that join printed.

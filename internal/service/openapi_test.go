@@ -24,13 +24,13 @@ import (
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/gateway"
 	"github.com/countersign/countersign/internal/api"
-	"github.com/countersign/countersign/internal/clitest"
+	"github.com/countersign/countersign/internal/api/remote"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
-	"github.com/countersign/countersign/internal/remote"
-	"github.com/countersign/countersign/internal/servicetest"
-	"github.com/countersign/countersign/internal/testenv"
-	"github.com/countersign/countersign/internal/wire"
+	"github.com/countersign/countersign/internal/testkit/clitest"
+	"github.com/countersign/countersign/internal/testkit/servicetest"
+	"github.com/countersign/countersign/internal/testkit/testenv"
+	"github.com/countersign/countersign/internal/transport/wire"
 )
 
 const openAPIFile = "../../docs/openapi.yaml"

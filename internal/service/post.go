@@ -10,11 +10,11 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/client"
-	"github.com/countersign/countersign/internal/directory"
+	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
-	"github.com/countersign/countersign/internal/signed"
-	"github.com/countersign/countersign/internal/wire"
+	"github.com/countersign/countersign/internal/transport/directory"
+	"github.com/countersign/countersign/internal/transport/wire"
 )
 
 // A post is a gateway's or a probe's place in a deployment. It keeps it filled

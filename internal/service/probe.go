@@ -8,12 +8,12 @@ import (
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/gateway"
 	"github.com/countersign/countersign/internal/api"
-	"github.com/countersign/countersign/internal/chain"
+	"github.com/countersign/countersign/internal/core/chain"
+	"github.com/countersign/countersign/internal/core/gate"
+	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/gate"
 	"github.com/countersign/countersign/internal/home"
-	"github.com/countersign/countersign/internal/signed"
-	"github.com/countersign/countersign/internal/wire"
+	"github.com/countersign/countersign/internal/transport/wire"
 )
 
 type probeService struct{ *post[gateway.Prober] }

@@ -10,9 +10,9 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/countersign/countersign/internal/servicetest"
-	"github.com/countersign/countersign/internal/target/targettest"
-	"github.com/countersign/countersign/internal/testenv"
+	"github.com/countersign/countersign/internal/testkit/servicetest"
+	"github.com/countersign/countersign/internal/testkit/targettest"
+	"github.com/countersign/countersign/internal/testkit/testenv"
 )
 
 // slowWrite holds the first write back until proceed is called.

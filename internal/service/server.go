@@ -17,7 +17,7 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/home"
-	"github.com/countersign/countersign/internal/wire"
+	"github.com/countersign/countersign/internal/transport/wire"
 )
 
 var defaultPorts = map[string]string{wire.Authority: "7420", wire.Gateway: "7421", wire.Probe: "7422"}

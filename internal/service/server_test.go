@@ -7,7 +7,7 @@ import (
 
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
-	"github.com/countersign/countersign/internal/wire"
+	"github.com/countersign/countersign/internal/transport/wire"
 )
 
 func TestPlainHTTPStaysOnThisMachine(t *testing.T) {

@@ -9,10 +9,10 @@ import (
 	"testing"
 
 	"github.com/countersign/countersign/attest"
-	"github.com/countersign/countersign/internal/clitest"
-	"github.com/countersign/countersign/internal/servicetest"
-	"github.com/countersign/countersign/internal/target/targettest"
-	"github.com/countersign/countersign/internal/testenv"
+	"github.com/countersign/countersign/internal/testkit/clitest"
+	"github.com/countersign/countersign/internal/testkit/servicetest"
+	"github.com/countersign/countersign/internal/testkit/targettest"
+	"github.com/countersign/countersign/internal/testkit/testenv"
 )
 
 func TestWholeStoryOverThreeServices(t *testing.T) {

@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"github.com/countersign/countersign/attest"
-	"github.com/countersign/countersign/internal/clitest"
-	"github.com/countersign/countersign/internal/keytest"
-	"github.com/countersign/countersign/internal/servicetest"
-	"github.com/countersign/countersign/internal/testenv"
+	"github.com/countersign/countersign/internal/testkit/clitest"
+	"github.com/countersign/countersign/internal/testkit/keytest"
+	"github.com/countersign/countersign/internal/testkit/servicetest"
+	"github.com/countersign/countersign/internal/testkit/testenv"
 )
 
 // selfSigned writes a certificate for this machine, and returns it.

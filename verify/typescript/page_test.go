@@ -12,8 +12,8 @@ import (
 	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 
-	"github.com/countersign/countersign/internal/browsertest"
-	"github.com/countersign/countersign/internal/testenv"
+	"github.com/countersign/countersign/internal/testkit/browsertest"
+	"github.com/countersign/countersign/internal/testkit/testenv"
 )
 
 const suite = "../../testdata/conformance"

@@ -1,0 +1,193 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/agent"
+	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/targets"
+	"github.com/countersign/countersign/internal/targets/upstream"
+)
+
+const (
+	// againArgument is how a model says that it means to do the same thing twice.
+	againArgument = "countersign_again"
+	// metaKey holds a [standing] in the _meta of a tool's result.
+	metaKey = "countersign/action"
+)
+
+// A standing is where a call stands, for programs.
+type standing struct {
+	Action    attest.ID     `json:"action,omitempty"`
+	State     string        `json:"state,omitempty"`
+	Reason    attest.Reason `json:"reason,omitempty"`
+	Approvers []string      `json:"approvers,omitempty"`
+	Repeated  bool          `json:"repeated,omitempty"`
+}
+
+func explain(err error) string { return fmt.Sprintf("%v [%s]", err, attest.ReasonOf(err)) }
+
+// call makes an action of a request that came in one way.
+func (s *Server) call(ctx context.Context, way way, c agent.Call) (format.Tool, *agent.Answer, error) {
+	tool, err := s.Agent.Tool(ctx, c.Tool)
+	if err != nil {
+		return tool, nil, err
+	}
+	if s.way(tool) != way {
+		return tool, nil, s.Agent.Refuse(ctx, c.Tool, attest.ToolNotBound.Errorf("the policy admits no %.128q here", c.Tool))
+	}
+	answer, err := s.Agent.Call(ctx, tool, c)
+	return tool, answer, err
+}
+
+// callTool reports a wait or a refusal as the tool's error, which a model reads.
+func (s *Server) callTool(ctx context.Context, p *sdk.CallToolParamsRaw) *sdk.CallToolResult {
+	c, err := parseCall(p)
+	var tool format.Tool
+	var answer *agent.Answer
+	if err == nil {
+		tool, answer, err = s.call(ctx, asTool, c)
+	}
+	if err != nil {
+		return &sdk.CallToolResult{IsError: true, Content: say("%s", explain(err)), Meta: sdk.Meta{metaKey: standing{Reason: attest.ReasonOf(err)}}}
+	}
+	result := resultOf(tool, answer)
+	if answer.Heard {
+		// The model may mean to do it again, and must not take the old success for a new one.
+		result.IsError, result.StructuredContent = true, nil
+	}
+	if answer.Repeated && answer.InDoubt() {
+		result.Content = append(result.Content, say("this same call was already sent as action %s, may have taken effect, and was not run again. "+
+			"Tell the user. Only if they want it sent once more, add the argument %q: %[1]q.", answer.Action.Short(), againArgument)...)
+	} else if answer.Repeated {
+		result.Content = append(result.Content, say("this same call already ran as action %s, and was not run again. To do it once more on purpose, add the argument %q: %[1]q.",
+			answer.Action.Short(), againArgument)...)
+	}
+	at := standing{Action: answer.Action, State: answer.State, Repeated: answer.Repeated}
+	if answer.Obstacle != nil {
+		at.Reason, at.Approvers = answer.Obstacle.Reason, answer.Approvers
+	}
+	result.Meta = sdk.Meta{metaKey: at}
+	return result
+}
+
+// parseCall checks the arguments as they were written, before any decoder can
+// drop a duplicate or round a number.
+func parseCall(p *sdk.CallToolParamsRaw) (c agent.Call, err error) {
+	if c = (agent.Call{Tool: p.Name, Arguments: p.Arguments}); len(p.Arguments) == 0 || string(p.Arguments) == "null" {
+		c.Arguments = []byte("{}")
+	}
+	if c.Arguments, err = format.CanonicalArguments(c.Arguments); err != nil {
+		return c, err
+	}
+	var members map[string]json.RawMessage
+	if err := json.Unmarshal(c.Arguments, &members); err != nil || members[againArgument] == nil {
+		return c, err
+	}
+	if json.Unmarshal(members[againArgument], &c.Again) != nil {
+		return c, attest.BadInput.Errorf("the argument %s must be text", againArgument)
+	}
+	delete(members, againArgument)
+	c.Arguments, err = targets.Encode(members)
+	return c, err
+}
+
+func say(message string, args ...any) []sdk.Content {
+	return []sdk.Content{&sdk.TextContent{Text: "Countersign: " + fmt.Sprintf(message, args...)}}
+}
+
+// resultOf returns the server's own result, with a word of ours only where that
+// would leave the wrong impression.
+func resultOf(tool format.Tool, a *agent.Answer) *sdk.CallToolResult {
+	result, r := new(sdk.CallToolResult), a.Report
+	switch {
+	case a.State == api.Waiting || a.State == api.Refused:
+		return &sdk.CallToolResult{IsError: true, Content: say("%s", explain(a.Err()))}
+	case r == nil:
+		// An error, since a client would hold a success to the tool's output schema.
+		return &sdk.CallToolResult{IsError: true, Content: say("the reply to action %s is not at hand. Its state is %s.", a.Action.Short(), a.State)}
+	case tool.Target.Kind == upstream.Kind && json.Unmarshal(r.Reply, result) == nil:
+		result.Content = append([]sdk.Content{}, result.Content...)
+		switch {
+		case !result.IsError && a.State == format.Unresolved:
+			result.Content = append(result.Content, say("the probe has not seen the effect of action %s, so it is unresolved.", a.Action.Short())...)
+		case result.IsError && a.State == format.Confirmed:
+			result.Content = append(result.Content, say("despite this error, the probe has seen the effect of action %s. Do not try it again.", a.Action.Short())...)
+		case result.IsError && a.InDoubt() && tool.Class != format.ClassRead:
+			result.Content = append(result.Content, say("despite this error, action %s may have taken effect. Tell the user before you try it again.", a.Action.Short())...)
+		}
+		return result
+	}
+	result.Content = say("%s", account(a))
+	if result.IsError = r.Dispatch != format.Acknowledged && a.State != format.Confirmed; len(r.Reply) > 0 {
+		result.Content = append(result.Content, &sdk.TextContent{Text: string(r.Reply)})
+	}
+	return result
+}
+
+func account(a *agent.Answer) string {
+	text := fmt.Sprintf("action %s is %s, with the dispatch record %s.", a.Action.Short(), a.State, a.Report.Dispatch)
+	if a.Report.Dispatch == format.DispatchUnknown && a.State != format.Confirmed {
+		text += " It may have taken effect."
+	}
+	if a.Report.Message != "" {
+		text += " " + a.Report.Message
+	}
+	return text
+}
+
+// fetch makes a call whose result has no room for an error, and decodes its reply.
+func (s *Server) fetch(ctx context.Context, way way, name string, arguments map[string]string, into any) error {
+	data, err := targets.Encode(arguments)
+	if err != nil {
+		return err
+	}
+	_, a, err := s.call(ctx, way, agent.Call{Tool: name, Arguments: data})
+	switch {
+	case err != nil:
+		return err
+	case a.State == api.Waiting || a.State == api.Refused:
+		return a.Err()
+	case a.Report == nil:
+		return attest.ActionSpent.Errorf("the reply to action %s is not at hand", a.Action.Short())
+	case a.Report.Dispatch != format.Acknowledged:
+		return attest.TargetRefused.Errorf("%s", a.Report.Message)
+	}
+	return json.Unmarshal(a.Report.Reply, into)
+}
+
+func (s *Server) getPrompt(ctx context.Context, p *sdk.GetPromptParams) (sdk.Result, error) {
+	result := new(sdk.GetPromptResult)
+	if err := s.fetch(ctx, asPrompt, p.Name, p.Arguments, result); err != nil {
+		return nil, protocolError(err)
+	}
+	return result, nil
+}
+
+// readResource uses the first tool, by name, under which the policy reaches the URI.
+func (s *Server) readResource(ctx context.Context, p *sdk.ReadResourceParams) (sdk.Result, error) {
+	reach, err := s.Agent.Reach(ctx)
+	if err != nil {
+		return nil, protocolError(err)
+	}
+	maps.DeleteFunc(reach, func(_ string, t format.Tool) bool { return s.way(t) != asResource })
+	for _, name := range slices.Sorted(maps.Keys(reach)) {
+		result := new(sdk.ReadResourceResult)
+		if err = s.fetch(ctx, asResource, name, map[string]string{upstream.URIField: p.URI}, result); err == nil {
+			result.Cacheable = private
+			return result, nil
+		} else if attest.ReasonOf(err) != attest.OutsideMatch {
+			break
+		}
+	}
+	return nil, protocolError(cmp.Or(err, attest.ToolNotBound.Errorf("the policy admits no resources here")))
+}

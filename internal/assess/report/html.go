@@ -1,0 +1,76 @@
+package report
+
+import (
+	"bytes"
+	"embed"
+	"fmt"
+	"html/template"
+	"strings"
+	"sync"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/text/english"
+	"github.com/countersign/countersign/internal/text/visible"
+)
+
+//go:embed pages
+var files embed.FS
+
+// pages is parsed on first use, so that no other command pays for it.
+var pages = sync.OnceValue(func() *template.Template {
+	return template.Must(template.New("").Funcs(template.FuncMap{
+		"show": visible.Line, "clip": clip, "brief": brief, "sentence": sentence, "words": func(s string) string { return strings.ReplaceAll(s, "_", " ") },
+		"when":  func(t time.Time) string { return t.UTC().Format("2 Jan 2006, 15:04:05") },
+		"round": func(x float64) string { return fmt.Sprintf("%.1f", x) },
+		"count": english.Count[int64], "number": english.Number, "fraction": fraction, "value": value, "isRate": isRate, "share": share,
+		"approvers": approvers, "binding": bindingName, "pairs": pairs, "outcome": outcomeOf, "place": place,
+		"source": source, "releasers": releasers, "release": releaseStory,
+	}).ParseFS(files, "pages/*"))
+})
+
+// clip fits text into a picture, where it cannot wrap.
+func clip(most int, text string) string {
+	runes := []rune(visible.Line(text))
+	if len(runes) > most {
+		return string(runes[:most-1]) + "…"
+	}
+	return string(runes)
+}
+
+// brief shortens a field for a list, and a hash as git does.
+func brief(text string) string {
+	if len(text) >= 40 && format.IsHex(text) {
+		return text[:12]
+	}
+	return clip(80, text)
+}
+
+// sentence gives a message its full stop.
+func sentence(message string) string {
+	first, size := utf8.DecodeRuneInString(message)
+	if word, _, _ := strings.Cut(message, " "); strings.Contains(" the a an it its this that there no by entry commit binding action ", " "+word+" ") {
+		message = string(unicode.ToUpper(first)) + message[size:] // any other word may be a name
+	}
+	return visible.Line(strings.TrimSuffix(message, ".") + ".")
+}
+
+func render(page string, data any) ([]byte, error) {
+	var out bytes.Buffer
+	err := pages().ExecuteTemplate(&out, page, data)
+	return out.Bytes(), err
+}
+
+// HTML returns an audit as one page, which needs no other file and no script.
+func (a *Audit) HTML() ([]byte, error) { return render("audit.html", a) }
+
+// HTML returns the verdicts on packets as one such page.
+func HTML(packets []Packet, now time.Time) ([]byte, error) {
+	return render("packet.html", struct {
+		Packets []Packet
+		Now     time.Time
+		Limits  []string
+	}{packets, now, packetLimits})
+}

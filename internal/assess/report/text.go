@@ -1,0 +1,127 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/text/english"
+	"github.com/countersign/countersign/internal/text/visible"
+	"github.com/countersign/countersign/verify"
+)
+
+// shownExceptions is how many exceptions a terminal is shown.
+const shownExceptions = 20
+
+func verdictLine(name string, v verify.Verdict, stale bool, asOf time.Time, message string, reason attest.Reason) string {
+	text := name + ": " + string(v)
+	if stale && (v == verify.Valid || v == verify.Unconfirmed) {
+		text += " as of " + stamp(asOf)
+	}
+	if reason != "" {
+		text += fmt.Sprintf(": %s [%s]", message, reason)
+	}
+	return visible.Line(text) + "\n"
+}
+
+func checkRows(checks []line) (rows [][]string) {
+	for _, c := range checks {
+		if c.Status == verify.Passed {
+			c.Message = c.Claim
+		}
+		rows = append(rows, []string{c.Word(), strings.TrimSuffix(c.Name+": "+c.Message, ": ")})
+	}
+	return rows
+}
+
+func block(title string, rows [][]string) string {
+	if len(rows) == 0 {
+		return ""
+	}
+	if title != "" {
+		title = "\n" + title + "\n"
+	}
+	return title + visible.Indent(visible.Table(rows), "  ")
+}
+
+// Text returns the verdict on a packet for a terminal. The story is told if
+// the report has no action of its own to tell of.
+func (p Packet) Text(story [][]string) string {
+	if a := p.Action; a != nil {
+		story = append([][]string{{"action", fmt.Sprintf("%s by %s (%s)", a.Tool, a.Actor, a.ID.Short())}}, pairs(a.Fields)...)
+		story = append(story,
+			[]string{"approved by", fmt.Sprintf("%s, under binding %s", approvers(a), bindingName(a.Binding))},
+			[]string{"outcome", fmt.Sprintf("%s (%s) at %s; independence %s", a.Outcome, a.Dispatch, stamp(a.SealedAt), a.Independence)})
+		if text := source(a); text != "" {
+			story = append(story, []string{"known by", text})
+		}
+	}
+	if len(story) > 0 && (p.Verdict == verify.Invalid || p.Verdict == verify.Incomplete) {
+		story = append(story, []string{"caution", "this is what the signed statements say; given the verdict, do not rely on it"})
+	}
+	return verdictLine(p.Name, p.Verdict, p.Stale, p.AsOf, p.Message, p.Reason) + custodyLine(p.Custody) + block("", story) + block("Checks", checkRows(p.Lines()))
+}
+
+// Text returns an audit for a terminal.
+func (a *Audit) Text() string {
+	var summary, exceptions, releases, measures, trusted, notes [][]string
+	if a.Whole() {
+		var outcomes []string
+		for _, o := range a.Outcomes() {
+			outcomes = append(outcomes, english.Number(o.Count)+" "+o.Name)
+		}
+		summary = [][]string{
+			{"period", fmt.Sprintf("%s to %s, in %s of the log", stamp(a.From), stamp(a.To), english.Count(a.Entries, "entry"))},
+			{"actions", strings.TrimSuffix(english.Number(a.Actions)+": "+strings.Join(outcomes, ", "), ": ")},
+			{"revocations", "known as of " + stamp(a.AsOf)},
+			{"profile", fmt.Sprintf("%s, by GPP %s", a.Profile.Name, a.Profile.GPP)},
+		}
+		if text := a.Hearsay(); text != "" {
+			summary = slices.Insert(summary, 2, []string{"unchecked", text})
+		}
+		if text := a.Predecessor(); text != "" {
+			summary = slices.Insert(summary, 1, []string{"extends", text})
+		}
+	}
+	for _, r := range a.Releases {
+		releases = append(releases, []string{releaseStory(r)})
+	}
+	for _, e := range a.Exceptions[:min(len(a.Exceptions), shownExceptions)] {
+		exceptions = append(exceptions, []string{string(e.Verdict), place(e), fmt.Sprintf("%s [%s]", e.Message, e.Reason)})
+	}
+	title := "Exceptions"
+	if total := a.ExceptionCount(); total > shownExceptions {
+		title = fmt.Sprintf("Exceptions (the gravest %d of %s; --html and --json list more)", shownExceptions, english.Number(total))
+	}
+	for _, m := range a.Measures {
+		measures = append(measures, []string{m.Code, m.Name, fraction(m.Ratio), value(m.Ratio, isRate(m))})
+		for _, part := range m.Parts {
+			if part.Numerator == nil || *part.Numerator > 0 || m.Code == "M-1" {
+				measures = append(measures, []string{"", "  " + part.Name, fraction(part), value(part, false)})
+			}
+		}
+	}
+	for _, text := range a.Trusted {
+		trusted = append(trusted, []string{text})
+	}
+	for _, text := range a.Notes {
+		notes = append(notes, []string{text})
+	}
+	return verdictLine(a.Name, a.Verdict, a.Stale, a.AsOf, a.Message, a.Reason) + custodyLine(a.Custody) + block("", summary) + block("Checks", checkRows(a.Lines())) +
+		block(title, exceptions) + block("Releases", releases) + block("Measures (--html and --json say what each omits)", measures) + block("Taken on trust", trusted) + block("Notes", notes)
+}
+
+// place says where an exception is.
+func place(e verify.Exception) string {
+	var where []string
+	if e.Entry != nil {
+		where = append(where, fmt.Sprint("entry ", *e.Entry))
+	}
+	if e.Action != "" {
+		where = append(where, "action "+e.Action.Short())
+	}
+	return cmp.Or(strings.Join(where, ", "), "the export")
+}

@@ -1,0 +1,95 @@
+package chain
+
+import (
+	"slices"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/core/journal"
+	"github.com/countersign/countersign/internal/core/signed"
+	"github.com/countersign/countersign/internal/format"
+)
+
+// A Support is statements and certificates that must all hold at one point.
+type Support struct {
+	Statements []*attest.Envelope
+	signers    []*signed.Certificate
+}
+
+func lean[T any](s *Support, statement *signed.Statement[T]) {
+	if statement != nil {
+		s.Statements = append(s.Statements, statement.Envelope)
+		s.trust(statement.By)
+	}
+}
+
+func (s *Support) trust(c *signed.Certificate) {
+	if c != nil {
+		s.Statements, s.signers = append(s.Statements, c.Envelope()), append(s.signers, c)
+	}
+}
+
+// Authorization returns what must hold where the action is spent.
+func (c *Chain) Authorization() *Support {
+	s := new(Support)
+	lean(s, c.Action)
+	lean(s, c.Binding)
+	for _, d := range c.Decisions {
+		lean(s, d)
+	}
+	for _, w := range c.Witnesses {
+		// An attestation may be older than its signer's certificate has left to
+		// run, so only revocation counts.
+		s.Statements = append(s.Statements, w.Envelope())
+	}
+	lean(s, c.Grant)
+	lean(s, c.Claim)
+	s.trust(c.Claimant)
+	return s
+}
+
+// Account returns what must hold where the manifest enters the log.
+func (c *Chain) Account() *Support {
+	s := new(Support)
+	lean(s, c.Request)
+	lean(s, c.Observation)
+	lean(s, c.Manifest)
+	lean(s, c.Receipt)
+	return s
+}
+
+// Set returns every statement of c, with the certificates.
+func (c *Chain) Set() *attest.Set {
+	return attest.NewSet(slices.Concat(c.Authorization().Statements, c.Account().Statements)...)
+}
+
+// Stand checks that nothing in s was unpublished, revoked or retired at a log index.
+func (s *Support) Stand(j journal.Standing, index int64) error {
+	for _, e := range s.Statements {
+		if err := j.Stands(e, index); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Live checks that every signer's certificate covers a time.
+func (s *Support) Live(at format.Time) error {
+	for _, c := range s.signers {
+		if err := c.ValidAt(at); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// CheckKeys checks that no key serves two roles in c.
+func (c *Chain) CheckKeys() error {
+	roles := map[string]format.Role{}
+	for _, s := range slices.Concat(c.Authorization().signers, c.Account().signers) {
+		if other, seen := roles[string(s.Key.Public)]; seen && other != s.Role {
+			return attest.KeyReused.Errorf("the key of %s serves as both %s and %s", s.Principal, other, s.Role)
+		}
+		roles[string(s.Key.Public)] = s.Role
+	}
+	return nil
+}

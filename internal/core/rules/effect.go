@@ -1,0 +1,162 @@
+package rules
+
+import (
+	"cmp"
+	"iter"
+	"maps"
+	"slices"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/core/chain"
+	"github.com/countersign/countersign/internal/core/gate"
+	"github.com/countersign/countersign/internal/format"
+)
+
+// The attempts at one effect form a line. Under each of the effect's keys the
+// state holds the latest attempt, and that one names the attempt before it.
+// The line says who holds the key, and whom an observation can speak for.
+
+// effectKeys returns the key that c's claim states, and then its other names.
+func effectKeys(s State, c *chain.Chain) ([]attest.ID, error) {
+	stated, err := gate.EffectKey(c.Tool, c.Action.Body)
+	if err != nil || stated == "" {
+		return nil, err
+	}
+	names := gate.EffectNames(c.Tool, c.Action.Body, namesOf(s, "tool", c.Action.Body.Tool))
+	return append([]attest.ID{stated}, slices.DeleteFunc(names, func(k attest.ID) bool { return k == stated })...), nil
+}
+
+func latest(s State, k attest.ID) attest.ID { return attest.ID(s.Get(key("effect", k))) }
+
+// line yields an attempt and then those before it under a key.
+func line(s State, k, from attest.ID) iter.Seq[Action] {
+	return func(yield func(Action) bool) {
+		// Only a damaged or forced state has a loop.
+		for seen := map[attest.ID]bool{}; from != "" && !seen[from]; {
+			seen[from] = true
+			a := ActionOf(s, from)
+			if !yield(a) {
+				return
+			}
+			from = a.Before[k]
+		}
+	}
+}
+
+// keysFree checks that no other action holds any key of c's effect.
+func keysFree(s State, c *chain.Chain) error {
+	all, err := effectKeys(s, c)
+	if err != nil {
+		return err
+	}
+	if !Upgraded(s) {
+		all = all[:min(1, len(all))] // version 1 knew only the stated key
+	}
+	for _, k := range all {
+		for a := range line(s, k, latest(s, k)) {
+			// An attempt of which the state says nothing is not known to have ended.
+			if a.EffectKey != "" || !a.Spent {
+				return a.taken(c.Tool.EffectKey)
+			}
+		}
+	}
+	return nil
+}
+
+func (a Action) taken(fields []string) error {
+	if a.Lost != "" {
+		return attest.EffectKeyTaken.Errorf("action %s took the same %q in a part of the log that was lost: if the target shows that its write did not land, have the root run `countersign ledger release %s`", a.Lost.Short(), fields, a.ID)
+	}
+	if a.Outcome == format.Confirmed {
+		return attest.EffectKeyTaken.Errorf("action %s already had this effect, with the same %q: if another is wanted, propose it from the present state", a.ID.Short(), fields)
+	}
+	return attest.EffectKeyTaken.Errorf("action %s already holds the same %q: propose again from the present state, or, if that write will never land, have its approvers `countersign release` it", a.ID.Short(), fields)
+}
+
+// takeKeys puts a at the end of each line that its effect belongs to. What its
+// probe will read has a line too, which anyone may join.
+func (a *Action) takeKeys(s State, c *chain.Chain) {
+	all, _ := effectKeys(s, c) // a forced claim that lacks a field takes none
+	if len(all) > 0 {
+		a.EffectKey = all[0]
+		noteUse(s, UsedTools, c.Action.Body.Tool)
+	}
+	if c.Claim != nil && c.Tool.Probe != "" {
+		all = append(all, gate.Reading(c.Tool, c.Action.Body, a.EffectKey))
+	}
+	a.Before = make(map[attest.ID]attest.ID, len(all))
+	for _, k := range all {
+		a.Before[k] = cmp.Or(latest(s, k), a.ID)
+		s.Set(key("effect", k), string(a.ID))
+	}
+}
+
+// earlier yields the attempts before a, on each of its lines.
+func (a Action) earlier(s State) iter.Seq[Action] {
+	return func(yield func(Action) bool) {
+		for _, k := range slices.Sorted(maps.Keys(a.Before)) {
+			for other := range line(s, k, a.Before[k]) {
+				if other.ID != a.ID && !yield(other) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Retry returns a later attempt at a's effect that may have landed, or "".
+func (a Action) Retry(s State) attest.ID {
+	for _, k := range slices.Sorted(maps.Keys(a.Before)) {
+		for other := range line(s, k, latest(s, k)) {
+			if other.ID == a.ID {
+				break
+			}
+			if other.Outcome != format.Failed {
+				return other.ID
+			}
+		}
+	}
+	return ""
+}
+
+// Watched returns a released attempt at c's effect that could still be found to
+// have landed, or "". It is worth one more look before c is claimed.
+func Watched(s State, c *chain.Chain) attest.ID {
+	all, _ := effectKeys(s, c)
+	for _, k := range all {
+		for a := range line(s, k, latest(s, k)) {
+			if a.Released && a.Outcome == format.Unresolved && a.Retry(s) == "" {
+				return a.ID
+			}
+		}
+	}
+	return ""
+}
+
+// Rival returns another attempt that could account for what a's probe sees, or
+// "". The outcome is what the observation would make of a. One effect confirms
+// one action: the one that the target acknowledged, or else the latest.
+func (a Action) Rival(s State, dispatch, outcome string) attest.ID {
+	acknowledged := dispatch == format.Acknowledged
+	if retry := a.Retry(s); retry != "" && (!acknowledged || a.Manifest != "") {
+		return retry
+	}
+	for other := range a.earlier(s) {
+		if outcome == format.Confirmed && !acknowledged && other.landed() {
+			return other.ID
+		}
+		// Until a target has acted on a write that it took, it shows the failure of the one before.
+		if outcome == format.Failed && dispatch != format.Rejected && other.Dispatch != format.NotSent {
+			return other.ID
+		}
+	}
+	return ""
+}
+
+// landed reports whether a has had its effect, or has the first claim to one.
+func (a Action) landed() bool {
+	if a.Released || a.Undone || a.Outcome == format.Failed {
+		return a.Outcome == format.Confirmed && !a.Undone
+	}
+	return a.Outcome == format.Confirmed || a.Dispatch == format.Acknowledged || a.Manifest == ""
+}
