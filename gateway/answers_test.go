@@ -25,7 +25,7 @@ func TestAnAnswerOutlastsTheAuthorityAndTheGateway(t *testing.T) {
 	}{{gateway.Acknowledged, format.Confirmed}, {gateway.Rejected, format.Failed}, {gateway.NotSent, format.Failed}} {
 		id, _ := f.approved()
 		f.result.Dispatch, f.effect = c.dispatch, c.outcome == format.Confirmed
-		f.on("Inquire", func(*call) error { return errLost })
+		f.on("Seal", func(*call) error { return errLost })
 		if _, err := f.gateway().Run(t.Context(), id); err == nil {
 			t.Fatal("it was sealed with no authority")
 		}
@@ -57,7 +57,7 @@ func TestRecoveryLeavesASlowWriteAlone(t *testing.T) {
 func TestAnAnswerIsAddedToAnAccountThatAnotherReplicaClosed(t *testing.T) {
 	f := newFixture(t)
 	id, _ := f.approved()
-	f.on("Inquire", func(*call) error { return errLost })
+	f.on("Seal", func(*call) error { return errLost })
 	_, _ = f.gateway().Run(t.Context(), id)
 	f.mend()
 	replica := testenv.Must(gateway.New(gateway.Config{

@@ -35,11 +35,19 @@ type Granted struct {
 	Statements *attest.Set `json:"statements"`
 	Arguments  []byte      `json:"arguments"`
 	Salt       []byte      `json:"salt"`
+	// Journal is where the journal ended then, so that a gateway which has it need not ask.
+	Journal Tip `json:"journal,omitzero"`
 	// Examples are the salts of the actions from which its standing decisions were made.
 	Examples [][]byte `json:"examples,omitempty"`
 	// Released is an earlier attempt at the same effect, which people released.
 	// If it has landed since, this action must not be claimed.
 	Released attest.ID `json:"released,omitempty"`
+}
+
+// A Tip is a journal's last entry and its length.
+type Tip struct {
+	Hash   attest.ID `json:"hash"`
+	Length int64     `json:"length"`
 }
 
 // A ClaimRequest presents a grant.
@@ -63,6 +71,8 @@ type Claimed struct {
 	// proves that it extends the one in the request.
 	Checkpoint  string   `json:"checkpoint,omitempty"`
 	Consistency [][]byte `json:"consistency,omitempty"`
+	// Request is a probe request that comes in the same set, if the tool has a probe.
+	Request attest.ID `json:"request,omitempty"`
 }
 
 // An Inquiry is what is needed to give the account of a claim.

@@ -43,7 +43,7 @@ func (g *Gateway) claim(ctx context.Context, t *Ticket) error {
 		_, _ = g.Seal(ctx, t.Action(), Result{Dispatch: NotSent, Reason: attest.ReasonOf(err)}) // or else Recover settles it
 		return err
 	}
-	t.view.Keep(c.Set())
+	t.claimed, t.inquiry = c, &Inquiry{Statements: t.view.Gather(claimed.Request, c.Set(), claimed.Claim), Claim: c.Claim.ID(), Request: claimed.Request}
 	return nil
 }
 

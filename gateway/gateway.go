@@ -79,9 +79,6 @@ func (g *Gateway) now() format.Time { return format.At(g.config.Now()) }
 // with no report, it has made no write, unless the error says otherwise.
 // Whether the write took effect is for [Report.Err] to say.
 func (g *Gateway) Run(ctx context.Context, action attest.ID) (*Report, error) {
-	if g.config.Target == nil {
-		return nil, errors.New("the gateway has no Target")
-	}
 	granted, err := g.config.Authority.Grant(ctx, action)
 	if err != nil {
 		return nil, err
@@ -93,6 +90,15 @@ func (g *Gateway) Run(ctx context.Context, action attest.ID) (*Report, error) {
 	if ticket.Action() != action {
 		return nil, attest.LinkMismatch.Errorf("the authority granted another action")
 	}
+	return g.Perform(ctx, ticket)
+}
+
+// Perform is the rest of [Gateway.Run], for a grant that has passed [Gateway.Check].
+func (g *Gateway) Perform(ctx context.Context, ticket *Ticket) (*Report, error) {
+	if g.config.Target == nil {
+		return nil, errors.New("the gateway has no Target")
+	}
+	action := ticket.Action()
 	write, err := g.config.Target.Prepare(ctx, ticket.Call())
 	if err != nil {
 		// The target may have changed because another process ran this action.
@@ -115,7 +121,7 @@ func (g *Gateway) Run(ctx context.Context, action attest.ID) (*Report, error) {
 	if ticket.Counted() {
 		return newReport(ticket.chain, result), nil
 	}
-	report, err := g.keepAndSeal(ctx, room, action, result)
+	report, err := g.keepAndSeal(ctx, room, action, result, g.accountOf(ticket))
 	if err != nil {
 		return nil, attest.ReasonOf(err).Errorf("the write was attempted (%s) but is not recorded, so run `countersign recover`: %v", result.dispatch(), err)
 	}
@@ -138,7 +144,7 @@ func (g *Gateway) begin(ctx context.Context, t *Ticket) (*slot, error) {
 	if t.released != "" {
 		// If the attempt that people released has landed since, this takes its key
 		// back and the claim is refused. If nobody can look, their word stands.
-		_, _ = g.seal(ctx, t.released, Result{})
+		_, _ = g.seal(ctx, t.released, Result{}, nil)
 	}
 	return g.answers.reserve(t.Action())
 }
@@ -150,6 +156,10 @@ type Ticket struct {
 	call  Call
 
 	released attest.ID // as in [Granted]
+
+	// These are set once it is claimed.
+	claimed *chain.Chain
+	inquiry *Inquiry
 }
 
 // Action returns the id of the action.
@@ -172,7 +182,11 @@ func (g *Gateway) Check(ctx context.Context, granted *Granted) (*Ticket, error) 
 	if err != nil {
 		return nil, err
 	}
-	view, key, err := g.directory.Identity(ctx, g.config.Key, format.RoleGateway)
+	view, err := g.directory.At(ctx, format.Tip(granted.Journal))
+	if err != nil {
+		return nil, err
+	}
+	key, err := view.Key(g.config.Key, format.RoleGateway, g.now())
 	if err != nil {
 		return nil, err
 	}
@@ -208,5 +222,5 @@ func (g *Gateway) Check(ctx context.Context, granted *Granted) (*Ticket, error) 
 			call.Paths = append(call.Paths, name)
 		}
 	}
-	return &Ticket{c, view, call, granted.Released}, nil
+	return &Ticket{chain: c, view: view, call: call, released: granted.Released}, nil
 }

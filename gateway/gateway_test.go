@@ -65,7 +65,7 @@ func (f *fixture) lose(n int, landed bool) *[]string {
 
 func TestEveryCallOfARunIsLost(t *testing.T) {
 	f := newFixture(t)
-	calls := []string{"Grant", "Journal", "Claim", "Inquire", "Journal", "Observe", "Seal"}
+	calls := []string{"Grant", "Journal", "Claim", "Observe", "Seal"}
 	id, _ := f.approved()
 	made := f.lose(-1, false)
 	if testenv.Must(f.gateway().Run(t.Context(), id)); !slices.Equal(*made, calls) {
@@ -100,7 +100,7 @@ func TestEveryCallOfARecoveryIsLost(t *testing.T) {
 		for _, landed := range []bool{false, true} {
 			id, order := f.approved()
 			f.result.Dispatch = gateway.DispatchUnknown
-			f.on("Inquire", func(*call) error { return errLost })
+			f.on("Seal", func(*call) error { return errLost })
 			_, _ = f.gateway().Run(t.Context(), id)
 			if reports := testenv.Must(f.gateway().Recover(t.Context(), time.Hour)); len(reports) > 0 {
 				t.Error("it did not leave a young claim to its claimant")

@@ -15,6 +15,9 @@ import (
 
 // newDirectory returns one that remembers the newest journal beside [Config.Memory].
 func newDirectory(c Config) *directory.Directory {
+	if shared := directory.SharedBy(c.Authority); shared != nil {
+		return shared
+	}
 	return directory.New(c.Root, listener{c.Authority}, c.Now).Remember(directory.Memory(c.Memory).Journal(), directory.Insist)
 }
 

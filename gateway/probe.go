@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -39,11 +40,19 @@ func NewProber(c ProbeConfig) (_ Prober, err error) {
 	if c.Separation, c.Now, err = defaults(c.Separation, c.Now); err != nil {
 		return nil, err
 	}
-	return &prober{c, directory.New(c.Root, c.Authority, c.Now)}, nil
+	return &prober{c, cmp.Or(directory.SharedBy(c.Authority), directory.New(c.Root, c.Authority, c.Now))}, nil
 }
 
 func (p *prober) Observe(ctx context.Context, set *attest.Set) (*attest.Set, error) {
-	view, key, err := p.directory.Identity(ctx, p.config.Key, format.RoleProbe)
+	claim, err := signed.Peek[format.Claim](set)
+	if err != nil {
+		return nil, err
+	}
+	view, err := p.directory.Since(ctx, claim.Journal)
+	if err != nil {
+		return nil, err
+	}
+	key, err := view.Key(p.config.Key, format.RoleProbe, format.At(p.config.Now()))
 	if err != nil {
 		return nil, err
 	}
@@ -51,10 +60,12 @@ func (p *prober) Observe(ctx context.Context, set *attest.Set) (*attest.Set, err
 	if err != nil {
 		return nil, err
 	}
-	request, err := probe.Open(view.Journal, view.Gather(id, set), key.Proof, p.config.Now())
+	set = view.Gather(id, set)
+	request, err := probe.Open(view.Journal, set, key.Proof, p.config.Now())
 	if err != nil {
 		return nil, err
 	}
+	view.Keep(set)
 	reading, err := p.config.Reader.Read(ctx, request.Query())
 	if err != nil {
 		return nil, err

@@ -50,7 +50,7 @@ func (g *Gateway) RecoverFunc(ctx context.Context, patience time.Duration, pick 
 			continue
 		}
 		result := Result{Dispatch: t.answer.Dispatch, Reason: t.answer.Reason}
-		report, err := g.seal(ctx, u.Action, result)
+		report, err := g.seal(ctx, u.Action, result, nil)
 		if !owed(result, report, err) {
 			t.forget()
 		}

@@ -24,30 +24,33 @@ const sealTimeout = 2 * time.Minute
 func (g *Gateway) Seal(ctx context.Context, action attest.ID, result Result) (*Report, error) {
 	room, err := g.answers.reserve(action)
 	if err != nil {
-		return g.seal(ctx, action, result) // the log is the only place left for it
+		return g.seal(ctx, action, result, nil) // the log is the only place left for it
 	}
 	defer room.close()
-	return g.keepAndSeal(ctx, room, action, result)
+	return g.keepAndSeal(ctx, room, action, result, nil)
 }
 
-func (g *Gateway) keepAndSeal(ctx context.Context, room *slot, action attest.ID, result Result) (*Report, error) {
+func (g *Gateway) keepAndSeal(ctx context.Context, room *slot, action attest.ID, result Result, a *account) (*Report, error) {
 	room.keep(result)
-	report, err := g.seal(ctx, action, result)
+	report, err := g.seal(ctx, action, result, a)
 	room.owed = room.owed && owed(result, report, err)
 	return report, err
 }
 
-func (g *Gateway) seal(ctx context.Context, action attest.ID, result Result) (report *Report, err error) {
+// seal asks the authority for the account, unless it is given.
+func (g *Gateway) seal(ctx context.Context, action attest.ID, result Result, a *account) (report *Report, err error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), sealTimeout)
 	defer cancel()
 	for range 3 { // recovery may be sealing the same claim
-		var a *account
-		if a, err = g.inquire(ctx, action); err != nil {
-			return nil, err
+		if a == nil {
+			if a, err = g.inquire(ctx, action); err != nil {
+				return nil, err
+			}
 		}
 		if report, err = a.give(ctx, result); attest.ReasonOf(err) != attest.Conflict {
 			break
 		}
+		a = nil
 	}
 	return report, err
 }
@@ -60,6 +63,23 @@ type account struct {
 	key     *signed.Key
 	claim   *chain.Chain
 	last    *chain.Chain // of the latest manifest, or nil
+}
+
+// quickWrite is how long after a claim its probe request and its view of the
+// journal still serve. It leaves the request time enough for a slow probe.
+const quickWrite = time.Minute
+
+// accountOf returns the account of a claim that was just made, or nil if the authority must be asked.
+func (g *Gateway) accountOf(t *Ticket) *account {
+	c := t.claimed
+	if c.Tool.Probe != "" && t.inquiry.Request == "" || g.now() > c.ClaimedAt().Time.Add(quickWrite) {
+		return nil
+	}
+	key, err := t.view.Key(g.config.Key, format.RoleGateway, g.now())
+	if err != nil {
+		return nil
+	}
+	return &account{Gateway: g, inquiry: t.inquiry, view: t.view, key: key, claim: c}
 }
 
 func (g *Gateway) inquire(ctx context.Context, action attest.ID) (*account, error) {

@@ -16,6 +16,20 @@ import (
 // Doctrine is the principal of the automated approver that signs what doctrine decides.
 const Doctrine = "doctrine"
 
+// What an authority exchanges with gateways and services.
+//
+//nolint:revive // each is described where it is defined
+type (
+	Granted      = gateway.Granted
+	ClaimRequest = gateway.ClaimRequest
+	ClaimReply   = gateway.Claimed
+	Inquiry      = gateway.Inquiry
+	Unsettled    = gateway.Unsettled
+	Tip          = gateway.Tip
+	Peer         = wire.Peer
+	Location     = wire.Location
+)
+
 // An Authority answers one caller.
 type Authority interface {
 	gateway.Authority
@@ -90,6 +104,15 @@ type PlanRequest struct {
 type Proposal struct {
 	Action    *attest.Set    `json:"action"`
 	Arguments format.Opening `json:"arguments"`
+	// Assumes is set by an actor who drafted from what it had learned earlier.
+	// If that no longer holds, the answer is [attest.Conflict] and nothing is logged.
+	Assumes *Assumption `json:"assumes,omitempty"`
+}
+
+// An Assumption is the journal, and the visit of the action's work to its stage.
+type Assumption struct {
+	Journal format.Tip `json:"journal"`
+	Visit   attest.ID  `json:"visit,omitempty"`
 }
 
 // A Note is an event that only the actor saw.

@@ -20,8 +20,12 @@ func (s Session) Propose(ctx context.Context, p *api.Proposal) (*api.Status, err
 	if err != nil {
 		return nil, err
 	}
+	brought := s.checked(p.Action.Find(id))
 	return answer(ctx, s, func(t *tx) (*api.Status, error) {
-		a, err := open[format.Action](t, id, p.Action.Find(id))
+		if p.Assumes != nil && !t.still(p.Assumes, brought[0]) {
+			return nil, attest.Conflict.Errorf("the journal or the work has changed since the action was drafted: draft it again")
+		}
+		a, err := open[format.Action](t, id, brought...)
 		if err != nil {
 			return nil, err
 		}
@@ -45,6 +49,12 @@ func (s Session) Propose(ctx context.Context, p *api.Proposal) (*api.Status, err
 		}
 		return status, err
 	}, format.RoleActor)
+}
+
+// still reports whether what an action was drafted from holds.
+func (t *tx) still(assumed *api.Assumption, action *attest.Envelope) bool {
+	a, ok := format.PredicateOf(action).(*format.Action)
+	return ok && *assumed == api.Assumption{Journal: t.Trust.Tip(), Visit: rules.WorkOf(t, a.Work).Visit}
 }
 
 func (t *tx) admissible(a *signed.Action, arguments format.Opening) error {

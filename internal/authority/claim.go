@@ -5,7 +5,6 @@ import (
 	"context"
 
 	"github.com/countersign/countersign/attest"
-	"github.com/countersign/countersign/gateway"
 	"github.com/countersign/countersign/internal/api"
 	"github.com/countersign/countersign/internal/authority/ledger"
 	"github.com/countersign/countersign/internal/core/chain"
@@ -29,9 +28,9 @@ func (t *tx) admit(a *signed.Action) (*chain.Chain, error) {
 	return hearings[0].admitted, nil
 }
 
-// Grant implements [gateway.Authority].
-func (s Session) Grant(ctx context.Context, id attest.ID) (*gateway.Granted, error) {
-	return answer(ctx, s, func(t *tx) (*gateway.Granted, error) {
+// Grant implements [api.Authority].
+func (s Session) Grant(ctx context.Context, id attest.ID) (*api.Granted, error) {
+	return answer(ctx, s.lightly(), func(t *tx) (*api.Granted, error) {
 		_, a, err := t.action(id)
 		if err != nil {
 			return nil, err
@@ -57,8 +56,9 @@ func (s Session) Grant(ctx context.Context, id attest.ID) (*gateway.Granted, err
 			return nil, err
 		}
 		arguments := t.Arguments(id)
-		granted := &gateway.Granted{Statements: set, Arguments: arguments.Data, Salt: arguments.Salt, Released: t.watched(c)}
-		granted.Examples = t.exampleSalts(c.Decisions...)
+		granted := &api.Granted{Statements: set, Arguments: arguments.Data, Salt: arguments.Salt, Released: t.watched(c)}
+		granted.Examples, granted.Journal = t.exampleSalts(c.Decisions...), api.Tip(t.Trust.Tip())
+		s.held.Add(g.ID(), g)
 		return granted, c.Admit(t.Index, t.point())
 	}, format.RoleGateway)
 }
@@ -75,11 +75,11 @@ func (t *tx) watched(c *chain.Chain) attest.ID {
 	return id
 }
 
-// Claim implements [gateway.Authority]. Its commit is the one point at which an
+// Claim implements [api.Authority]. Its commit is the one point at which an
 // action becomes spent: if the reply is lost after that, nobody writes.
-func (s Session) Claim(ctx context.Context, r *gateway.ClaimRequest) (*gateway.Claimed, error) {
+func (s Session) Claim(ctx context.Context, r *api.ClaimRequest) (*api.ClaimReply, error) {
 	if r.Grant == nil && r.Seen != nil {
-		return new(gateway.Claimed), s.show(ctx, r.Seen)
+		return new(api.ClaimReply), s.show(ctx, r.Seen)
 	}
 	id, err := signed.Only(r.Grant, format.KindGrant)
 	if err != nil {
@@ -92,14 +92,15 @@ func (s Session) Claim(ctx context.Context, r *gateway.ClaimRequest) (*gateway.C
 	if err != nil || !format.IsName(r.Nonce) {
 		return nil, attest.BadInput.Errorf("a claim takes a nonce of 1 to 128 printable characters, and a checkpoint or none")
 	}
-	return answer(ctx, s, func(t *tx) (*gateway.Claimed, error) {
+	brought := s.checked(r.Grant.Find(id))
+	return answer(ctx, s, func(t *tx) (*api.ClaimReply, error) {
 		if !t.extends(seen) {
 			if t.confront(r.Seen) {
 				return nil, nil
 			}
 			return nil, attest.LedgerRolledBack.Errorf("the log does not extend the one that the gateway last saw: if the ledger was restored, the root must sign `countersign ledger resume`")
 		}
-		c, err := chain.OpenGrant(t.Roots, t.gather(id, r.Grant.Find(id)), id)
+		c, err := chain.OpenGrant(t.Roots, t.gather(id, brought...), id)
 		if err != nil {
 			return nil, err
 		}
@@ -107,13 +108,13 @@ func (s Session) Claim(ctx context.Context, r *gateway.ClaimRequest) (*gateway.C
 			return nil, err
 		}
 		if !gate.TakesGrant(c.Binding.Body, c.Action.Body.Tool) {
-			return new(gateway.Claimed), t.count(c)
+			return new(api.ClaimReply), t.count(c)
 		}
 		return t.claim(c, r.Nonce, seen.Size)
 	}, format.RoleGateway)
 }
 
-func (t *tx) claim(c *chain.Chain, nonce string, seen int64) (*gateway.Claimed, error) {
+func (t *tx) claim(c *chain.Chain, nonce string, seen int64) (*api.ClaimReply, error) {
 	if err := t.governs(c); err != nil {
 		return nil, t.refuse(c.Action, err)
 	}
@@ -143,8 +144,16 @@ func (t *tx) claim(c *chain.Chain, nonce string, seen int64) (*gateway.Claimed, 
 	t.store(c.Grant.Envelope)
 	t.PutAction(&ledger.Action{ID: c.Action.ID(), Progress: ledger.Unsettled, Since: t.Now(), Gateway: c.Tool.Gateway, Claim: claim.ID()})
 
-	claimed := &gateway.Claimed{Claim: attest.NewSet(claim, key.Envelope()), Checkpoint: t.checkpoint().String()}
+	claimed := &api.ClaimReply{Claim: attest.NewSet(claim, key.Envelope()), Checkpoint: t.checkpoint().String()}
 	format.LinesOf(claimed.Claim).Proofs = []format.Proof{t.ProveLeaf(e.Index)}
+	if c.Tool.Probe != "" {
+		request, err := t.requestProbe(e.Chain, key)
+		if err != nil {
+			return nil, err
+		}
+		claimed.Request = request.ID()
+		claimed.Claim.Add(request)
+	}
 	if seen > 0 {
 		for _, h := range t.ProveTree(seen) {
 			claimed.Consistency = append(claimed.Consistency, h[:])

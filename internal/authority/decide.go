@@ -16,9 +16,9 @@ import (
 // decide takes in a decision, if it could count.
 func (t *tx) decide(e *rules.Entry) error {
 	d, b := e.Decision, e.Binding.Body
-	topic := d.Body.Action
+	topic, until := d.Body.Action, format.Never // an action's history is told whole
 	if d.Body.IsStanding() {
-		topic = standingTopic(d.Body.Work, b.Name)
+		topic, until = standingTopic(d.Body.Work, b.Name), d.Body.NotAfter
 	} else if d.Body.Verdict != format.Refuse && len(t.Decisions(topic)) >= format.MaxStatements {
 		return format.OverLimit("the decisions on one action", format.MaxStatements, "statements")
 	} else if owner := rules.Advises(b, d.By.Certificate); owner != "" {
@@ -30,7 +30,7 @@ func (t *tx) decide(e *rules.Entry) error {
 	if d.Body.Verdict == format.Refuse {
 		t.close(d.Body.Action)
 	}
-	t.FileDecision(topic, e.Index, d.ID(), d.Body.NotAfter)
+	t.FileDecision(topic, e.Index, d.ID(), until)
 	return nil
 }
 
@@ -42,7 +42,7 @@ func (t *tx) advise(d *signed.Decision, owner string) error {
 		return nil
 	}
 	t.store(d.Envelope)
-	t.FileDecision(action, t.Size(), d.ID(), d.Body.NotAfter)
+	t.FileDecision(action, t.Size(), d.ID(), format.Never)
 	return t.record(format.Record{Event: format.EventAdvice, Action: action, Binding: d.Body.Binding, Decisions: []attest.ID{d.ID()}, Owner: owner, Reason: d.Body.Verdict})
 }
 
@@ -60,7 +60,7 @@ func (t *tx) decisions(action attest.ID) []*signed.Decision {
 // standing returns every standing decision under a binding that has not run
 // out, and the last few that have, newest first.
 func (t *tx) standing(work, binding string) []*signed.Decision {
-	return t.openDecisions(t.LiveDecisions(standingTopic(work, binding), t.Now(), 16))
+	return t.openDecisions(t.Decisions(standingTopic(work, binding)))
 }
 
 func (t *tx) openDecisions(ids []attest.ID) []*signed.Decision {

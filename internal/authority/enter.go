@@ -61,8 +61,8 @@ func (t *tx) enter(e *rules.Entry) error {
 	if err != nil {
 		return err
 	}
-	t.AppendEntry(t.Tip().Length+1, line)
-	return t.Learn(e.Journaled, e.Statement)
+	t.AppendEntry(t.Trust.Tip().Length+1, line)
+	return t.learn(e.Journaled, e.Statement)
 }
 
 // record logs an event if the rules allow it, unless the same one is already there.
@@ -114,7 +114,7 @@ func (t *tx) store(envelopes ...*attest.Envelope) {
 	for _, e := range envelopes {
 		data, _ := e.MarshalJSON() // its strings came out of JSON
 		t.Put(e.ID(), data)
-		t.authority.stored.Add(e.ID(), e)
+		t.authority.held.Add(e.ID(), e)
 	}
 }
 

@@ -30,7 +30,7 @@ func (s Session) Attest(ctx context.Context, a *api.Attestation) (*api.Intake, e
 	if err != nil {
 		return nil, err
 	}
-	witnesses, err := answer(ctx, s, func(t *tx) ([]*witness, error) { return t.witnesses(o.Statement.PredicateType, a.TrustedRoot) })
+	witnesses, err := read(ctx, s, func(t *tx) ([]*witness, error) { return t.witnesses(o.Statement.PredicateType, a.TrustedRoot) })
 	if err != nil {
 		return nil, err
 	}

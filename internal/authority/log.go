@@ -19,7 +19,7 @@ func (s Session) Log(ctx context.Context, from int64) (*api.LogPage, error) {
 	if from < 0 {
 		return nil, attest.BadInput.Errorf("the log's entries are numbered from 0")
 	}
-	return answerEvenIfFrozen(ctx, s.forAssessors(), func(t *tx) (*api.LogPage, error) {
+	return read(ctx, s.forAssessors().evenIfFrozen(), func(t *tx) (*api.LogPage, error) {
 		if err := t.mustReadAll(); err != nil {
 			return nil, err
 		}

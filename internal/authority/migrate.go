@@ -18,23 +18,20 @@ import (
 // release. The rules now remember more of the same entries, such as every name
 // of an effect, so the log is put through them once again.
 func (t *tx) migrate() error {
-	if t.migrated {
+	if rules.Upgraded(t) {
 		return nil
 	}
-	if !rules.Upgraded(t) {
-		state, err := t.replayed()
-		if err != nil {
-			return err
-		}
-		for _, key := range slices.Sorted(maps.Keys(state)) {
-			t.Set(key, state[key])
-		}
-		for _, row := range t.ActionsThatAre(ledger.Unsettled) {
-			t.track(&row)
-		}
-		rules.Upgrade(t)
+	state, err := t.replayed()
+	if err != nil {
+		return err
 	}
-	t.migrated = true
+	for _, key := range slices.Sorted(maps.Keys(state)) {
+		t.Set(key, state[key])
+	}
+	for _, row := range t.ActionsThatAre(ledger.Unsettled) {
+		t.track(&row)
+	}
+	rules.Upgrade(t)
 	return nil
 }
 

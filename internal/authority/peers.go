@@ -5,17 +5,13 @@ import (
 	"context"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/api"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/transport/wire"
 )
 
 // Roots returns every version of the root.
-func (a *Authority) Roots(ctx context.Context) (roots *attest.Set, _ error) {
-	err := a.Local().evenIfFrozen(ctx, func(t *tx) error {
-		roots = t.RootSet()
-		return nil
-	})
-	return roots, err
+func (a *Authority) Roots(ctx context.Context) (*attest.Set, error) {
+	return read(ctx, a.Local().evenIfFrozen(), func(t *tx) (*attest.Set, error) { return t.RootSet(), nil })
 }
 
 // Ready checks that the ledger answers, and that the authority has the keys to
@@ -24,7 +20,7 @@ func (a *Authority) Ready(ctx context.Context) error {
 	if _, err := a.Local().Journal(ctx, format.MaxJournal); err != nil {
 		return err
 	}
-	return a.Local().do(ctx, func(t *tx) error {
+	return a.Local().lightly().do(ctx, func(t *tx) error {
 		_, issuer := t.key(format.RoleIssuer, nil)
 		_, attestor := t.key(format.RoleAttestor, nil)
 		return cmp.Or(issuer, attestor)
@@ -34,13 +30,23 @@ func (a *Authority) Ready(ctx context.Context) error {
 // Commits is [ledger.Ledger.Commits].
 func (a *Authority) Commits() (writes, commits int64) { return a.config.Ledger.Commits() }
 
-// Identify is [Session.Caller] for one who has pinned a root, which must be ours.
-func (s Session) Identify(ctx context.Context, pin attest.ID) (c *format.Certificate, _ error) {
-	err := s.forAssessors().evenIfFrozen(ctx, func(t *tx) error {
-		c = t.caller
-		return wire.CheckPin(t.Statements, pin)
-	})
-	return c, err
+// Turns is [ledger.Ledger.Turns].
+func (a *Authority) Turns() int64 { return a.config.Ledger.Turns() }
+
+// Caller returns who holds the session's key, if they may call at all and the
+// root that they have pinned is ours.
+func (s Session) Caller(ctx context.Context, pin attest.ID) (*format.Certificate, error) {
+	return read(ctx, s.forAssessors().evenIfFrozen(), func(t *tx) (*format.Certificate, error) { return t.caller, t.CheckPin(pin) })
+}
+
+// Recognize is [Session.Caller] without asking the ledger about a key that was
+// lately current. It is for a door behind which each call checks its caller again.
+func (s Session) Recognize(ctx context.Context, pin attest.ID) (*format.Certificate, error) {
+	trust := s.trusts.latest()
+	if c, _, err := identify(trust, s.key, format.At(s.config.Now())); err == nil && trust.CheckPin(pin) == nil {
+		return c, nil
+	}
+	return s.Caller(ctx, pin)
 }
 
 func addressKey(role format.Role, principal string) string {
@@ -50,10 +56,7 @@ func addressKey(role format.Role, principal string) string {
 // Announce implements [api.Authority]. An address is no part of the evidence:
 // whoever answers there still has to sign what they say.
 func (s Session) Announce(ctx context.Context, url string) error {
-	if err := wire.CheckURL(url); err != nil {
-		return err
-	}
-	return s.do(ctx, func(t *tx) error {
+	return s.lightly().do(ctx, func(t *tx) error {
 		if key := addressKey(t.caller.Role, t.caller.Principal); t.Get(key) != url {
 			t.Set(key, url)
 		}
@@ -62,9 +65,9 @@ func (s Session) Announce(ctx context.Context, url string) error {
 }
 
 // Locate implements [api.Authority].
-func (s Session) Locate(ctx context.Context, p *wire.Peer) (*wire.Location, error) {
-	return read(ctx, s, func(t *tx) (*wire.Location, error) {
-		var found *wire.Location
+func (s Session) Locate(ctx context.Context, p *api.Peer) (*api.Location, error) {
+	return read(ctx, s, func(t *tx) (*api.Location, error) {
+		var found *api.Location
 		for _, c := range t.holders(p.Role) {
 			url := t.Get(addressKey(c.Role, c.Principal))
 			switch {
@@ -72,7 +75,7 @@ func (s Session) Locate(ctx context.Context, p *wire.Peer) (*wire.Location, erro
 			case found != nil && found.Principal != c.Principal:
 				return nil, attest.BadInput.Errorf("both %s and %s have the role %s: name one with --as", found.Principal, c.Principal, p.Role)
 			default:
-				found = &wire.Location{Principal: c.Principal, URL: url}
+				found = &api.Location{Principal: c.Principal, URL: url}
 			}
 		}
 		if found == nil {

@@ -31,7 +31,7 @@ func (t *tx) close(id attest.ID) {
 
 // Impact implements [api.Authority].
 func (s Session) Impact(ctx context.Context, r *api.Revocation) (*api.Impact, error) {
-	return answerEvenIfFrozen(ctx, s, func(t *tx) (*api.Impact, error) {
+	return read(ctx, s.evenIfFrozen(), func(t *tx) (*api.Impact, error) {
 		impact := &api.Impact{Cutoff: rules.Cutoff(t, t.Size(), r.Since, r.All)}
 		hit := func(e *attest.Envelope) bool { return slices.Contains(journal.Targets(e), r.Target) }
 		for _, role := range format.Roles {

@@ -29,31 +29,41 @@ func Freeze(tx *ledger.Tx) {
 
 var errWentBack = attest.LedgerRolledBack.Errorf("the ledger has lost entries that it once had, and is frozen until the root signs `countersign ledger resume`")
 
-// A memory is the newest state of the ledger that this process knows to have
-// been committed. It outlives a failover of the database.
-type memory struct {
-	mu       sync.Mutex
+// A milestone is a state of the ledger that was committed.
+type milestone struct {
 	mark     ledger.Mark
 	restores []attest.ID
 }
 
-// excused reports whether the root has signed a restore since. Its caller holds the lock.
-func (m *memory) excused(restores []attest.ID) bool {
+// excused reports whether the root has signed a restore since m.
+func (m milestone) excused(restores []attest.ID) bool {
 	return len(restores) > 0 && !slices.Contains(m.restores, restores[len(restores)-1])
 }
 
-func (m *memory) note(mark ledger.Mark, restores []attest.ID) {
+// A memory is the newest milestone that this process knows of. It outlives a
+// failover of the database.
+type memory struct {
+	mu     sync.Mutex
+	newest milestone
+}
+
+func (m *memory) load() milestone {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.excused(restores) || slices.Equal(restores, m.restores) && mark.Size > m.mark.Size {
-		m.mark, m.restores = mark, restores
+	return m.newest
+}
+
+func (m *memory) note(next milestone) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.newest.excused(next.restores) || slices.Equal(next.restores, m.newest.restores) && next.mark.Size > m.newest.mark.Size {
+		m.newest = next
 	}
 }
 
-func (m *memory) lostBy(t *tx) bool {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return !m.excused(t.Restores) && !t.Holds(m.mark)
+// wentBack reports whether the ledger has lost a milestone, and has yet to be frozen for that.
+func (t *tx) wentBack(m milestone) bool {
+	return rules.Thawed(t) == nil && !m.excused(t.Restores) && !t.Holds(m.mark)
 }
 
 // What froze the ledger is kept, so that the root can take back what it shows.
@@ -98,7 +108,7 @@ func vouchers(set *attest.Set) []*attest.Envelope {
 
 // show confronts the ledger with what a caller has seen.
 func (s Session) show(ctx context.Context, seen *attest.Set) error {
-	return s.evenIfFrozen(ctx, func(t *tx) error {
+	return s.evenIfFrozen().do(ctx, func(t *tx) error {
 		t.confront(seen)
 		return nil
 	})

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/countersign/countersign/attest"
-	"github.com/countersign/countersign/gateway"
+	"github.com/countersign/countersign/internal/api"
 	"github.com/countersign/countersign/internal/authority/ledger"
 	"github.com/countersign/countersign/internal/core/chain"
 	"github.com/countersign/countersign/internal/core/rules"
@@ -17,15 +17,15 @@ import (
 // watchTime is how long after its claim a released write is still looked for.
 const watchTime = 30 * 24 * time.Hour
 
-// Unsettled implements [gateway.Authority].
-func (s Session) Unsettled(ctx context.Context) ([]gateway.Unsettled, error) {
-	return read(ctx, s, func(t *tx) (all []gateway.Unsettled, _ error) {
+// Unsettled implements [api.Authority].
+func (s Session) Unsettled(ctx context.Context) ([]api.Unsettled, error) {
+	return read(ctx, s, func(t *tx) (all []api.Unsettled, _ error) {
 		for _, row := range t.ClaimedActions(t.caller.Principal, ledger.Unsettled, 0) {
-			all = append(all, gateway.Unsettled{Action: row.ID, ClaimedAt: row.Since.Std(), Sealed: row.Receipt != ""})
+			all = append(all, api.Unsettled{Action: row.ID, ClaimedAt: row.Since.Std(), Sealed: row.Receipt != ""})
 		}
 		for _, row := range t.ClaimedActions(t.caller.Principal, ledger.Released, t.Now().Add(-watchTime)) {
 			if row.Receipt == "" || rules.ActionOf(t, row.ID).Retry(t) == "" {
-				all = append(all, gateway.Unsettled{Action: row.ID, ClaimedAt: row.Since.Std(), Sealed: row.Receipt != "", Released: true})
+				all = append(all, api.Unsettled{Action: row.ID, ClaimedAt: row.Since.Std(), Sealed: row.Receipt != "", Released: true})
 			}
 		}
 		return all, nil
@@ -61,15 +61,15 @@ func (t *tx) claimed(id attest.ID) (*ledger.Action, error) {
 	return row, nil
 }
 
-// Inquire implements [gateway.Authority].
-func (s Session) Inquire(ctx context.Context, id attest.ID) (*gateway.Inquiry, error) {
-	return read(ctx, s, func(t *tx) (*gateway.Inquiry, error) {
+// Inquire implements [api.Authority].
+func (s Session) Inquire(ctx context.Context, id attest.ID) (*api.Inquiry, error) {
+	return read(ctx, s, func(t *tx) (*api.Inquiry, error) {
 		row, err := t.claimed(id)
 		if err != nil {
 			return nil, err
 		}
 		a := rules.ActionOf(t, id)
-		in := &gateway.Inquiry{Statements: t.gather(row.Claim), Claim: row.Claim, Manifest: a.Manifest, Wanted: a.Agreed != 0}
+		in := &api.Inquiry{Statements: t.gather(row.Claim), Claim: row.Claim, Manifest: a.Manifest, Wanted: a.Agreed != 0}
 		c, err := chain.OpenClaim(t.Roots, in.Statements, row.Claim)
 		if err != nil {
 			return nil, err
@@ -82,10 +82,7 @@ func (s Session) Inquire(ctx context.Context, id attest.ID) (*gateway.Inquiry, e
 		if err != nil {
 			return nil, err
 		}
-		request, err := signed.Sign(&format.ProbeRequest{
-			Action: id, Binding: c.Binding.ID(), Claim: row.Claim, Probe: c.Tool.Probe,
-			NotBefore: t.Now(), NotAfter: t.Now().Add(format.MaxWindow), Nonce: format.Nonce(), Signer: key.ID(),
-		}, key)
+		request, err := t.requestProbe(c, key)
 		if err != nil {
 			return nil, err
 		}
@@ -95,18 +92,27 @@ func (s Session) Inquire(ctx context.Context, id attest.ID) (*gateway.Inquiry, e
 	}, format.RoleGateway)
 }
 
-// Seal implements [gateway.Authority].
+// requestProbe signs a request that the probe look at a claimed action.
+func (t *tx) requestProbe(c *chain.Chain, key *signed.Key) (*attest.Envelope, error) {
+	return signed.Sign(&format.ProbeRequest{
+		Action: c.Action.ID(), Binding: c.Binding.ID(), Claim: c.Claim.ID(), Probe: c.Tool.Probe,
+		NotBefore: t.Now(), NotAfter: t.Now().Add(format.MaxWindow), Nonce: format.Nonce(), Signer: key.ID(),
+	}, key)
+}
+
+// Seal implements [api.Authority].
 func (s Session) Seal(ctx context.Context, set *attest.Set) error {
 	id, err := signed.Only(set, format.KindManifest)
 	if err != nil {
 		return err
 	}
 	brought := slices.Concat(signed.OfKind(set, format.KindManifest), signed.OfKind(set, format.KindObservation), signed.OfKind(set, format.KindProbeRequest))
+	brought = s.checked(brought...)
 	return s.do(ctx, func(t *tx) error {
 		if t.Logged(id) {
 			return nil
 		}
-		return t.seal(set.Find(id), brought)
+		return t.seal(brought[0], brought[1:])
 	}, format.RoleGateway)
 }
 

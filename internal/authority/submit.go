@@ -32,7 +32,8 @@ func (s Session) Submit(ctx context.Context, set *attest.Set) error {
 	if len(all) == 0 {
 		return attest.BadInput.Errorf("there is no root, certificate, binding, change or decision to submit")
 	}
-	return s.evenIfFrozen(ctx, func(t *tx) error {
+	all = s.checked(all...)
+	return s.evenIfFrozen().do(ctx, func(t *tx) error {
 		for _, e := range all {
 			if err := t.submit(e); err != nil {
 				return err

@@ -2,6 +2,8 @@ package authority
 
 import (
 	"fmt"
+	"slices"
+	"sync"
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/core/journal"
@@ -10,31 +12,59 @@ import (
 	"github.com/countersign/countersign/internal/format"
 )
 
-// trust is the ledger's journal, in memory.
-type trust struct {
-	*rules.Trust
-	head     *signed.Statement[format.Head]
-	migrated bool // the ledger's state is known to be that of this release
+// trusts are the last few states of the ledger's journal, in memory. Each follows
+// from its tip alone and never changes, so calls share them with no lock, and
+// one whose commit was lost is merely never asked for.
+type trusts struct {
+	loading sync.Mutex // so that calls which need the same one load it once
+	mu      sync.Mutex
+	recent  []*rules.Trust // the newest last
 }
 
-func newTrust() *trust { return &trust{Trust: rules.NewTrust()} }
+func (all *trusts) add(t *rules.Trust) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	all.recent = append(slices.Clone(all.recent[max(0, len(all.recent)-2):]), t)
+}
 
-// sync brings memory in step with the ledger, which other replicas write to,
-// and in which a transaction of ours may have been rolled back.
-func (t *tx) sync() error {
-	t.trust = t.authority.trust
-	if n := t.Rollbacks(); n != t.authority.rollbacks {
-		// The head may vouch for leaves that were never committed.
-		t.authority.rollbacks, t.head, t.migrated = n, nil, false
-		t.authority.stored.Purge()
+// last returns the newest that fits, or nil.
+func (all *trusts) last(fits func(format.Tip) bool) *rules.Trust {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	for _, t := range slices.Backward(all.recent) {
+		if fits(t.Tip()) {
+			return t
+		}
 	}
-	tip := t.Tip()
-	if tip == t.Index.TipAt(journal.Now) {
+	return nil
+}
+
+// latest returns the newest, which may be behind the ledger or ahead of it.
+func (all *trusts) latest() *rules.Trust {
+	if t := all.last(func(format.Tip) bool { return true }); t != nil {
+		return t
+	}
+	return rules.NewTrust()
+}
+
+// sync finds the trust of the journal that the call sees.
+func (t *tx) sync() error {
+	all, tip := &t.authority.trusts, t.Tx.Tip()
+	same := func(other format.Tip) bool { return other == tip }
+	if t.Trust = all.last(same); t.Trust != nil {
 		return nil
 	}
-	t.authority.trust = newTrust() // in case loading is cut short
-	if t.load() != nil || tip != t.Index.TipAt(journal.Now) {
-		t.trust = newTrust()
+	all.loading.Lock()
+	defer all.loading.Unlock()
+	if t.Trust = all.last(same); t.Trust != nil {
+		return nil
+	}
+	if earlier := all.last(func(other format.Tip) bool { return other.Length < tip.Length }); earlier != nil {
+		t.Trust = earlier.Clone()
+	}
+	// The earlier one may be of a history that the ledger does not have.
+	if t.Trust == nil || t.load() != nil || t.Trust.Tip() != tip {
+		t.Trust = rules.NewTrust()
 		if err := t.load(); err != nil {
 			return err
 		}
@@ -42,8 +72,16 @@ func (t *tx) sync() error {
 	if pin := t.authority.config.Root; tip.Length > 0 && t.Find(pin) == nil {
 		return attest.RootMismatch.Errorf("the ledger belongs to another root than %s", pin)
 	}
-	t.authority.trust = t.trust
+	all.add(t.Trust)
 	return nil
+}
+
+// learn takes in an entry that this call has added to the journal.
+func (t *tx) learn(entry *format.Entry, e *attest.Envelope) error {
+	if !t.ownsTrust {
+		t.Trust, t.ownsTrust = t.Clone(), true
+	}
+	return t.Learn(entry, e)
 }
 
 func (t *tx) load() error {

@@ -38,17 +38,17 @@ func (t *tx) signHead() (*signed.Statement[format.Head], error) {
 	return &signed.Statement[format.Head]{Envelope: e, Body: head, By: key.Certificate}, err
 }
 
-// Journal implements [gateway.Authority]. Its head need only cover the journal,
+// Journal implements [api.Authority]. Its head need only cover the journal,
 // so one serves until that grows or half of its life is over.
 func (s Session) Journal(ctx context.Context, n int64) (*attest.Set, error) {
 	return read(ctx, s.forAssessors(), func(t *tx) (_ *attest.Set, err error) {
 		tip := t.Index.TipAt(journal.Now)
-		if h := t.head; h == nil || h.Body.Journal != tip || t.Now() < h.Body.Time || t.Now() > (h.Body.Time+h.Body.NotAfter)/2 {
-			head, err := t.signHead()
-			if err != nil {
+		h := s.head.Load()
+		if h == nil || h.Body.Journal != tip || t.Now() < h.Body.Time || t.Now() > (h.Body.Time+h.Body.NotAfter)/2 {
+			if h, err = t.signHead(); err != nil {
 				return nil, err
 			}
-			t.head = head
+			s.head.Store(h)
 		}
 		set := new(attest.Set)
 		if n != tip.Length {
@@ -59,7 +59,7 @@ func (s Session) Journal(ctx context.Context, n int64) (*attest.Set, error) {
 				}
 			}
 		}
-		set.Add(t.head.Envelope, t.head.By.Envelope())
+		set.Add(h.Envelope, h.By.Envelope())
 		return set, nil
 	})
 }
@@ -120,7 +120,7 @@ func (t *tx) vouch(set *attest.Set, indexes ...int64) (*attest.Set, error) {
 	return set, nil
 }
 
-// Packet implements [gateway.Authority].
+// Packet implements [api.Authority].
 func (s Session) Packet(ctx context.Context, id attest.ID) (*attest.Set, error) {
 	return read(ctx, s.forAssessors(), func(t *tx) (*attest.Set, error) {
 		row, _, err := t.visible(id)
@@ -143,8 +143,8 @@ func (s Session) Packet(ctx context.Context, id attest.ID) (*attest.Set, error) 
 
 // Roster implements [api.Authority].
 func (s Session) Roster(ctx context.Context) (*api.Roster, error) {
-	r := &api.Roster{Statements: new(attest.Set), Fallen: map[attest.ID]*attest.Error{}}
-	return r, s.forAssessors().evenIfFrozen(ctx, func(t *tx) error {
+	return read(ctx, s.forAssessors().evenIfFrozen(), func(t *tx) (*api.Roster, error) {
+		r := &api.Roster{Statements: new(attest.Set), Fallen: map[attest.ID]*attest.Error{}}
 		r.Tip, r.Epoch, r.Frozen, r.Time = t.Index.TipAt(journal.Now), t.Index.Epoch(journal.Now), t.Get(rules.FrozenKey), t.Now()
 		if r.Size, r.Last = t.Size(), t.LastTime(); t.readsAll() {
 			r.Shown, r.Used = t.shown(), api.Used{Tools: t.used(rules.UsedTools), Bindings: t.used(rules.UsedBindings)}
@@ -159,7 +159,7 @@ func (s Session) Roster(ctx context.Context) (*api.Roster, error) {
 				r.Fallen[e.ID()] = api.AsError(err)
 			}
 		}
-		return nil
+		return r, nil
 	})
 }
 
@@ -175,7 +175,7 @@ func (s Session) Lookup(ctx context.Context, digits string) (*attest.Set, error)
 	if len(digits) < 4 || !format.IsHex(digits) {
 		return nil, attest.BadInput.Errorf("%.80q is not an id: give at least its first 4 hex digits", digits)
 	}
-	return answerEvenIfFrozen(ctx, s.forAssessors(), func(t *tx) (*attest.Set, error) {
+	return read(ctx, s.forAssessors().evenIfFrozen(), func(t *tx) (*attest.Set, error) {
 		const most = 16
 		set := new(attest.Set)
 		for _, id := range t.WithPrefix(digits, most) {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/countersign/countersign/attest"
@@ -20,11 +21,13 @@ type Client struct {
 	Authority api.Authority
 	Directory *directory.Directory
 	Now       func() time.Time
+
+	work atomic.Pointer[api.Work] // the last that an action was drafted in
 }
 
 // New returns a client that trusts a pin.
 func New(pin attest.ID, authority api.Authority, now func() time.Time) *Client {
-	return &Client{authority, directory.New(pin, authority, now), now}
+	return &Client{Authority: authority, Directory: directory.New(pin, authority, now), Now: now}
 }
 
 // Submit signs a statement and hands it in.

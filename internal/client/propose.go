@@ -3,6 +3,7 @@ package client
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 
 	"github.com/countersign/countersign/attest"
@@ -12,6 +13,7 @@ import (
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/targets"
 	"github.com/countersign/countersign/internal/targets/declared"
+	"github.com/countersign/countersign/internal/transport/directory"
 )
 
 // A Planner is the part of a gateway that completes arguments.
@@ -35,6 +37,15 @@ type Draft struct {
 
 // Propose drafts an action, signs it and hands it in.
 func (c *Client) Propose(ctx context.Context, key attest.Signer, planner Planner, r Request) (*api.Status, error) {
+	// A client that has proposed before most often still knows enough, and the authority says if not.
+	if view, work := c.Directory.Last(), c.work.Load(); view != nil && work != nil && work.ID == cmp.Or(r.Work, format.Default) {
+		if d, err := c.draft(ctx, view, work, key, offline{}, r); err == nil {
+			status, err := c.hand(ctx, d, key, &api.Assumption{Journal: view.Tip, Visit: work.Visit})
+			if attest.ReasonOf(err) != attest.Conflict {
+				return status, err
+			}
+		}
+	}
 	d, err := c.Draft(ctx, key, planner, r)
 	if attest.ExitCode(err) == 1 {
 		// The refusal stands whether or not it can be logged.
@@ -43,24 +54,44 @@ func (c *Client) Propose(ctx context.Context, key attest.Signer, planner Planner
 	if err != nil {
 		return nil, err
 	}
+	return c.hand(ctx, d, key, nil)
+}
+
+// offline is the planner of a draft that must ask nobody.
+type offline struct{}
+
+func (offline) Plan(context.Context, *api.PlanRequest) ([]byte, error) {
+	return nil, errors.ErrUnsupported
+}
+
+func (c *Client) hand(ctx context.Context, d *Draft, key attest.Signer, assumes *api.Assumption) (*api.Status, error) {
 	action, err := signed.Sign(d.Action, key)
 	if err != nil {
 		return nil, err
 	}
-	return c.Authority.Propose(ctx, &api.Proposal{Action: attest.NewSet(action), Arguments: d.Arguments})
+	return c.Authority.Propose(ctx, &api.Proposal{Action: attest.NewSet(action), Arguments: d.Arguments, Assumes: assumes})
 }
 
 // Draft works out the action that a request comes to. It only reads.
 func (c *Client) Draft(ctx context.Context, signer attest.Signer, planner Planner, r Request) (*Draft, error) {
-	arguments, err := format.CanonicalArguments(r.Arguments)
-	if err != nil {
-		return nil, err
-	}
-	view, key, err := c.Directory.Identity(ctx, signer, format.RoleActor)
+	view, _, err := c.Directory.Identity(ctx, signer, format.RoleActor)
 	if err != nil {
 		return nil, err
 	}
 	work, err := c.Authority.Work(ctx, cmp.Or(r.Work, format.Default))
+	if err != nil {
+		return nil, err
+	}
+	c.work.Store(work)
+	return c.draft(ctx, view, work, signer, planner, r)
+}
+
+func (c *Client) draft(ctx context.Context, view *directory.View, work *api.Work, signer attest.Signer, planner Planner, r Request) (*Draft, error) {
+	arguments, err := format.CanonicalArguments(r.Arguments)
+	if err != nil {
+		return nil, err
+	}
+	key, err := view.Key(signer, format.RoleActor, format.At(c.Now()))
 	if err != nil {
 		return nil, err
 	}

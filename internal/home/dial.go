@@ -12,6 +12,7 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/core/journal"
 	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home/keyfile"
@@ -134,7 +135,7 @@ func (h *Home) RemoteRoot(ctx context.Context) (*format.Root, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := wire.CheckPin(set, h.Config.Root); err != nil {
+	if err := journal.CheckPin(set, h.Config.Root); err != nil {
 		return nil, err
 	}
 	roots, err := keys.OpenRoots(h.Config.Root, set)

@@ -68,10 +68,11 @@ func (h *Home) newGateway(ctx context.Context, key *signed.Key, separation strin
 	if g.Targets, err = h.Targets(); err != nil {
 		return nil, err
 	}
-	g.Directory = h.remembering(directory.New(h.Config.Root, g.Authority, h.Now))
+	shared := h.share(key, g.Authority, directory.Insist)
+	g.Directory = shared.Directory()
 	g.Gateway, err = gateway.New(gateway.Config{
-		Root: h.Config.Root, Key: key, Authority: g.Authority, Memory: h.Path(memoryFile),
-		Target: g.Targets, Prober: probes{h, key, g.Authority, served}, Separation: separation, Now: h.Now,
+		Root: h.Config.Root, Key: key, Authority: shared, Memory: h.Path(memoryFile),
+		Target: g.Targets, Prober: &probes{home: h, key: key, authority: g.Authority, served: served}, Separation: separation, Now: h.Now,
 	})
 	return g, err
 }

@@ -59,6 +59,8 @@ type Home struct {
 	http      *http.Client
 	outside   []*outsideKey
 	believed  format.Time // the clock, when this process last found it credible
+
+	directories sync.Map // by key: see [Home.share]
 }
 
 // Open reads a home's configuration and public keys.
@@ -140,7 +142,27 @@ func (h *Home) Client(ctx context.Context, key attest.Signer) (*client.Client, e
 	}
 	c := client.New(h.Config.Root, a, h.Now)
 	h.remembering(c.Directory)
+	if key != nil {
+		if shared, ok := h.directories.Load(key.KeyID()); ok {
+			c.Directory = shared.(*directory.Directory)
+		}
+	}
 	return c, nil
+}
+
+// A sharing authority comes with the directory that follows its journal.
+type sharing struct {
+	api.Authority
+	directory *directory.Directory
+}
+
+// Directory implements [directory.Sharer].
+func (s sharing) Directory() *directory.Directory { return s.directory }
+
+// share returns an authority with the one directory that all of this process uses for a gateway's or a probe's key.
+func (h *Home) share(key attest.Signer, a api.Authority, keeping directory.Keeping) sharing {
+	d, _ := h.directories.LoadOrStore(key.KeyID(), directory.New(h.Config.Root, a, h.Now).Remember(h.Memory().Journal(), keeping))
+	return sharing{a, d.(*directory.Directory)}
 }
 
 // remembering has a directory share the home's memory of the newest journal.

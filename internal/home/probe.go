@@ -1,20 +1,23 @@
 package home
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/gateway"
 	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/api/remote"
 	"github.com/countersign/countersign/internal/core/gate"
 	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/text/textfile"
-	"github.com/countersign/countersign/internal/transport/wire"
+	"github.com/countersign/countersign/internal/transport/directory"
 	"github.com/countersign/countersign/probe"
 )
 
@@ -24,29 +27,46 @@ type probes struct {
 	key       attest.Signer // the gateway's
 	authority api.Authority
 	served    bool
+	found     sync.Map // of each probe's name, the *foundProbe that last answered
 }
 
-func (p probes) Observe(ctx context.Context, request *attest.Set) (*attest.Set, error) {
+type foundProbe struct {
+	gateway.Prober
+	where string // its URL, or its key's id
+}
+
+func (p *probes) Observe(ctx context.Context, request *attest.Set) (*attest.Set, error) {
 	r, err := signed.Peek[format.ProbeRequest](request)
 	if err != nil {
 		return nil, err
 	}
-	key, at, err := p.home.find(ctx, p.authority, Who{Role: format.RoleProbe, Principal: r.Probe}, p.served)
+	var failed string
+	if last, ok := p.found.Load(r.Probe); ok {
+		var reply *attest.Set
+		if reply, err = last.(*foundProbe).Observe(ctx, request); err == nil {
+			return reply, nil
+		}
+		failed = last.(*foundProbe).where
+	}
+	found, lost := p.find(ctx, r.Probe)
+	if lost != nil || found.where == failed {
+		return nil, cmp.Or(err, lost)
+	}
+	p.found.Store(r.Probe, found)
+	return found.Observe(ctx, request)
+}
+
+func (p *probes) find(ctx context.Context, name string) (*foundProbe, error) {
+	key, at, err := p.home.find(ctx, p.authority, Who{Role: format.RoleProbe, Principal: name}, p.served)
 	if err != nil {
 		return nil, err
 	}
 	if key == nil {
 		c, err := p.home.Dial(at.URL, at.Principal, p.key)
-		if err != nil {
-			return nil, err
-		}
-		return wire.Call[attest.Set](ctx, c, wire.Observe, request)
+		return &foundProbe{remote.Prober(c), at.URL}, err
 	}
 	prober, err := p.home.Prober(ctx, key, format.Logical)
-	if err != nil {
-		return nil, err
-	}
-	return prober.Observe(ctx, request)
+	return &foundProbe{prober, string(key.KeyID())}, err
 }
 
 // Prober puts a probe together from a key and the home's targets.
@@ -60,7 +80,7 @@ func (h *Home) Prober(ctx context.Context, key attest.Signer, separation string)
 		return nil, err
 	}
 	return gateway.NewProber(gateway.ProbeConfig{
-		Root: h.Config.Root, Key: key, Authority: a, Reader: saltReader{reader, a}, Keep: h.keepReply, Separation: separation, Now: h.Now,
+		Root: h.Config.Root, Key: key, Authority: h.share(key, a, directory.Try), Reader: saltReader{reader, a}, Keep: h.keepReply, Separation: separation, Now: h.Now,
 	})
 }
 
@@ -96,5 +116,5 @@ func (h *Home) keepReply(observation attest.ID, reply, salt []byte) error {
 	if err := os.MkdirAll(h.Path(repliesDir), 0o700); err != nil {
 		return err
 	}
-	return textfile.Replace(filepath.Join(h.Path(repliesDir), observation.Hex()+".json"), data, 0o600)
+	return textfile.Swap(filepath.Join(h.Path(repliesDir), observation.Hex()+".json"), data, 0o600)
 }

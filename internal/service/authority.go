@@ -26,8 +26,11 @@ func Authority(ctx context.Context, h *home.Home, log *slog.Logger) (*Server, er
 		return nil, err
 	}
 	s.door.audience = func() (string, error) { return wire.Audience(wire.Authority, ""), nil }
-	s.door.identify = func(ctx context.Context, key, pin attest.ID) (*format.Certificate, error) {
-		return a.As(key).Identify(ctx, pin)
+	s.door.identify = func(ctx context.Context, route *wire.Route, key, pin attest.ID) (*format.Certificate, error) {
+		if route == wire.Caller { // which has no call behind it
+			return a.As(key).Caller(ctx, pin)
+		}
+		return a.As(key).Recognize(ctx, pin)
 	}
 	renew := s.renewal()
 	s.upkeep = func(ctx context.Context) error {
@@ -44,6 +47,9 @@ func Authority(ctx context.Context, h *home.Home, log *slog.Logger) (*Server, er
 }
 
 func (s *Server) countCommits(a *authority.Authority) {
+	s.metrics.NewCounterFunc(prometheus.CounterOpts{Name: "countersign_ledger_turns_total", Help: "Calls that held the ledger's lock."}, func() float64 {
+		return float64(a.Turns())
+	})
 	s.metrics.NewCounterFunc(prometheus.CounterOpts{Name: "countersign_ledger_writes_total", Help: "Calls that wrote to the ledger."}, func() float64 {
 		writes, _ := a.Commits()
 		return float64(writes)
@@ -113,7 +119,12 @@ func authorityRoutes(s *Server, a *authority.Authority) {
 	handle(s, wire.Caller, func(_ context.Context, c *format.Certificate, _ *wire.Empty) (wire.Holder, error) {
 		return wire.Holder{Principal: c.Principal, Role: c.Role, Time: format.At(s.Home.Now())}, nil
 	})
-	ask(s, a, wire.Announce, silent(func(s session, ctx context.Context, in *wire.Address) error { return s.Announce(ctx, in.URL) }))
+	ask(s, a, wire.Announce, silent(func(s session, ctx context.Context, in *wire.Address) error {
+		if err := wire.CheckURL(in.URL); err != nil {
+			return err
+		}
+		return s.Announce(ctx, in.URL)
+	}))
 	ask(s, a, wire.Locate, session.Locate)
 
 	ask(s, a, wire.Journal, func(s session, ctx context.Context, in *wire.After) (*attest.Set, error) {

@@ -30,7 +30,7 @@ type door struct {
 	// audience returns who this service is, or why it cannot answer yet.
 	audience func() (string, error)
 	// identify returns a key's current certificate, if the pin is of our root.
-	identify func(ctx context.Context, key, pin attest.ID) (*format.Certificate, error)
+	identify func(ctx context.Context, route *wire.Route, key, pin attest.ID) (*format.Certificate, error)
 
 	now       func() time.Time
 	rate      int
@@ -103,7 +103,7 @@ func (d *door) admit(ctx context.Context, r *http.Request, route *wire.Route) (*
 		if err := d.admitStranger(r); err != nil {
 			return nil, "", err
 		}
-		if caller, err = d.identify(ctx, c.Key, c.Root); err != nil {
+		if caller, err = d.identify(ctx, route, c.Key, c.Root); err != nil {
 			return nil, "", unauthenticated(err)
 		}
 		known = &provenKey{caller.Key, limiter(d.rate)}
@@ -119,7 +119,7 @@ func (d *door) admit(ctx context.Context, r *http.Request, route *wire.Route) (*
 		return nil, "", unauthenticated(attest.SignatureInvalid.Errorf("this request has been seen before: sign each one with a new nonce"))
 	}
 	if caller == nil {
-		if caller, err = d.identify(ctx, c.Key, c.Root); err != nil {
+		if caller, err = d.identify(ctx, route, c.Key, c.Root); err != nil {
 			return nil, "", unauthenticated(err)
 		}
 	}

@@ -83,19 +83,14 @@ func (g *gatewayService) run(ctx context.Context, caller *format.Certificate, in
 	if err != nil {
 		return nil, err
 	}
-	review, err := h.Review(ctx, in.Action)
-	if err != nil {
-		return nil, err
-	}
-	actor := review.Action.By.Certificate
-	isActor := caller.Role == format.RoleActor && caller.Principal == actor.Principal
-	if !isActor && !slices.ContainsFunc(review.Bindings, func(b *signed.Binding) bool { return gate.Eligible(b.Body, caller, actor) == nil }) {
-		return nil, forbidden("an action is run by its actor or by one of its approvers, and %s is neither", caller.Principal)
-	}
 	// A caller who hangs up must not cut a write short.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), wire.Run.Timeout)
 	defer cancel()
-	report, err := h.worker.Run(ctx, in.Action)
+	ticket, isActor, err := g.ticket(ctx, h, caller, in.Action)
+	if err != nil {
+		return nil, err
+	}
+	report, err := h.worker.Perform(ctx, ticket)
 	if err != nil {
 		return nil, err
 	}
@@ -105,6 +100,45 @@ func (g *gatewayService) run(ctx context.Context, caller *format.Certificate, in
 		report.Reply = nil
 	}
 	return report, nil
+}
+
+// ticket returns a checked grant, if the caller is the action's actor or one of
+// its approvers. Anyone else learns nothing of why there is none.
+func (g *gatewayService) ticket(ctx context.Context, h *holder[*home.LocalGateway], caller *format.Certificate, action attest.ID) (_ *gateway.Ticket, isActor bool, _ error) {
+	granted, obstacle := h.Authority.Grant(ctx, action)
+	var ticket *gateway.Ticket
+	if obstacle == nil {
+		ticket, obstacle = h.worker.Check(ctx, granted)
+	}
+	if obstacle == nil && ticket.Action() != action {
+		return nil, false, attest.LinkMismatch.Errorf("the authority granted another action")
+	}
+	if view := h.Directory.Last(); obstacle == nil && view != nil {
+		a, err := signed.Open[format.Action](view.Roots(), view.Gather(action, granted.Statements), action)
+		current, fallen := view.Certificate(caller.Key.ID(), format.At(g.Home.Now()))
+		if err == nil && fallen == nil && acts(current.Certificate, a) {
+			return ticket, true, nil
+		}
+	}
+	caller, err := g.identify(ctx, nil, caller.Key.ID(), g.Home.Config.Root)
+	if err != nil {
+		return nil, false, unauthenticated(err)
+	}
+	review, err := h.Review(ctx, action)
+	if err != nil {
+		return nil, false, err
+	}
+	decides := func(b *signed.Binding) bool {
+		return gate.Eligible(b.Body, caller, review.Action.By.Certificate) == nil
+	}
+	if isActor = acts(caller, review.Action); !isActor && !slices.ContainsFunc(review.Bindings, decides) {
+		return nil, false, forbidden("an action is run by its actor or by one of its approvers, and %s is neither", caller.Principal)
+	}
+	return ticket, isActor, obstacle
+}
+
+func acts(caller *format.Certificate, a *signed.Action) bool {
+	return caller.Role == format.RoleActor && caller.Principal == a.By.Principal
 }
 
 func (g *gatewayService) recover(ctx context.Context, caller *format.Certificate, in *remote.Recovery) (*remote.Recovered, error) {

@@ -82,11 +82,18 @@ func (p *post[T]) audience() (string, error) {
 }
 
 // identify asks the journal afresh, so that a revocation which has returned
-// shuts its key out of the very next request.
-func (p *post[T]) identify(ctx context.Context, key, pin attest.ID) (*format.Certificate, error) {
+// shuts its key out of the very next request. On an action's way it believes
+// the last view instead: a run checks its caller again once the grant says where
+// the journal ends, and an observation takes a request from the authority.
+func (p *post[T]) identify(ctx context.Context, route *wire.Route, key, pin attest.ID) (*format.Certificate, error) {
 	h, err := p.held()
 	if err != nil {
 		return nil, err
+	}
+	if view := h.Directory.Recent(); view != nil && (route == wire.Run || route == wire.Observe) && view.CheckPin(pin) == nil {
+		if c, err := view.Certificate(key, format.At(p.Home.Now())); err == nil {
+			return c.Certificate, nil
+		}
 	}
 	view, err := h.Directory.Sync(ctx)
 	if reason := attest.ReasonOf(err); reason == attest.LedgerFrozen || reason == attest.LedgerRolledBack {
@@ -95,7 +102,7 @@ func (p *post[T]) identify(ctx context.Context, key, pin attest.ID) (*format.Cer
 		// The fault is ours or the authority's, and must not read as the caller's.
 		return nil, attest.Unavailable.Errorf("the %s cannot read the journal: %v", p.service, err)
 	}
-	if err := wire.CheckPin(view.Statements, pin); err != nil {
+	if err := view.CheckPin(pin); err != nil {
 		return nil, err
 	}
 	c, err := view.Certificate(key, format.At(p.Home.Now()))
@@ -147,10 +154,10 @@ func (p *post[T]) fill(ctx context.Context, last *holder[T]) (*holder[T], error)
 	h := last
 	if last == nil || last.key.KeyID() != key.KeyID() {
 		h = &holder[T]{key: key}
-		if h.Client, err = p.Home.Client(ctx, key); err != nil {
+		if h.worker, err = p.equip(ctx, key); err != nil {
 			return nil, err
 		}
-		if h.worker, err = p.equip(ctx, key); err != nil {
+		if h.Client, err = p.Home.Client(ctx, key); err != nil { // which shares the worker's directory
 			return nil, err
 		}
 	}

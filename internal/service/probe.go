@@ -44,7 +44,11 @@ func (p probeService) observe(ctx context.Context, caller *format.Certificate, r
 	if err != nil {
 		return nil, err
 	}
-	view, err := h.Directory.Sync(ctx)
+	claim, err := signed.Peek[format.Claim](request)
+	if err != nil {
+		return nil, err
+	}
+	view, err := h.Directory.Since(ctx, claim.Journal)
 	if err != nil {
 		return nil, err
 	}
@@ -55,9 +59,7 @@ func (p probeService) observe(ctx context.Context, caller *format.Certificate, r
 	if c.Tool.Gateway != caller.Principal {
 		return nil, forbidden("the request is about a write by the gateway %s, and not by %s", c.Tool.Gateway, caller.Principal)
 	}
-	opened := c.Set()
-	view.Keep(opened)
-	return h.worker.Observe(ctx, opened)
+	return h.worker.Observe(ctx, c.Set())
 }
 
 // reconcile answers any caller, who learns no more than the log then shows.

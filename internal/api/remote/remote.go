@@ -76,3 +76,12 @@ func (a authority) Announce(ctx context.Context, url string) error {
 func (a authority) Locate(ctx context.Context, p *wire.Peer) (*wire.Location, error) {
 	return wire.Call[wire.Location](ctx, a.Client, wire.Locate, p)
 }
+
+type prober struct{ *wire.Client }
+
+// Prober returns the probe that c calls.
+func Prober(c *wire.Client) gateway.Prober { return prober{c} }
+
+func (p prober) Observe(ctx context.Context, request *attest.Set) (*attest.Set, error) {
+	return wire.Call[attest.Set](ctx, p.Client, wire.Observe, request)
+}

@@ -14,6 +14,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -88,7 +89,7 @@ func (l *Ledger) Backup(ctx context.Context, w io.Writer) (s Summary, err error)
 			panic(fault{err})
 		}
 	}
-	err = l.View(ctx, func(t *Tx) error {
+	err = l.Read(ctx, noClock, func(t *Tx) error {
 		s = Summary{Schema: len(migrations), Log: t.size, Journal: t.tip.Length, Time: t.last}
 		write(backupLine{Type: backupType, Summary: &s})
 		for _, table := range tables(s.Schema) {
@@ -136,11 +137,13 @@ func Restore(ctx context.Context, p Place, backup io.Reader, finish func(*Tx) er
 		if err := t.migrate(s.Schema, len(migrations)); err != nil {
 			return err
 		}
-		t.readEnds()
-		t.now = t.last
+		t.start(noClock())
 		return finish(t)
 	})
 }
+
+// noClock dates a call by the last leaf.
+func noClock() time.Time { return time.Unix(0, 0) }
 
 type backupReader struct {
 	rest   *io.LimitedReader // of the line that is being read
@@ -242,7 +245,7 @@ func (r *backupReader) load(t *Tx, schema int) error {
 			for i, c := range r.line.Row {
 				values[i] = c.value
 			}
-			t.exec(insert, values...)
+			t.execAside(insert, values...)
 		}
 	}
 	if !errors.Is(r.err, io.EOF) {

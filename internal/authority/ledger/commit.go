@@ -3,7 +3,6 @@ package ledger
 import (
 	"cmp"
 	"context"
-	"errors"
 	"time"
 
 	"github.com/countersign/countersign/internal/format"
@@ -30,10 +29,11 @@ func (l *Ledger) Update(ctx context.Context, clock func() time.Time, fn func(*Tx
 	case <-ctx.Done():
 		return unavailable(ctx.Err())
 	case <-l.stopped:
-		return unavailable(errors.New("it is closed"))
+		return errClosed
 	}
 	select {
 	case g := <-turn:
+		l.turns.Add(1)
 		exposed, err := g.run(ctx, clock, fn)
 		if exposed {
 			<-g.ended
@@ -53,10 +53,11 @@ type request struct {
 
 // A group is a transaction, which is handed from call to call.
 type group struct {
-	*writer
-	seen   *seen // nil until it is read, and after a rollback
+	batch           // of the calls that have succeeded
+	cached snapshot // the ledger before the first of them
+	conn   *conn
 	writes int64 // the calls whose writes it has to commit
-	saved  bool  // a savepoint follows the last of them
+	saved  bool  // a savepoint follows all that the database has been sent
 	over   bool  // it takes no more calls
 	err    error
 
@@ -64,37 +65,101 @@ type group struct {
 	ended    chan struct{}
 }
 
-// A writer is what lasts from one group to the next.
-type writer struct {
-	conn      *conn
-	rollbacks int64
-}
-
 // serve makes groups of the calls in the queue.
-func (l *Ledger) serve(ctx context.Context, queue <-chan request) {
-	w := new(writer)
+func (l *Ledger) serve(queue <-chan request) {
+	var c *conn
 	defer close(l.stopped)
-	defer w.hangUp()
+	defer hangUp(&c)
 	for {
 		select {
-		case <-ctx.Done():
+		case <-l.life.Done():
 			return
 		case first := <-queue:
-			l.serveGroup(ctx, w, first, queue)
+			c = l.serveGroup(c, first, queue)
 		}
 	}
 }
 
-func (l *Ledger) serveGroup(ctx context.Context, w *writer, first request, queue <-chan request) {
-	g := &group{writer: w, handBack: make(chan struct{}), ended: make(chan struct{})}
-	g.err = w.begin(ctx, l)
+// serveGroup returns the connection for the next group, or nil.
+func (l *Ledger) serveGroup(c *conn, first request, queue <-chan request) *conn {
+	g := &group{batch: newBatch(), conn: c, handBack: make(chan struct{}), ended: make(chan struct{})}
+	g.err = l.lock(g)
 	g.admit(first, queue, time.Now().Add(l.groupTime))
-	if g.end(); g.err == nil && g.dirty() {
-		l.writes.Add(g.writes)
-		l.commits.Add(1)
+	switch {
+	case g.err != nil:
+		hangUp(&g.conn)
+	case !g.dirty():
+		_ = try(&g.conn, "ROLLBACK") // its calls have had their answers
+	default:
+		g.err = l.commit(g)
 	}
 	close(g.ended)
+	return g.conn
 }
+
+// lock begins a group, with the cache if no one else has written since our last.
+func (l *Ledger) lock(g *group) error {
+	if err := l.begin(&g.conn, l.dialect.begin+l.dialect.lock); err != nil {
+		return err
+	}
+	return catch(func() error {
+		stamp := newTx(l.life, g.conn, g).stamp()
+		if !l.cache.Load().endsAt(stamp) {
+			l.cache.Store(newCache(stamp))
+		}
+		g.cached = l.cache.Load().at(stamp)
+		return nil
+	})
+}
+
+func (l *Ledger) commit(g *group) error {
+	err := catch(func() error {
+		stamp := g.finish(g.conn)
+		if g.cached.cache == nil {
+			l.cache.Store(newCache(stamp))
+		} else {
+			g.cached.publish(stamp, g.rows)
+		}
+		g.conn.script("COMMIT")
+		return nil
+	})
+	if err != nil {
+		hangUp(&g.conn)
+		return err
+	}
+	l.writes.Add(g.writes)
+	l.commits.Add(1)
+	return nil
+}
+
+// finish sends what is left, with a new stamp.
+func (b batch) finish(c *conn) (stamp string) {
+	stamp = format.Nonce()
+	b.queued[rowKey{table: stateTable, name: stampName}] = []any{stampName, stamp}
+	b.send(c)
+	return stamp
+}
+
+// send stores the writes of the calls that have succeeded. If that fails, they all have.
+func (g *group) send(c *conn) {
+	if len(g.queued) == 0 {
+		return
+	}
+	g.saved = false
+	g.batch.send(c)
+}
+
+// save marks the point to which the present call can be undone. A call that has
+// no earlier writes to spare needs none.
+func (g *group) save(c *conn) {
+	if g.dirty() && !g.saved {
+		c.script("SAVEPOINT turn")
+		g.saved = true
+	}
+}
+
+// Turns returns how many calls have held the lock.
+func (l *Ledger) Turns() int64 { return l.turns.Load() }
 
 // Commits returns how many calls of [Ledger.Update] have written, and how many
 // commits they shared.
@@ -102,42 +167,40 @@ func (l *Ledger) Commits() (writes, commits int64) { return l.writes.Load(), l.c
 
 func (g *group) dirty() bool { return g.writes > 0 }
 
-// begin takes the lock. A connection that was kept may have died since, which
-// is no reason to refuse a call.
-func (w *writer) begin(ctx context.Context, l *Ledger) (err error) {
+// begin starts a transaction. A connection that was kept may have died since,
+// which is no reason to refuse a call.
+func (l *Ledger) begin(c **conn, statements string) (err error) {
 	if l.dialect.present != nil {
 		if err := l.dialect.present(); err != nil {
 			return err
 		}
 	}
-	begin := l.dialect.begin + l.dialect.lock
-	if w.conn != nil && w.try(begin) == nil {
+	if *c != nil && try(c, statements) == nil {
 		return nil
 	}
-	if w.conn, err = l.dial(ctx); err != nil {
+	if *c, err = l.dial(l.life); err != nil {
 		return err
 	}
-	return w.try(begin)
+	return try(c, statements)
 }
 
-// try runs statements that steer the transaction. If they fail, nobody knows
-// what state it is in, so the connection goes.
-func (w *writer) try(statements string) error {
+// try runs statements that steer a transaction. If they fail, nobody knows what
+// state it is in, so the connection goes.
+func try(c **conn, statements string) error {
 	err := catch(func() error {
-		w.conn.script(statements)
+		(*c).script(statements)
 		return nil
 	})
 	if err != nil {
-		w.hangUp()
-		w.rollbacks++
+		hangUp(c)
 	}
 	return err
 }
 
-func (w *writer) hangUp() {
-	if w.conn != nil {
-		w.conn.close()
-		w.conn = nil
+func hangUp(c **conn) {
+	if *c != nil {
+		(*c).close()
+		*c = nil
 	}
 }
 
@@ -166,63 +229,46 @@ func (g *group) admit(r request, queue <-chan request, until time.Time) {
 // call made or saw writes that have yet to be committed.
 func (g *group) run(ctx context.Context, clock func() time.Time, fn func(*Tx) error) (exposed bool, err error) {
 	defer func() { g.handBack <- struct{}{} }()
-	if g.dirty() && !g.saved {
-		g.err, g.saved = g.try("SAVEPOINT turn"), true
-	}
 	if g.err != nil {
 		return false, g.err
 	}
-	t := &Tx{conn: g.conn, ctx: ctx, seen: g.seen, rollbacks: g.rollbacks}
-	var returned bool
+	t := newTx(ctx, g.conn, g)
+	g.conn.failed = nil
+	var succeeded bool
 	defer func() { // also if fn panics
-		switch {
-		case !returned || err != nil && t.wrote:
+		if succeeded {
+			g.keep(t)
+		} else {
 			g.undo(t)
-		case t.wrote:
-			g.writes, g.saved = g.writes+1, false
 		}
 		exposed = g.dirty()
 	}()
-	return false, catch(func() error {
-		if t.seen == nil {
-			t.seen = newSeen()
-			t.readEnds()
-			g.seen = t.seen
-		}
-		t.now = max(format.At(clock()), t.last)
-		err := fn(t)
-		returned = true
-		return err
-	})
-}
-
-// undo takes back one call. With no earlier writes to keep, it ends the group
-// instead, so a call that is alone needs no savepoint.
-func (g *group) undo(t *Tx) {
-	if g.seen = nil; t.wrote {
-		g.rollbacks++
-	}
-	if g.over = !g.dirty(); g.dirty() {
-		g.err = g.try("ROLLBACK TO turn")
-	}
-}
-
-func (g *group) end() {
-	switch {
-	case g.err != nil:
-	case g.dirty():
-		g.err = g.try("COMMIT")
-	default:
-		_ = g.try("ROLLBACK") // its calls have had their answers
-	}
-}
-
-// View runs fn, which must only read, on the ledger as it was at one moment.
-// It keeps no other call waiting, however long it takes.
-func (l *Ledger) View(ctx context.Context, fn func(*Tx) error) error {
-	return l.alone(ctx, l.dialect.snapshot, func(t *Tx) error {
-		t.readEnds()
-		t.now = t.last
+	err = catch(func() error {
+		t.start(clock())
 		return fn(t)
 	})
+	succeeded = err == nil
+	return false, err
+}
+
+func (g *group) keep(t *Tx) {
+	g.add(t.own)
+	if t.wrote {
+		g.writes++
+	}
+	g.saved = g.saved && !t.sent
+}
+
+// undo takes back one call, which takes the database's help only if it was sent
+// some of the call's writes or has failed.
+func (g *group) undo(t *Tx) {
+	switch {
+	case !t.sent && g.conn.failed == nil:
+	case !g.dirty():
+		g.over = true // and nothing is committed
+	case g.saved:
+		g.err = try(&g.conn, "ROLLBACK TO turn")
+	default:
+		g.err = g.conn.failed
+	}
 }

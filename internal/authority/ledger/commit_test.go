@@ -36,9 +36,8 @@ func together(t *testing.T, l *Ledger, calls ...func(tx *Tx, leave func()) error
 			runtime.Gosched()
 		}
 	}
-	w := new(writer)
-	defer w.hangUp()
-	l.serveGroup(t.Context(), w, <-queue, queue)
+	c := l.serveGroup(nil, <-queue, queue)
+	defer hangUp(&c)
 	if len(queue) > 0 {
 		t.Fatalf("%d calls were left out of the group", len(queue))
 	}
@@ -66,17 +65,16 @@ func testGroup(t *testing.T, place maker) {
 	errs := together(t, l,
 		writes(0, nil),
 		writes(1, func(*Tx, func()) error { return errChanged }),
-		writes(2, func(tx *Tx, _ func()) error { tx.Append(format.KindRecord, id(0)); return nil }), // the database objects
-		writes(3, func(tx *Tx, leave func()) error { leave(); tx.Logged(id(0)); return nil }),
+		writes(2, func(tx *Tx, _ func()) error { tx.Append(format.KindRecord, id(0)); tx.send(); return nil }), // the database objects
+		writes(3, func(tx *Tx, leave func()) error { leave(); tx.Logged(id(9)); return nil }),
 		writes(4, func(*Tx, func()) error { panic("a bug") }),
 		writes(5, nil),
-		func(tx *Tx, _ func()) error { tx.row(`SELECT nonsense FROM log`).into(); return nil },
+		func(tx *Tx, _ func()) error { tx.Get("a\x00"); return nil },
 		writes(7, func(tx *Tx, _ func()) error {
-			equal(t, tx.Rollbacks(), 4)
-			return l.View(t.Context(), always(func(tx *Tx) { equal(t, tx.Size(), 0) })) // nothing is committed yet
+			return l.Read(t.Context(), time.Now, always(func(tx *Tx) { equal(t, tx.Size(), 0) })) // nothing is committed yet
 		}),
 	)
-	for i, want := range []attest.Reason{"", attest.BadInput, attest.Unavailable, attest.Unavailable, attest.BadInput, "", attest.Unavailable, ""} {
+	for i, want := range []attest.Reason{"", attest.BadInput, attest.Unavailable, attest.Unavailable, attest.BadInput, "", attest.BadInput, ""} {
 		if attest.ReasonOf(errs[i]) != want {
 			t.Errorf("call %d: %v", i, errs[i])
 		}

@@ -35,10 +35,14 @@ type Ledger struct {
 
 	queue     chan request
 	groupTime time.Duration
+	life      context.Context // ends with Close
 	stop      context.CancelFunc
 	stopped   chan struct{}
 
-	writes, commits atomic.Int64
+	readers chan *conn // those that are free; nil for one that is not yet open
+	cache   atomic.Pointer[cache]
+
+	turns, writes, commits atomic.Int64
 }
 
 // A dialect is all that differs between databases.
@@ -47,6 +51,10 @@ type dialect struct {
 	begin    string            // a transaction that commits durably
 	lock     string            // to follow begin, if that does not keep other writers out
 	snapshot string            // begins a transaction that reads one state and locks nothing
+	// rowsAtOnce is the most rows that one statement inserts.
+	rowsAtOnce int
+	// local is set if no statement can hang, so that none need be interruptible.
+	local    bool
 	classify func(error) class
 	present  func() error // if set, checks that the database is still where it was opened
 }
@@ -60,7 +68,6 @@ const (
 	tableExists
 	damaged
 	unwritable
-	badText
 )
 
 // explain gives an error of the database its reason.
@@ -77,13 +84,13 @@ func (d dialect) explain(err error) error {
 		return corrupt(err)
 	case unwritable:
 		return attest.Unavailable.Errorf("the ledger cannot be written, so check that its disk has room and its folder is writable: %v", err)
-	case badText:
-		return attest.BadInput.Errorf("a name holds a NUL or is not UTF-8")
 	}
 	return unavailable(err)
 }
 
 var errExists = attest.BadInput.Errorf("there is a ledger there already, and one is never overwritten: move it aside, or name an empty database")
+
+var errClosed = unavailable(errors.New("it is closed"))
 
 func unavailable(err error) error {
 	return attest.Unavailable.Errorf("the ledger is unavailable: %s", strings.Join(strings.Fields(err.Error()), " "))
@@ -100,13 +107,31 @@ func Open(ctx context.Context, p Place) (*Ledger, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := l.alone(ctx, l.dialect.begin+l.dialect.lock, func(t *Tx) error { return t.migrate(t.version(), len(migrations)) }); err != nil {
-		return nil, errors.Join(err, l.db.Close())
-	}
-	ctx, l.stop = context.WithCancel(context.Background())
+	l.life, l.stop = context.WithCancel(context.Background())
 	l.queue, l.groupTime, l.stopped = make(chan request), maxGroupTime, make(chan struct{})
-	go l.serve(ctx, l.queue)
+	l.readers = make(chan *conn, maxReaders)
+	for range maxReaders {
+		l.readers <- nil
+	}
+	l.cache.Store(newCache(""))
+	go l.serve(l.queue)
+	if err := l.upgrade(ctx); err != nil {
+		return nil, errors.Join(err, l.Close())
+	}
 	return l, nil
+}
+
+// upgrade takes the lock only if the schema is not this release's.
+func (l *Ledger) upgrade(ctx context.Context) error {
+	var version int
+	err := l.reading(ctx, func(t *Tx) error {
+		version = t.version()
+		return nil
+	})
+	if err != nil || version == len(migrations) {
+		return err
+	}
+	return l.alone(ctx, l.dialect.begin+l.dialect.lock, func(t *Tx) error { return t.migrate(t.version(), len(migrations)) })
 }
 
 func connect(p Place) (*Ledger, error) {
@@ -140,6 +165,11 @@ func create(ctx context.Context, p Place, fill func(*Tx) error) error {
 func (l *Ledger) Close() error {
 	l.stop()
 	<-l.stopped
+	for range maxReaders {
+		c := <-l.readers
+		hangUp(&c)
+		defer func() { l.readers <- nil }()
+	}
 	return l.db.Close()
 }
 
@@ -152,8 +182,12 @@ func (l *Ledger) alone(ctx context.Context, begin string, fn func(*Tx) error) er
 	defer c.close()
 	return catch(func() error {
 		c.script(begin)
-		if err := fn(&Tx{conn: c, ctx: ctx, seen: newSeen()}); err != nil {
+		t := newTx(ctx, c, &group{batch: newBatch()})
+		if err := fn(t); err != nil {
 			return err
+		}
+		if t.wrote {
+			t.own.finish(c)
 		}
 		c.script("COMMIT")
 		return nil

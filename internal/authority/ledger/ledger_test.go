@@ -41,6 +41,7 @@ var suite = map[string]func(*testing.T, maker){
 	"time":       testTime,
 	"absent":     testAbsent,
 	"replicas":   testReplicas,
+	"cache":      testCache,
 	"group":      testGroup,
 	"lostCommit": testLostCommit,
 	"leaving":    testLeaving,
@@ -272,7 +273,7 @@ func testMigrations(t *testing.T, place maker) {
 
 	released := migrations
 	defer func() { migrations = released }()
-	const add = `CREATE TABLE notes (name {key} PRIMARY KEY); INSERT INTO notes SELECT name FROM state`
+	const add = `CREATE TABLE notes (name {key} PRIMARY KEY); INSERT INTO notes SELECT name FROM state WHERE name <> 'commit'`
 	migrations = append(slices.Clip(released), add, `SELECT nonsense FROM notes`)
 	_, err = Open(t.Context(), p)
 	refused(t, err, attest.Unavailable, "nonsense")

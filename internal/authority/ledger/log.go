@@ -23,9 +23,11 @@ func (t *Tx) Append(kind format.Kind, id attest.ID) int64 {
 	for _, h := range hashes {
 		packed = append(packed, h[:]...)
 	}
-	t.exec(`INSERT INTO log (idx, kind, id, time, hashes) VALUES ($1, $2, $3, $4, $5)`, t.size, kind, id, t.now, packed)
-	t.tree[t.size], t.last = packed, t.now
-	t.size++
+	key := rowKey{table: logTable, index: t.size}
+	t.queue(key, t.size, kind, id, t.now, packed)
+	t.own.rows[key], t.own.rows[rowKey{table: placesView, name: string(id)}] = packed, place{t.size, t.now, true}
+	t.size, t.last = t.size+1, t.now
+	t.own.rows[endsKey] = t.ends
 	return t.size - 1
 }
 
@@ -37,10 +39,10 @@ func (t *Tx) hashes() tlog.HashReader {
 			level, n := tlog.SplitStoredHashIndex(index)
 			levels[i], rows[i] = level, (n+1)<<level-1
 		}
-		t.readTree(rows)
+		tree := t.readTree(rows...)
 		hashes := make([]tlog.Hash, len(indexes))
 		for i, level := range levels {
-			packed := t.tree[rows[i]]
+			packed := tree[rows[i]]
 			if len(packed) < (level+1)*tlog.HashSize {
 				t.Corrupt(fmt.Errorf("log entry %d is missing or short", rows[i]))
 			}
@@ -50,31 +52,34 @@ func (t *Tx) hashes() tlog.HashReader {
 	})
 }
 
-// readTree fetches, in one query, those of the rows that t.tree lacks.
-func (t *Tx) readTree(rows []int64) {
-	const most = 1 << 16 // so that a long View does not come to hold the whole log
-	if len(t.tree) > most {
-		clear(t.tree)
-	}
+// readTree returns the hashes column of some rows, in at most one query.
+func (t *Tx) readTree(rows ...int64) map[int64][]byte {
+	found := make(map[int64][]byte, len(rows))
 	var missing []any
 	for _, row := range rows {
-		if t.tree[row] == nil {
+		if packed, ok := t.known(rowKey{table: logTable, index: row}); ok {
+			found[row] = packed.([]byte)
+		} else {
 			missing = append(missing, row)
 		}
 	}
 	if len(missing) == 0 {
-		return
+		return found
 	}
 	for bits.OnesCount(uint(len(missing))) != 1 { // few lengths, so few statements to prepare
 		missing = append(missing, missing[0])
 	}
-	t.each(`SELECT idx, hashes FROM log WHERE idx IN (`+placeholders(len(missing))+`)`, missing, func(r *sql.Rows) error {
+	t.eachStored(`SELECT idx, hashes FROM log WHERE idx IN (`+placeholders(len(missing))+`)`, missing, func(r *sql.Rows) error {
 		var row int64
 		var packed []byte
-		err := r.Scan(&row, &packed)
-		t.tree[row] = packed
-		return err
+		if err := r.Scan(&row, &packed); err != nil {
+			return err
+		}
+		found[row] = packed
+		t.remember(rowKey{table: logTable, index: row}, packed)
+		return nil
 	})
+	return found
 }
 
 // TreeHash returns the hash of the first size leaves.
@@ -104,10 +109,19 @@ func (t *Tx) Leaves(from int64, n int) []format.Leaf {
 		`SELECT id, kind, time FROM log WHERE idx >= $1 ORDER BY idx LIMIT $2`, from, n)
 }
 
+type place struct {
+	index  int64
+	time   format.Time
+	logged bool
+}
+
 // Locate returns the index and the time of the leaf that holds an id.
 func (t *Tx) Locate(id attest.ID) (index int64, time format.Time, logged bool) {
-	logged = t.row(`SELECT idx, time FROM log WHERE id = $1`, id).into(&index, &time)
-	return index, time, logged
+	p := lookup(t, rowKey{table: placesView, name: string(id)}, func() (p place, _ int) {
+		p.logged = t.stored(`SELECT idx, time FROM log WHERE id = $1`, id).into(&p.index, &p.time)
+		return p, 0
+	})
+	return p.index, p.time, p.logged
 }
 
 // Logged reports whether a leaf holds this id.
@@ -142,8 +156,7 @@ func (t *Tx) markAt(size int64) Mark {
 	if size == 0 {
 		return Mark{}
 	}
-	t.readTree([]int64{size - 1})
-	return Mark{size, string(t.tree[size-1])}
+	return Mark{size, string(t.readTree(size - 1)[size-1])}
 }
 
 // Tip returns the state of the journal.
@@ -151,11 +164,12 @@ func (t *Tx) Tip() format.Tip { return t.tip }
 
 // Journal returns the entries after the first n.
 func (t *Tx) Journal(n int64) [][]byte {
-	return list(t, single[[]byte], `SELECT line FROM journal WHERE length > $1 ORDER BY length`, n)
+	return listStored(t, single[[]byte], `SELECT line FROM journal WHERE length > $1 ORDER BY length`, n)
 }
 
 // AppendEntry stores the entry that brings the journal to a length.
 func (t *Tx) AppendEntry(length int64, line []byte) {
-	t.exec(`INSERT INTO journal (length, line) VALUES ($1, $2)`, length, line)
+	t.execAside(`INSERT INTO journal (length, line) VALUES ($1, $2)`, length, line)
 	t.tip = format.Tip{Length: length, Hash: format.Sum(line)}
+	t.own.rows[endsKey] = t.ends
 }

@@ -14,7 +14,7 @@ import (
 // Memo reads a memo into v, and reports whether there is one.
 func (t *Tx) Memo(name string, v any) bool {
 	var data []byte
-	if !t.row(`SELECT data FROM memos WHERE name = $1 AND expires > $2`, name, t.Now()).into(&data) {
+	if !t.stored(`SELECT data FROM memos WHERE name = $1 AND expires > $2`, name, t.Now()).into(&data) {
 		return false
 	}
 	if err := json.Unmarshal(data, v); err != nil {
@@ -34,12 +34,12 @@ func (t *Tx) PutMemo(name string, v any, expires format.Time) {
 	if err != nil {
 		t.Corrupt(fmt.Errorf("a memo: %w", err))
 	}
-	t.exec(`DELETE FROM memos WHERE name = $1 OR expires <= $2`, name, t.Now())
-	t.exec(`INSERT INTO memos (name, expires, data) VALUES ($1, $2, $3)`, name, expires, data)
+	t.execAside(`DELETE FROM memos WHERE name = $1 OR expires <= $2`, name, t.Now())
+	t.execAside(`INSERT INTO memos (name, expires, data) VALUES ($1, $2, $3)`, name, expires, data)
 }
 
 // DropMemo removes a memo, if it is there.
-func (t *Tx) DropMemo(name string) { t.exec(`DELETE FROM memos WHERE name = $1`, name) }
+func (t *Tx) DropMemo(name string) { t.execAside(`DELETE FROM memos WHERE name = $1`, name) }
 
 // DropMemos removes every memo.
-func (t *Tx) DropMemos() { t.exec(`DELETE FROM memos`) }
+func (t *Tx) DropMemos() { t.execAside(`DELETE FROM memos`) }

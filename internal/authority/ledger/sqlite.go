@@ -35,7 +35,7 @@ func connectSQLite(path string) (*Ledger, error) {
 	return &Ledger{db: db, dialect: dialect{
 		types:    strings.NewReplacer("{key}", "TEXT", "{bytes}", "BLOB", "{number}", "INTEGER"),
 		begin:    "BEGIN IMMEDIATE",
-		snapshot: "BEGIN; PRAGMA query_only = on",
+		snapshot: "BEGIN", rowsAtOnce: 4, local: true,
 		classify: classifySQLite,
 		present: func() error {
 			// Or else claims would go on, in a file that nobody else can see.

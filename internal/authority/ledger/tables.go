@@ -9,27 +9,29 @@ import (
 
 // Get implements rules.State.
 func (t *Tx) Get(name string) string {
-	value, known := t.state[name]
-	if !known {
-		t.row(`SELECT value FROM state WHERE name = $1`, name).into(&value)
-		t.state[name] = value
-	}
-	return value
+	return lookup(t, rowKey{table: stateTable, name: name}, func() (value string, _ int) {
+		t.stored(`SELECT value FROM state WHERE name = $1`, name).into(&value)
+		return value, len(name) + len(value)
+	})
 }
 
 // Set implements rules.State.
 func (t *Tx) Set(name, value string) {
+	key := rowKey{table: stateTable, name: name}
 	if value == "" {
-		t.exec(`DELETE FROM state WHERE name = $1`, name)
+		t.queue(key)
 	} else {
-		t.exec(`INSERT INTO state (name, value) VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = excluded.value`, name, value)
+		t.queue(key, name, value)
 	}
-	t.state[name] = value
+	t.own.rows[key] = small(value, len(value))
 }
 
 // Put stores an envelope, a record or an attestation, unless its id is there.
 func (t *Tx) Put(id attest.ID, data []byte) {
-	t.exec(`INSERT INTO objects (id, data) VALUES ($1, $2) ON CONFLICT (id) DO NOTHING`, id, data)
+	key := rowKey{table: objectsTable, name: string(id)}
+	if t.own.queued[key] == nil && t.earlier.queued[key] == nil {
+		t.queue(key, id, data)
+	}
 }
 
 // Object returns what [Tx.Put] stored, or nil.
@@ -72,18 +74,25 @@ func (a *Action) columns() []any {
 
 // Action returns an action's row, or nil.
 func (t *Tx) Action(id attest.ID) *Action {
-	a := new(Action)
-	if !t.row(selectActions+`WHERE id = $1`, id).into(a.columns()...) {
+	a := lookup(t, rowKey{table: actionsTable, name: string(id)}, func() (a Action, _ int) {
+		t.stored(selectActions+`WHERE id = $1`, id).into(a.columns()...)
+		return a, 0
+	})
+	if a.ID == "" {
 		return nil
 	}
-	return a
+	return &a
 }
 
-// PutAction adds or replaces an action's row.
-func (t *Tx) PutAction(a *Action) {
-	t.exec(`INSERT INTO actions (id, actor, progress, since, expires, gateway, claim, receipt) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
-		ON CONFLICT (id) DO UPDATE SET progress = $3, since = $4, gateway = $6, claim = $7, receipt = $8`,
-		a.ID, a.Actor, a.Progress, a.Since, a.Expires, a.Gateway, a.Claim, a.Receipt)
+// PutAction adds an action's row, or replaces all of it but its actor and its end.
+func (t *Tx) PutAction(row *Action) {
+	a := *row
+	if first := t.Action(a.ID); first != nil {
+		a.Actor, a.Expires = first.Actor, first.Expires
+	}
+	key := rowKey{table: actionsTable, name: string(a.ID)}
+	t.queue(key, a.ID, a.Actor, a.Progress, a.Since, a.Expires, a.Gateway, a.Claim, a.Receipt)
+	t.own.rows[key] = a
 }
 
 // PendingActions returns the actions that may yet be claimed, oldest first.
@@ -91,9 +100,17 @@ func (t *Tx) PendingActions() []Action {
 	return list(t, (*Action).columns, selectActions+`WHERE progress = $1 AND expires > $2 ORDER BY since, id`, Pending, t.now)
 }
 
-// CountPending returns how many of [Tx.PendingActions] are one actor's.
+// CountPending returns how many of [Tx.PendingActions] are one actor's. It may
+// count some that an earlier call of the same commit has closed.
 func (t *Tx) CountPending(actor string) (n int) {
-	t.row(`SELECT count(*) FROM actions WHERE progress = $1 AND actor = $2 AND expires > $3`, Pending, actor, t.now).into(&n)
+	t.stored(`SELECT count(*) FROM actions WHERE progress = $1 AND actor = $2 AND expires > $3`, Pending, actor, t.now).into(&n)
+	for _, b := range []batch{t.earlier.batch, t.own} {
+		for key := range b.queued {
+			if a, ok := b.rows[key].(Action); ok && a.Actor == actor && a.Progress == Pending {
+				n++
+			}
+		}
+	}
 	return n
 }
 
@@ -114,43 +131,17 @@ func (t *Tx) ClosePending() {
 
 // PutArguments stores an action's raw arguments.
 func (t *Tx) PutArguments(action attest.ID, o format.Opening) {
-	t.exec(`INSERT INTO arguments (action, salt, data) VALUES ($1, $2, $3)`, action, o.Salt, o.Data)
+	key := rowKey{table: argumentsTable, name: string(action)}
+	t.queue(key, action, o.Salt, o.Data)
+	t.own.rows[key] = small(o, len(o.Data))
 }
 
-// Arguments returns an action's raw arguments.
-func (t *Tx) Arguments(action attest.ID) (o format.Opening) {
-	t.row(`SELECT salt, data FROM arguments WHERE action = $1`, action).into(&o.Salt, &o.Data)
-	return o
-}
-
-// FileDecision files the decision at a log index under what it is about.
-func (t *Tx) FileDecision(topic attest.ID, index int64, id attest.ID, expires format.Time) {
-	t.exec(`INSERT INTO decisions (topic, idx, id, expires) VALUES ($1, $2, $3, $4)`, topic, index, id, int64(expires))
-}
-
-// DateDecision says when a decision runs out that was filed without saying so.
-func (t *Tx) DateDecision(index int64, expires format.Time) {
-	t.exec(`UPDATE decisions SET expires = $1 WHERE idx = $2`, int64(expires), index)
-}
-
-// Decisions returns the decisions on a topic, newest first.
-func (t *Tx) Decisions(topic attest.ID) []attest.ID {
-	return list(t, single[attest.ID], `SELECT id FROM decisions WHERE topic = $1 ORDER BY idx DESC`, topic)
-}
-
-// UnspentDecisions returns the decisions that have not run out and are standing
-// or about a pending action, oldest first.
-func (t *Tx) UnspentDecisions(now format.Time) []attest.ID {
-	return list(t, single[attest.ID], `SELECT id FROM decisions WHERE expires > $1
-		AND NOT EXISTS (SELECT 1 FROM actions WHERE actions.id = decisions.topic AND progress <> $2) ORDER BY idx`, int64(now), Pending)
-}
-
-// LiveDecisions is [Tx.Decisions] without those that have run out, but for the last n to do so.
-func (t *Tx) LiveDecisions(topic attest.ID, now format.Time, n int) []attest.ID {
-	return list(t, single[attest.ID], `SELECT id FROM (
-		SELECT id, idx FROM decisions WHERE topic = $1 AND expires > $2 UNION ALL
-		SELECT id, idx FROM (SELECT id, idx FROM decisions WHERE topic = $1 AND expires <= $2 ORDER BY expires DESC LIMIT $3) AS ended
-	) AS chosen ORDER BY idx DESC`, topic, int64(now), n)
+// Arguments returns an action's raw arguments. The caller must not change them.
+func (t *Tx) Arguments(action attest.ID) format.Opening {
+	return lookup(t, rowKey{table: argumentsTable, name: string(action)}, func() (o format.Opening, _ int) {
+		t.stored(`SELECT salt, data FROM arguments WHERE action = $1`, action).into(&o.Salt, &o.Data)
+		return o, len(o.Data)
+	})
 }
 
 // topicOf includes what a requirement trusts, so that evidence that was checked
@@ -163,14 +154,14 @@ func topicOf(r format.Requirement, subject string) attest.ID {
 func (t *Tx) PutEvidence(r format.Requirement, e format.Evidence) {
 	summary, err := format.Marshal(e)
 	t.must(err)
-	t.exec(`INSERT INTO evidence (subject, id, summary) VALUES ($1, $2, $3) ON CONFLICT (subject, id) DO NOTHING`,
+	t.execAside(`INSERT INTO evidence (subject, id, summary) VALUES ($1, $2, $3) ON CONFLICT (subject, id) DO NOTHING`,
 		topicOf(r, e.Subject), format.Sum(summary), summary)
 }
 
 // Evidence returns what is filed under a requirement, about a subject.
 func (t *Tx) Evidence(r format.Requirement, subject string) []format.Evidence {
 	var all []format.Evidence
-	for _, summary := range list(t, single[[]byte], `SELECT summary FROM evidence WHERE subject = $1 ORDER BY id`, topicOf(r, subject)) {
+	for _, summary := range listStored(t, single[[]byte], `SELECT summary FROM evidence WHERE subject = $1 ORDER BY id`, topicOf(r, subject)) {
 		var e format.Evidence
 		if err := format.Unmarshal(summary, &e); err != nil {
 			t.Corrupt(err)

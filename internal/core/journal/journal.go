@@ -3,7 +3,9 @@
 package journal
 
 import (
+	"maps"
 	"math"
+	"slices"
 	"sort"
 	"sync"
 
@@ -67,6 +69,16 @@ func (x *Index) Append(id attest.ID, e *format.Entry) error {
 		x.retired[e.Target] = e.Index
 	}
 	return nil
+}
+
+// Clone returns an index that grows apart from x.
+func (x *Index) Clone() *Index {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	return &Index{
+		places: slices.Clip(x.places), roots: slices.Clip(x.roots), restores: slices.Clip(x.restores),
+		published: maps.Clone(x.published), retired: maps.Clone(x.retired), revoked: maps.Clone(x.revoked),
+	}
 }
 
 func (x *Index) tip(length int) format.Tip {

@@ -124,3 +124,26 @@ func (r *Roster) Bindings(roots *keys.Roots, j Standing) []*signed.Binding {
 	slices.SortFunc(all, func(a, b *signed.Binding) int { return cmp.Compare(a.Body.Name, b.Body.Name) })
 	return all
 }
+
+// CheckPin checks that a caller's pin is one of the roots.
+func (r *Roster) CheckPin(pin attest.ID) error { return CheckPin(r.Statements, pin) }
+
+// CheckPin checks that a pin is one of the roots in a set.
+func CheckPin(published *attest.Set, pin attest.ID) error {
+	if e := published.Find(pin); e == nil || format.KindOf(e) != format.KindRoot {
+		return attest.RootMismatch.Errorf("this service is not under the root %s: check the URL and the fingerprint", pin)
+	}
+	return nil
+}
+
+// Clone returns a roster that can grow while r is read.
+func (r *Roster) Clone() *Roster {
+	c := &Roster{
+		Statements: attest.NewSet(slices.Collect(r.Statements.All())...), Restores: slices.Clip(r.Restores),
+		roots: slices.Clip(r.roots), byKey: maps.Clone(r.byKey), keyOrder: slices.Clip(r.keyOrder), byName: maps.Clone(r.byName),
+	}
+	for key, ids := range c.byKey {
+		c.byKey[key] = slices.Clip(ids)
+	}
+	return c
+}

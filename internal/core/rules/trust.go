@@ -1,6 +1,8 @@
 package rules
 
 import (
+	"sync/atomic"
+
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/core/chain"
 	"github.com/countersign/countersign/internal/core/journal"
@@ -16,11 +18,19 @@ type Trust struct {
 	Roots *keys.Roots  // nil until the first is published
 	Root  *format.Root // the newest
 
-	inForce []*signed.Binding // nil until it is asked for
+	inForce atomic.Pointer[[]*signed.Binding] // nil until it is asked for
 }
 
 // NewTrust returns that of an empty log.
 func NewTrust() *Trust { return &Trust{Roster: journal.NewRoster(), Index: new(journal.Index)} }
+
+// Clone returns a trust that can learn while others read t.
+func (t *Trust) Clone() *Trust {
+	return &Trust{Roster: t.Roster.Clone(), Index: t.Index.Clone(), Roots: t.Roots, Root: t.Root}
+}
+
+// Tip returns where the journal ends.
+func (t *Trust) Tip() format.Tip { return t.Index.TipAt(journal.Now) }
 
 // Learn takes in an entry of the journal, and what it publishes if that is not nil.
 func (t *Trust) Learn(entry *format.Entry, e *attest.Envelope) error {
@@ -31,7 +41,7 @@ func (t *Trust) Learn(entry *format.Entry, e *attest.Envelope) error {
 	if err := t.Index.Append(format.Sum(line), entry); err != nil {
 		return err
 	}
-	t.inForce = nil
+	t.inForce.Store(nil)
 	if e == nil {
 		return nil
 	}
@@ -45,10 +55,13 @@ func (t *Trust) Learn(entry *format.Entry, e *attest.Envelope) error {
 
 // InForce returns the bindings that stand, by name. The caller must not change it.
 func (t *Trust) InForce() []*signed.Binding {
-	if t.inForce == nil && t.Roots != nil {
-		t.inForce = t.Bindings(t.Roots, t.Index)
+	if t.Roots == nil {
+		return nil
 	}
-	return t.inForce
+	if t.inForce.Load() == nil {
+		t.inForce.Store(new(t.Bindings(t.Roots, t.Index)))
+	}
+	return *t.inForce.Load()
 }
 
 // HoldersAt returns the certificate of each key that has a role at a time.

@@ -2,6 +2,7 @@
 package signed
 
 import (
+	"bytes"
 	"cmp"
 
 	"github.com/countersign/countersign/attest"
@@ -161,8 +162,12 @@ func OpenOnly[T any, P interface {
 // Only returns the id of the one statement of a kind that a message must hold.
 func Only(set *attest.Set, kind format.Kind) (attest.ID, error) {
 	var found []*attest.Envelope
-	if set != nil {
-		found = OfKind(set, kind)
+	// A message also holds what the statement rests on, which need not be decoded to be passed over.
+	mention := []byte(kind.TypeAt(1))
+	for e := range cmp.Or(set, new(attest.Set)).All() {
+		if bytes.Contains(format.Bytes(e), mention[:len(mention)-len("v1")]) && format.KindOf(e) == kind {
+			found = append(found, e)
+		}
 	}
 	if len(found) != 1 {
 		return "", attest.BadInput.Errorf("expected one %s statement, and found %d", kind, len(found))

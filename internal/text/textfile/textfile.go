@@ -54,6 +54,20 @@ func Replace(path string, data []byte, mode fs.FileMode) error {
 	return write(path, mode, content(data), os.Rename)
 }
 
+// Swap is [Replace] without waiting for the disk, so a power cut may leave the
+// file as it was, or empty.
+func Swap(path string, data []byte, mode fs.FileMode) error {
+	next := filepath.Join(filepath.Dir(path), ".countersign-"+format.Nonce())
+	err := os.WriteFile(next, data, mode)
+	if err == nil {
+		err = os.Rename(next, path)
+	}
+	if err != nil {
+		_ = os.Remove(next)
+	}
+	return err
+}
+
 // Create is [Replace], but fails with [fs.ErrExist] if there is such a file.
 func Create(path string, data []byte, mode fs.FileMode) error {
 	return CreateWith(path, mode, content(data))

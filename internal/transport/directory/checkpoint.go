@@ -5,8 +5,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 
@@ -43,6 +45,58 @@ func (m Memory) Checkpoint() (c Checkpoint, _ error) {
 	} else if err != nil {
 		return c, err
 	}
+	// After a power cut the file may be empty or behind, and the claims have the truth.
+	if logged, err := m.lastLogged(); err != nil {
+		return c, err
+	} else if len(data) == 0 {
+		data = logged
+	} else if logged != nil && !bytes.Equal(logged, data) {
+		return later(data, logged)
+	}
+	return parseCheckpoint(data)
+}
+
+// later returns the later of two checkpoints.
+func later(x, y []byte) (Checkpoint, error) {
+	first, err := parseCheckpoint(x)
+	if err != nil {
+		return first, err
+	}
+	second, err := parseCheckpoint(y)
+	if err != nil || cmp.Or(cmp.Compare(len(second.Restores), len(first.Restores)), cmp.Compare(second.Log.Size, first.Log.Size)) <= 0 {
+		return first, nil //nolint:nilerr // no write followed a line that was cut short
+	}
+	return second, nil
+}
+
+// lastLogged returns the last checkpoint among the claims, or nil.
+func (m Memory) lastLogged() ([]byte, error) {
+	f, err := os.Open(m.claims())
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	end, err := f.Seek(0, io.SeekEnd)
+	// A save that was cut short may follow it, so the search widens.
+	for size := int64(8 << 10); err == nil; size *= 16 {
+		tail := make([]byte, min(size, end))
+		if _, err = f.ReadAt(tail, end-int64(len(tail))); err != nil {
+			break
+		}
+		tail = tail[:bytes.LastIndexByte(tail, '\n')+1]
+		if at := bytes.LastIndex(tail, []byte("\n"+`{"version":`)); at >= 0 {
+			line, _, _ := bytes.Cut(tail[at+1:], []byte("\n"))
+			return line, nil
+		} else if size >= end {
+			break
+		}
+	}
+	return nil, err
+}
+
+func parseCheckpoint(data []byte) (c Checkpoint, _ error) {
 	if err := json.Unmarshal(data, &c); err != nil {
 		return c, err
 	}
@@ -54,16 +108,31 @@ func (m Memory) Checkpoint() (c Checkpoint, _ error) {
 
 // Save durably replaces the checkpoint, and adds statements to the claims. Its
 // callers must take turns.
+//
+// It waits for the disk once: the checkpoint is added to the claims too, and
+// its own file is flushed only when that of the claims is new.
 func (m Memory) Save(c Checkpoint, claims *attest.Set) error {
-	if lines := claims.Bytes(); len(lines) > 0 {
-		if err := m.addClaims(lines); err != nil {
-			return err
-		}
-	}
 	c.Version = checkpointVersion
 	data, err := json.Marshal(c)
 	if err != nil {
 		return err
+	}
+	info, err := os.Stat(m.claims())
+	_, missing := os.Stat(string(m))
+	usual := err == nil && missing == nil && info.Size() <= claimsLimit
+	if err == nil && info.Size() > claimsLimit {
+		if err := textfile.Replace(string(m), data, 0o600); err != nil {
+			return err
+		}
+		if err := os.Rename(m.claims(), m.claims()+formerSuffix); err != nil {
+			return err
+		}
+	}
+	if err := m.addClaims(slices.Concat(claims.Bytes(), data, []byte("\n"))); err != nil {
+		return err
+	}
+	if usual {
+		return textfile.Swap(string(m), data, 0o600)
 	}
 	return textfile.Replace(string(m), data, 0o600) // which flushes the folder too
 }
@@ -73,11 +142,6 @@ func (m Memory) Save(c Checkpoint, claims *attest.Set) error {
 const claimsLimit = 64 << 20
 
 func (m Memory) addClaims(lines []byte) error {
-	if info, err := os.Stat(m.claims()); err == nil && info.Size() > claimsLimit {
-		if err := os.Rename(m.claims(), m.claims()+formerSuffix); err != nil {
-			return err
-		}
-	}
 	f, err := os.OpenFile(m.claims(), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	if err != nil {
 		return err

@@ -36,6 +36,7 @@ type Directory struct {
 
 	kept    *lru.Cache[attest.ID, *attest.Envelope]
 	fetches atomic.Int64 // how many have begun
+	latest  atomic.Pointer[fetched]
 
 	mu      sync.Mutex
 	view    *View
@@ -50,6 +51,7 @@ type View struct {
 
 	dated   format.Time // of the head
 	entries []journal.Traced
+	inForce func() []*signed.Binding
 
 	kept *lru.Cache[attest.ID, *attest.Envelope]
 }
@@ -98,7 +100,7 @@ func (d *Directory) Sync(ctx context.Context) (*View, error) {
 	if d.fetched > before {
 		return d.view, d.view.fresh(d.now())
 	}
-	fetch := d.fetches.Add(1)
+	fetch, began := d.fetches.Add(1), d.now()
 	// This is read first, since another process may save a journal that is newer than our fetch.
 	seen, err := readMark(d.file)
 	if err != nil {
@@ -106,6 +108,7 @@ func (d *Directory) Sync(ctx context.Context) (*View, error) {
 	}
 	view, err := d.advance(ctx, seen)
 	if reason := attest.ReasonOf(err); reason == attest.LedgerRolledBack || reason == attest.LedgerFrozen {
+		d.latest.Store(nil)
 		d.show(ctx, seen)
 	}
 	if err != nil {
@@ -115,10 +118,12 @@ func (d *Directory) Sync(ctx context.Context) (*View, error) {
 	if d.keeping != Consult && view.Tip != seen.Tip {
 		if err := save(d.file, view); err != nil && d.keeping == Insist {
 			d.fetched = 0
+			d.latest.Store(nil)
 			return nil, attest.Unavailable.Errorf("cannot save the journal in %s: %v", d.file, err)
 		}
 	}
 	d.fetched = fetch
+	d.latest.Store(&fetched{view, began})
 	return view, view.fresh(d.now())
 }
 
@@ -176,6 +181,7 @@ func (d *Directory) follow(ctx context.Context, from *View) (*View, error) {
 
 func (d *Directory) extend(from *View, news *attest.Set) (_ *View, err error) {
 	v := &View{Roster: journal.NewRoster(), kept: d.kept}
+	v.inForce = sync.OnceValue(func() []*signed.Binding { return v.Bindings(v.Roots(), v) })
 	if from == nil {
 		v.Journal, err = revocation.Open(d.pin, news)
 	} else {
@@ -220,14 +226,23 @@ func (d *Directory) Identity(ctx context.Context, key attest.Signer, role format
 	if err != nil {
 		return nil, nil, err
 	}
-	c, err := view.Certificate(key.KeyID(), format.At(d.now()))
+	certified, err := view.Key(key, role, format.At(d.now()))
 	if err != nil {
 		return nil, nil, err
 	}
-	if role != "" && c.Role != role {
-		return nil, nil, attest.RoleMismatch.Errorf("this needs a key with the role %s, and %s has %s", role, c.Principal, c.Role)
+	return view, certified, nil
+}
+
+// Key returns a key with the certificate under which it signs at a time. The role may be empty.
+func (v *View) Key(key attest.Signer, role format.Role, now format.Time) (*signed.Key, error) {
+	c, err := v.Certificate(key.KeyID(), now)
+	if err != nil {
+		return nil, err
 	}
-	return view, &signed.Key{Signer: key, Certificate: c}, nil
+	if role != "" && c.Role != role {
+		return nil, attest.RoleMismatch.Errorf("this needs a key with the role %s, and %s has %s", role, c.Principal, c.Role)
+	}
+	return &signed.Key{Signer: key, Certificate: c}, nil
 }
 
 // Certificate returns the certificate under which a key signs at a time.
@@ -236,4 +251,4 @@ func (v *View) Certificate(key attest.ID, now format.Time) (*signed.Certificate,
 }
 
 // InForce returns the bindings that stand, by name.
-func (v *View) InForce() []*signed.Binding { return v.Bindings(v.Roots(), v) }
+func (v *View) InForce() []*signed.Binding { return slices.Clone(v.inForce()) }

@@ -150,11 +150,3 @@ func (c *Credential) Verify(key format.Key, audience string, route *Route, now f
 	}
 	return nil
 }
-
-// CheckPin checks that a caller's pin is one of the roots in a set.
-func CheckPin(published *attest.Set, pin attest.ID) error {
-	if e := published.Find(pin); e == nil || format.KindOf(e) != format.KindRoot {
-		return attest.RootMismatch.Errorf("this service is not under the root %s: check the URL and the fingerprint", pin)
-	}
-	return nil
-}
