@@ -165,27 +165,3 @@ func ReasonOf(err error) Reason {
 	}
 	return BadInput
 }
-
-// ExitCode returns the status with which a command ends on err: 0 for nil, 1
-// for a definite no, 2 for bad input, 3 for waiting, 4 for authentic but not
-// confirmed, 5 for cannot tell, and 6 for unreachable.
-func ExitCode(err error) int {
-	if e, ok := errors.AsType[*Error](err); ok && e.Waiting {
-		return 3
-	}
-	if err == nil {
-		return 0
-	}
-	switch ReasonOf(err) {
-	case BadInput, NotFound, TooLarge:
-		return 2
-	case OutcomeFailed, OutcomeUnobserved, OutcomeUnresolved, NotEnforced, NothingAudited:
-		return 4
-	case Unsupported, JournalMissing, JournalIncomplete, JournalRolledBack, HeadStale, HeadRevoked, ProofMissing,
-		ExportIncomplete, LogRolledBack, AuditGap, AuditOutdated, PacketMissing:
-		return 5
-	case Unavailable:
-		return 6
-	}
-	return 1
-}

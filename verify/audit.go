@@ -69,7 +69,7 @@ func Audit(ctx context.Context, files fs.FS, o AuditOptions) (*AuditReport, erro
 		earlier: map[int64][]tlog.Hash{}, compared: map[string]bool{},
 		open: map[attest.ID]*AuditedAction{}, releases: map[attest.ID]*Release{}, retries: map[attest.ID]*Attempt{},
 	}
-	if err := a.openJournal(); attest.ExitCode(err) == 2 {
+	if err := a.openJournal(); attest.KindOf(err) == attest.Mistaken {
 		return nil, err
 	} else if err != nil {
 		a.except(checkJournal, nil, err)
@@ -232,7 +232,7 @@ func (a *auditor) recheck(c *chain.Chain) error {
 
 func (a *auditor) replayPart(ctx context.Context, p *part) error {
 	for _, err := range []error{ctx.Err(), p.Err, p.fault} {
-		if attest.ExitCode(err) == 2 {
+		if attest.KindOf(err) == attest.Mistaken {
 			return err
 		}
 	}

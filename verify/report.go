@@ -25,12 +25,12 @@ const (
 var precedence = []Verdict{Invalid, Incomplete, Unconfirmed, Valid}
 
 func verdictOf(err error) Verdict {
-	switch attest.ExitCode(err) {
-	case 0:
+	switch attest.KindOf(err) {
+	case "":
 		return Valid
-	case 4:
+	case attest.Unconfirmed:
 		return Unconfirmed
-	case 5:
+	case attest.Incomplete:
 		return Incomplete
 	}
 	return Invalid

@@ -195,7 +195,7 @@ func (a *Agent) run(ctx context.Context, n *note, principal string, answer *Answ
 		answer.State, answer.Dispatch = api.Counted, string(answer.Report.Dispatch)
 	case err == nil:
 		answer.State, answer.Dispatch = answer.Report.Outcome, string(answer.Report.Dispatch)
-	case attest.ExitCode(err) == 3: // such as for a pull request's checks
+	case attest.KindOf(err) == attest.Waiting: // such as for a pull request's checks
 		answer.State, answer.Obstacle, answer.Approvers = api.Waiting, api.AsError(err), nil
 		return n.save()
 	default:

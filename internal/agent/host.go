@@ -147,7 +147,7 @@ func (a *Agent) succeeded(ctx context.Context, u Use, action attest.ID) error {
 
 // Refuse logs a refusal that the authority did not see, and returns it.
 func (a *Agent) Refuse(ctx context.Context, tool string, err error) error {
-	if attest.ExitCode(err) == 1 {
+	if attest.KindOf(err) == attest.Refused {
 		// The refusal stands whether or not it can be logged.
 		_ = a.Authority.Note(ctx, &api.Note{Event: format.EventRefusal, Tool: tool, Reason: attest.ReasonOf(err)})
 	}

@@ -299,5 +299,5 @@ func AsError(err error) *attest.Error {
 	if err == nil {
 		return nil
 	}
-	return &attest.Error{Reason: attest.ReasonOf(err), Message: err.Error(), Waiting: attest.ExitCode(err) == 3}
+	return &attest.Error{Reason: attest.ReasonOf(err), Message: err.Error(), Waiting: attest.KindOf(err) == attest.Waiting}
 }

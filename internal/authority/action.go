@@ -159,12 +159,12 @@ func (t *tx) describeUnspent(s *api.Status, a *signed.Action) (bindings []*signe
 		obstacle, s.Evidence, s.Approvers, s.Objections = h.obstacle, h.evidence, h.approvers(), h.objections
 	}
 	s.Obstacle = api.AsError(obstacle)
-	switch attest.ExitCode(obstacle) {
-	case 0:
+	switch attest.KindOf(obstacle) {
+	case "":
 		s.State = api.Ready
-	case 3:
+	case attest.Waiting:
 		s.State = api.Waiting
-	case 6:
+	case attest.Unreachable:
 		return nil, obstacle
 	default:
 		s.State = api.Refused

@@ -126,7 +126,7 @@ func (t *tx) refuse(a *signed.Action, err error) error {
 		return err
 	}
 	t.refusal = err
-	if attest.ExitCode(err) == 3 && reason == attest.ApprovalMissing {
+	if attest.KindOf(err) == attest.Waiting && reason == attest.ApprovalMissing {
 		return nil
 	}
 	r := format.Record{Event: format.EventRefusal, Action: a.ID(), Actor: a.By.Principal, Reason: string(reason)}

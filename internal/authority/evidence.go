@@ -114,7 +114,7 @@ func signersOf(o *evidence.Original, witnesses []*witness) (signers []*witness, 
 		switch {
 		case err == nil:
 			signers = append(signers, w)
-		case attest.ExitCode(err) != 1 || attest.ReasonOf(err) == attest.StatementMalformed:
+		case attest.KindOf(err) != attest.Refused || attest.ReasonOf(err) == attest.StatementMalformed:
 			unchecked = err
 		default:
 			faults = append(faults, err.Error())

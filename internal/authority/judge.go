@@ -44,7 +44,7 @@ func (t *tx) judge(a *signed.Action) ([]*hearing, error) {
 		}
 	}
 	// Nobody is asked to decide under a binding that could not admit anyway.
-	if open := filter(hearings, func(h *hearing) bool { return attest.ExitCode(h.obstacle) != 1 }); len(open) > 0 {
+	if open := filter(hearings, func(h *hearing) bool { return attest.KindOf(h.obstacle) != attest.Refused }); len(open) > 0 {
 		return open, nil
 	}
 	return hearings, nil

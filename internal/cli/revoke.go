@@ -133,7 +133,7 @@ func (a *app) revocable(s *session, text string, grant bool) (target attest.ID, 
 	e, err := s.Resolve(a.ctx, text, format.KindDecision, format.KindCertificate, format.KindBinding, format.KindAction, format.KindGrant)
 	if err == nil {
 		found[e.ID()] = fmt.Sprintf("%s %s", format.KindOf(e), e.ID().Short())
-	} else if attest.ExitCode(err) != 2 {
+	} else if attest.KindOf(err) != attest.Mistaken {
 		return "", "", err
 	}
 	var all []string

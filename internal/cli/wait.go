@@ -89,7 +89,7 @@ func (p *pursuit) unfinished(report *gateway.Report, err error) error {
 	switch reason := attest.ReasonOf(err); {
 	case err == nil && report.Outcome == format.Unresolved && !report.Released:
 		return report.Err()
-	case reason == attest.Unavailable, attest.ExitCode(err) == 3, errors.Is(err, errUnsealed):
+	case reason == attest.Unavailable, attest.KindOf(err) == attest.Waiting, errors.Is(err, errUnsealed):
 		return err
 	case reason == attest.ActionSpent && p.begun:
 		return errUnsealed // another caller's run came first

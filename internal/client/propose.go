@@ -47,7 +47,7 @@ func (c *Client) Propose(ctx context.Context, key attest.Signer, planner Planner
 		}
 	}
 	d, err := c.Draft(ctx, key, planner, r)
-	if attest.ExitCode(err) == 1 {
+	if attest.KindOf(err) == attest.Refused {
 		// The refusal stands whether or not it can be logged.
 		_ = c.Authority.Note(ctx, &api.Note{Event: format.EventRefusal, Tool: r.Tool, Reason: attest.ReasonOf(err)})
 	}

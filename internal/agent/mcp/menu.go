@@ -68,7 +68,7 @@ func (s *Server) menu(ctx context.Context) (*menu, error) {
 	m := &menu{[]*sdk.Tool{}, []*sdk.Prompt{}, []*sdk.Resource{}, map[string]bool{}}
 	reach, err := s.Agent.Reach(ctx)
 	if err != nil {
-		if m.warnings["nothing is offered: "+explain(err)] = true; attest.ExitCode(err) == 1 {
+		if m.warnings["nothing is offered: "+explain(err)] = true; attest.KindOf(err) == attest.Refused {
 			err = nil
 		}
 		return m, err

@@ -139,7 +139,7 @@ func lines(checks []verify.Check, claims map[string]string) []line {
 
 // Tone returns the class of the style sheet that colours the line.
 func (l line) Tone() string {
-	if l.Status == verify.Failed && attest.ExitCode(l.Reason.Errorf("")) > 3 {
+	if l.Status == verify.Failed && attest.KindOf(l.Reason.Errorf("")) != attest.Refused {
 		return string(verify.Unconfirmed)
 	}
 	return string(l.Status)

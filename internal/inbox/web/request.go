@@ -92,7 +92,7 @@ func (q *request) fail(err error) {
 		status, title, err = http.StatusServiceUnavailable, "The authority is unavailable", attest.Unavailable.Errorf("the authority cannot answer just now, and its log says why: try again")
 	case reason == attest.NotFound:
 		status, title = http.StatusNotFound, "Nothing is here"
-	case attest.ExitCode(err) == 2:
+	case attest.KindOf(err) == attest.Mistaken:
 		status, title = http.StatusBadRequest, "That cannot be read"
 	}
 	switch {
