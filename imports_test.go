@@ -42,6 +42,7 @@ var coreModules = []string{
 	"github.com/go-json-experiment/json",
 	"github.com/hiddeco/sshsig",
 	"github.com/secure-systems-lab/go-securesystemslib",
+	"github.com/transparency-dev/merkle",
 	"golang.org/x/crypto",
 	"golang.org/x/mod",
 }

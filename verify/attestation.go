@@ -104,7 +104,8 @@ func (a *attestation) open() (err error) {
 	if a.Statement == nil {
 		return attest.StatementMissing.Errorf("this should hold from 1 to %d attestations with their log records: it was altered, or is not what `countersign attest` wrote", format.MaxStatements)
 	}
-	if a.by, err = signed.OpenCertificate(a.roots, a.set, a.Certificate); err == nil {
+	a.by, err = signed.OpenCertificate(a.roots, a.set, a.Certificate)
+	if err == nil {
 		a.body, err = signed.Attested(a.Statement, a.by)
 	}
 	return err

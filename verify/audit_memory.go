@@ -66,8 +66,8 @@ func (a *auditor) extendsEarlier() error {
 		return attest.LogRewritten.Errorf("the first %d entries of the log are not the ones that an earlier run saw%s", a.diverged, restored)
 	}
 	for _, size := range slices.Sorted(maps.Keys(a.earlier)) {
-		if size > a.tree.size {
-			return attest.LogRolledBack.Errorf("the log has %d entries, and an earlier run saw %d: this is an older export, or entries were removed%s", a.tree.size, size, restored)
+		if size > a.tree.size() {
+			return attest.LogRolledBack.Errorf("the log has %d entries, and an earlier run saw %d: this is an older export, or entries were removed%s", a.tree.size(), size, restored)
 		}
 	}
 	return a.Memory.Check(a.journal)

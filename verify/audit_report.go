@@ -178,11 +178,13 @@ func (r *AuditReport) add(e Exception, err error) {
 	// No flood of mild exceptions keeps the one that decides off the list.
 	decides := graver(e.Verdict, verdictOf(r.worst[e.Check]))
 	if decides {
-		if r.worst[e.Check] = err; e.Entry != nil {
+		r.worst[e.Check] = err
+		if e.Entry != nil {
 			r.worst[e.Check] = e.Reason.Errorf("entry %d: %v", *e.Entry, err)
 		}
 	}
-	if r.listed[e.Check]++; decides || r.listed[e.Check] <= format.MaxListed {
+	r.listed[e.Check]++
+	if decides || r.listed[e.Check] <= format.MaxListed {
 		r.Exceptions = append(r.Exceptions, e)
 	} else {
 		r.Unlisted++
@@ -205,7 +207,8 @@ func (a *auditor) conclude(whole bool) *AuditReport {
 			unblocked = false
 		}
 		applies := !unblocked || r.worst[name] != nil || a.compared[name] || slices.Contains(alwaysCompared, name)
-		if sum.checkIf(applies, name, unblocked, func() error { return r.worst[name] }); !unblocked {
+		sum.checkIf(applies, name, unblocked, func() error { return r.worst[name] })
+		if !unblocked {
 			r.Exceptions = slices.DeleteFunc(r.Exceptions, func(e Exception) bool { return e.Check == name })
 		}
 	}

@@ -71,7 +71,8 @@ func newTally() *tally {
 
 // inForce takes in a change to the journal, before the period or within it.
 func (t *tally) inForce(bindings []*signed.Binding, within bool) {
-	if t.bindings = bindings; !within {
+	t.bindings = bindings
+	if !within {
 		t.unenforced = ""
 	}
 	for _, b := range t.bindings {
@@ -148,14 +149,16 @@ func (t *tally) recorded(r *format.Record) {
 }
 
 func (t *tally) spent(c *chain.Chain) {
-	if t.admitted++; c.Claim != nil {
+	t.admitted++
+	if c.Claim != nil {
 		t.claims++
 	}
 	if len(c.Decisions) > 0 {
 		t.resolutions[resolver(len(gate.People(gate.Signers(c.Decisions))) > 0)]++
 	}
 	if c.Shadow() {
-		if t.shadowed++; c.Waived != "" {
+		t.shadowed++
+		if c.Waived != "" {
 			t.waived[c.Waived]++
 		}
 	}
@@ -168,7 +171,8 @@ func (t *tally) settled(a *AuditedAction) {
 	if a.Counted {
 		return
 	}
-	if t.outcomes[cmp.Or(a.Outcome, "no packet")]++; a.consequential && a.Outcome != format.Failed {
+	t.outcomes[cmp.Or(a.Outcome, "no packet")]++
+	if a.consequential && a.Outcome != format.Failed {
 		t.effects++
 	}
 }

@@ -1,12 +1,10 @@
 package verify
 
 import (
-	"maps"
 	"slices"
 	"time"
 
 	"github.com/countersign/countersign/attest"
-	"github.com/countersign/countersign/internal/core/chain"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/revocation"
 )
@@ -136,118 +134,4 @@ func (r *Report) date(j *revocation.Journal, now time.Time) {
 	if head, err := format.Decode[format.Head](j.Head()); err == nil {
 		r.AsOf, r.Stale = head.Time.Std(), j.Fresh(now) != nil
 	}
-}
-
-// An Action is the story that a packet tells.
-type Action struct {
-	ID         attest.ID         `json:"id"`
-	Tool       string            `json:"tool"`
-	Work       string            `json:"work"`
-	Fields     map[string]string `json:"fields"`
-	Artifact   attest.ID         `json:"artifact,omitempty"`
-	Actor      string            `json:"actor"`
-	ProposedAt time.Time         `json:"proposedAt"` // by the actor's clock
-
-	Binding   Binding    `json:"binding"`
-	Decisions []Decision `json:"decisions"`
-	Evidence  []Evidence `json:"evidence"`
-
-	Gateway   string            `json:"gateway"`
-	ClaimedAt time.Time         `json:"claimedAt"`
-	Dispatch  string            `json:"dispatch"`
-	Probe     string            `json:"probe,omitempty"`
-	Observed  map[string]string `json:"observed,omitempty"`
-	Outcome   string            `json:"outcome"`
-	// Source is whose word the outcome is: "probe", "target" or "gateway". The
-	// target's is as the gateway recorded it. It is empty if nobody knows.
-	Source string `json:"source,omitempty"`
-	// Seen says how what the probe saw differs from the effect.
-	Seen         string    `json:"seen,omitempty"`
-	Independence string    `json:"independence"`
-	Review       string    `json:"review"`
-	Limitations  []string  `json:"limitations,omitempty"`
-	SealedAt     time.Time `json:"sealedAt"`
-}
-
-// A Binding is the permission under which an action ran.
-type Binding struct {
-	ID          attest.ID `json:"id"`
-	Name        string    `json:"name"`
-	Version     string    `json:"version"`
-	Owner       string    `json:"owner"`
-	Mode        string    `json:"mode"`
-	Threshold   int64     `json:"threshold"`
-	Enforcement string    `json:"enforcement"`
-	BreakGlass  bool      `json:"breakGlass"`
-}
-
-// A Decision is one approval.
-type Decision struct {
-	ID        attest.ID `json:"id"`
-	Approver  string    `json:"approver"`
-	Human     bool      `json:"human"`
-	Scheme    string    `json:"scheme"`
-	Standing  bool      `json:"standing"`
-	NotBefore time.Time `json:"notBefore"`
-	NotAfter  time.Time `json:"notAfter"`
-}
-
-// Evidence is an attestation that the authority checked before the grant.
-type Evidence struct {
-	Digest        attest.ID `json:"digest"`
-	PredicateType string    `json:"predicateType"`
-	Signer        string    `json:"signer"`
-	Subject       string    `json:"subject"`
-}
-
-// Whose word an outcome is.
-const (
-	SourceProbe   = "probe"
-	SourceTarget  = "target"
-	SourceGateway = "gateway"
-)
-
-func sourceOf(c *chain.Chain) string {
-	switch m := c.Manifest.Body; {
-	case m.Outcome != c.Outcome(m.Dispatch), m.Outcome == format.Unresolved:
-		return ""
-	case m.Dispatch == format.NotSent:
-		return SourceGateway
-	case c.Tool.Probe == "" && m.Dispatch == format.DispatchUnknown:
-		return ""
-	case c.Tool.Probe == "" || c.Observation == nil || m.Outcome == format.Failed && c.Seen() == "":
-		return SourceTarget
-	}
-	return SourceProbe
-}
-
-// summarize tells as much of the story as c holds.
-func summarize(c *chain.Chain) *Action {
-	action, b := c.Action.Body, c.Binding.Body
-	a := &Action{
-		ID: c.Action.ID(), Tool: action.Tool, Work: action.Work, Fields: maps.Clone(action.Fields),
-		Actor: c.Action.By.Principal, ProposedAt: action.Time.Std(),
-		Binding: Binding{c.Binding.ID(), b.Name, b.Version, b.Owner, b.Gate.Mode, b.Gate.Threshold, b.Enforcement, b.BreakGlass},
-	}
-	if c.Claim != nil {
-		a.Gateway, a.ClaimedAt = c.Claimant.Principal, c.ClaimedAt().Time.Std()
-	}
-	if c.Receipt != nil {
-		m := c.Manifest.Body
-		a.Artifact, a.Dispatch, a.Outcome, a.SealedAt = m.Artifact, m.Dispatch, m.Outcome, c.SealedAt().Time.Std()
-		a.Source, a.Seen = sourceOf(c), c.Seen()
-		a.Independence, a.Review, a.Limitations = m.Independence, m.Review, slices.Clone(m.Limitations)
-	}
-	for _, d := range c.Decisions {
-		a.Decisions = append(a.Decisions, Decision{
-			d.ID(), d.By.Principal, d.By.Human, d.By.Key.Scheme, d.Body.IsStanding(), d.Body.NotBefore.Std(), d.Body.NotAfter.Std(),
-		})
-	}
-	for _, e := range c.Evidence {
-		a.Evidence = append(a.Evidence, Evidence{e.Digest, e.PredicateType, e.Signer, e.Subject})
-	}
-	if o := c.Observation; o != nil {
-		a.Probe, a.Observed = o.By.Principal, maps.Clone(o.Body.Fields)
-	}
-	return a
 }

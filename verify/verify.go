@@ -128,7 +128,13 @@ func mildest(faults []error) (chosen error) {
 
 func (v *verifier) certificates() error {
 	c := v.chain
-	return cmp.Or(c.Authorization().Live(c.ClaimedAt().Time), c.Account().Live(c.SealedAt().Time), c.CheckKeys())
+	if err := c.Authorization().Live(c.ClaimedAt().Time); err != nil {
+		return err
+	}
+	if err := c.Account().Live(c.SealedAt().Time); err != nil {
+		return err
+	}
+	return c.CheckKeys()
 }
 
 // gated reports whether the action was held against its binding's gate.
@@ -158,7 +164,8 @@ func (v *verifier) openJournal() (err error) {
 	}) {
 		return attest.JournalMissing.Errorf("the journal that was given has no authentic head: it is damaged, or from another deployment")
 	}
-	if v.journal, err = revocation.Open(v.Root, v.set); err != nil || v.chain == nil {
+	v.journal, err = revocation.Open(v.Root, v.set)
+	if err != nil || v.chain == nil {
 		return err
 	}
 	claim := v.chain.Claim.Body
@@ -175,5 +182,8 @@ func (v *verifier) inclusion() error {
 
 func (v *verifier) standing() error {
 	c := v.chain
-	return cmp.Or(c.Authorization().Stand(v.journal, c.ClaimedAt().Index), c.Account().Stand(v.journal, c.SealedAt().Index))
+	if err := c.Authorization().Stand(v.journal, c.ClaimedAt().Index); err != nil {
+		return err
+	}
+	return c.Account().Stand(v.journal, c.SealedAt().Index)
 }

@@ -92,7 +92,7 @@ func (s Session) attempt(ctx context.Context, fn func(*tx) error, roles []format
 		if t.ownsTrust {
 			s.trusts.add(t.Trust)
 		}
-		if rules.Thawed(t) == nil {
+		if rules.NotFrozen(t) == nil {
 			reached = milestone{t.Mark(), t.Restores}
 		}
 		return nil
@@ -135,7 +135,7 @@ func (t *tx) letIn(key attest.ID, roles []format.Role) (err error) {
 	if t.whenFrozen {
 		return nil
 	}
-	return rules.Thawed(t)
+	return rules.NotFrozen(t)
 }
 
 // identify returns a key's current certificate, and its id. For a key of the

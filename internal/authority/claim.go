@@ -65,7 +65,7 @@ func (s Session) Grant(ctx context.Context, id attest.ID) (*api.Granted, error) 
 
 // watched returns a released attempt at c's effect that the calling gateway could look at again, or "".
 func (t *tx) watched(c *chain.Chain) attest.ID {
-	id := rules.Watched(t, c)
+	id := rules.ReleasedAttempt(t, c)
 	if id == "" {
 		return ""
 	}

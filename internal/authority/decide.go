@@ -84,11 +84,11 @@ func (t *tx) describe(d *signed.Decision) (api.Decision, error) {
 	if d.Body.Verdict != format.Admit {
 		// An objection outlasts its signer's certificate, and only a hold runs out.
 		if d.Body.Verdict == format.Hold {
-			heard.NotAfter, heard.Lapsed = d.Body.NotAfter, api.AsError(gate.Lasts(d, t.Now()))
+			heard.NotAfter, heard.Lapsed = d.Body.NotAfter, api.AsError(gate.ValidAt(d, t.Now()))
 		}
 		return heard, nil
 	}
-	err := cmp.Or(t.stands(d.Envelope, d.By), gate.Lasts(d, t.Now()), rules.Unbroken(t, d))
+	err := cmp.Or(t.stands(d.Envelope, d.By), gate.ValidAt(d, t.Now()), rules.NotLapsed(t, d))
 	if d.Body.IsStanding() {
 		heard.Effects = rules.Effects(t, d.ID())
 		err = cmp.Or(err, chain.Limit{ID: d.ID(), Max: d.Body.Standing.MaxEffects}.Allows(heard.Effects+1))

@@ -77,7 +77,7 @@ func (h *hearing) resolve() {
 func (h *hearing) admit() (*chain.Chain, error) {
 	c := &chain.Chain{Action: h.action, Binding: h.binding, Tool: h.tool()}
 	// No decision could mend this, so nobody is asked for one.
-	if err := rules.Possible(h, c); err != nil {
+	if err := rules.WithinLimits(h, c); err != nil {
 		return nil, err
 	}
 	switch err := h.pass(c); {

@@ -61,7 +61,7 @@ func (t *tx) convene(a *signed.Action) ([]*hearing, error) {
 	}
 	var hearings []*hearing
 	for _, b := range bindings {
-		h := &hearing{tx: t, action: a, binding: b, undercuts: rules.Undercuts(t.book(), b.Body, a)}
+		h := &hearing{tx: t, action: a, binding: b, undercuts: rules.NotDisplaced(t.book(), b.Body, a)}
 		h.gatherEvidence()
 		if err := h.consult(); err != nil {
 			return nil, err

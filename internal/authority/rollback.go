@@ -21,7 +21,7 @@ import (
 // Freeze stops a ledger until the root signs a restore. It drops the memos, or
 // a backup would bring back sessions that have ended and invitations that were used.
 func Freeze(tx *ledger.Tx) {
-	if rules.Thawed(tx) == nil {
+	if rules.NotFrozen(tx) == nil {
 		tx.Set(rules.FrozenKey, format.Nonce())
 		tx.DropMemos()
 	}
@@ -63,7 +63,7 @@ func (m *memory) note(next milestone) {
 
 // wentBack reports whether the ledger has lost a milestone, and has yet to be frozen for that.
 func (t *tx) wentBack(m milestone) bool {
-	return rules.Thawed(t) == nil && !m.excused(t.Restores) && !t.Holds(m.mark)
+	return rules.NotFrozen(t) == nil && !m.excused(t.Restores) && !t.Holds(m.mark)
 }
 
 // What froze the ledger is kept, so that the root can take back what it shows.
@@ -87,7 +87,7 @@ func (t *tx) keepShown(id attest.ID, proof *attest.Set) {
 
 // shown returns the evidence of loss that the ledger has met since it froze.
 func (t *tx) shown() (all []*attest.Set) {
-	if rules.Thawed(t) == nil {
+	if rules.NotFrozen(t) == nil {
 		return nil
 	}
 	for _, name := range t.MemoNames(t.shownFolder()) {

@@ -3,7 +3,6 @@ package exporter
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -102,7 +101,13 @@ func (w *writer) write() error {
 		cover.Opening = w.opening.read
 	}
 	text, err := json.Marshal(cover, json.Deterministic(true), jsontext.WithIndent("  "))
-	return cmp.Or(err, w.save(export.JournalFile, w.journal.Bytes()), w.save(export.CoverFile, append(text, '\n')))
+	if err != nil {
+		return err
+	}
+	if err := w.save(export.JournalFile, w.journal.Bytes()); err != nil {
+		return err
+	}
+	return w.save(export.CoverFile, append(text, '\n'))
 }
 
 // begin gets the head, which fixes where the export ends however the log grows.
@@ -151,6 +156,16 @@ func (w *writer) create(name string, fill func(*bufio.Writer) error) error {
 	if err != nil {
 		return err
 	}
+	defer f.Close()
 	out := bufio.NewWriter(f)
-	return cmp.Or(fill(out), out.Flush(), f.Sync(), f.Close())
+	if err := fill(out); err != nil {
+		return err
+	}
+	if err := out.Flush(); err != nil {
+		return err
+	}
+	if err := f.Sync(); err != nil {
+		return err
+	}
+	return f.Close()
 }

@@ -2,7 +2,6 @@ package exporter
 
 import (
 	"bufio"
-	"cmp"
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/core/export"
@@ -22,7 +21,8 @@ func (w *writer) parts(yield func(*part) bool) {
 	size := w.head.Checkpoint.Size
 	for first := int64(0); first < size; first += export.PartSize {
 		p := &part{Part: export.Part{First: first}}
-		if p.Err = w.fetch(p, int(min(export.PartSize, size-first))); !yield(p) || p.Err != nil {
+		p.Err = w.fetch(p, int(min(export.PartSize, size-first)))
+		if !yield(p) || p.Err != nil {
 			return
 		}
 	}
@@ -32,7 +32,10 @@ func (w *writer) fetch(p *part, n int) error {
 	for len(p.Leaves) < n {
 		from := p.First + int64(len(p.Leaves))
 		page, err := w.source.Log(w.ctx, from)
-		if err := cmp.Or(err, w.ctx.Err()); err != nil {
+		if err != nil {
+			return err
+		}
+		if err := w.ctx.Err(); err != nil {
 			return err
 		}
 		if len(page.Leaves) == 0 || page.Statements == nil {
@@ -120,7 +123,8 @@ func (w *writer) count(leaf format.Leaf, set *attest.Set) bool {
 	if line := format.LinesOf(set).Get(leaf.ID); line != nil {
 		_ = format.Unmarshal(line, &r) // it is for the audit to say what is wrong with it
 	}
-	if w.summary.Entries++; leaf.Kind != format.KindClaim && r.Event != format.EventCall {
+	w.summary.Entries++
+	if leaf.Kind != format.KindClaim && r.Event != format.EventCall {
 		return false
 	}
 	w.summary.Actions++

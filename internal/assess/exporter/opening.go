@@ -66,7 +66,8 @@ func (w *writer) openSteps(p *part) *part {
 func (o *opening) apply(p *part) {
 	for i, s := range p.steps {
 		// A broken rule is for the audit to report, and must not stop an export.
-		if _ = o.replay.Append(p.Leaves[i]); s == nil {
+		_ = o.replay.Append(p.Leaves[i])
+		if s == nil {
 			continue
 		}
 		// An audit replays the journal for itself, and so inherits nothing from it.

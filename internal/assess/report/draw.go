@@ -30,7 +30,8 @@ type link struct {
 func drawChain(root attest.ID, status verify.Status, links []link) chain {
 	for i := range links {
 		l := &links[i]
-		if l.X = (2*i + 1) * width / (2 * len(links)); l.Status == verify.Blocked {
+		l.X = (2*i + 1) * width / (2 * len(links))
+		if l.Status == verify.Blocked {
 			l.Who = "not known"
 		} else if l.Who == "" && l.Status == verify.Passed {
 			l.Status = verify.NotRun
@@ -130,7 +131,8 @@ func (a *Audit) Timeline() timeline {
 
 	t := timeline{Unit: u.name, Most: 1}
 	for i := range columns {
-		if columns[i] = make([]int64, len(kinds)); i%((len(columns)+5)/6) == 0 {
+		columns[i] = make([]int64, len(kinds))
+		if i%((len(columns)+5)/6) == 0 {
 			t.Ticks = append(t.Ticks, tick{plotLeft + step*float64(i), (start + span*format.Time(i)).Std().Format(u.layout)})
 		}
 	}

@@ -39,7 +39,8 @@ func (a *Audit) CSV() ([]byte, error) {
 	if !a.Whole() {
 		return []byte(heading + "\n"), nil
 	}
-	if a.Sheet.w.Flush(); a.Sheet.w.Error() != nil {
+	a.Sheet.w.Flush()
+	if a.Sheet.w.Error() != nil {
 		return nil, a.Sheet.w.Error()
 	}
 	return os.ReadFile(a.Sheet.spool.Name())

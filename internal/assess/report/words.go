@@ -130,7 +130,8 @@ type line struct {
 func lines(checks []verify.Check, claims map[string]string) []line {
 	all := make([]line, len(checks))
 	for i, c := range checks {
-		if all[i] = (line{c, cmp.Or(claims[c.Name], c.Name)}); c.Status == verify.NotRun {
+		all[i] = line{c, cmp.Or(claims[c.Name], c.Name)}
+		if c.Status == verify.NotRun {
 			all[i].Message = notRun[c.Name]
 		}
 	}

@@ -1,7 +1,6 @@
 package gate
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/countersign/countersign/attest"
@@ -21,8 +20,8 @@ func DecidesFor(b *format.Binding, approver *format.Certificate) error {
 	return nil
 }
 
-// Resolves reports whether an approver is a person of the escalation role.
-func Resolves(b *format.Binding, approver *format.Certificate) bool {
+// InEscalationRole reports whether an approver is a person of the escalation role.
+func InEscalationRole(b *format.Binding, approver *format.Certificate) bool {
 	return approver.Human && b.Gate.Escalation != "" && slices.Contains(approver.Groups, b.Gate.Escalation)
 }
 
@@ -37,7 +36,7 @@ func Eligible(b *format.Binding, approver, actor *format.Certificate) error {
 		return attest.SelfApproval.Errorf("%s cannot decide on this: the actor %s is or acts for them", who, actor.Principal)
 	case !approver.Human && b.Gate.Mode == format.ModeHuman:
 		return attest.HumanRequired.Errorf("binding %s takes only people's decisions, and %s is automated", b.Name, who)
-	case !approver.Human || Resolves(b, approver):
+	case !approver.Human || InEscalationRole(b, approver):
 		return nil
 	case b.Gate.Mode == format.ModeDoctrine:
 		return attest.ApproverNotEligible.Errorf("doctrine decides under binding %s, and %s is not of its escalation role", b.Name, who)
@@ -47,9 +46,9 @@ func Eligible(b *format.Binding, approver, actor *format.Certificate) error {
 	return nil
 }
 
-// Proper checks a decision against its binding and an actor, whatever the
+// CheckDecision checks a decision against its binding and an actor, whatever the
 // action and the time.
-func Proper(b *signed.Binding, d *signed.Decision, actor *format.Certificate) error {
+func CheckDecision(b *signed.Binding, d *signed.Decision, actor *format.Certificate) error {
 	who, gate := d.By.Principal, b.Body.Gate
 	if d.Body.Binding != b.ID() {
 		return attest.DecisionOldBinding.Errorf("%s decided under another binding than %s version %s, and must decide again", who, b.Body.Name, b.Body.Version)
@@ -65,13 +64,13 @@ func Proper(b *signed.Binding, d *signed.Decision, actor *format.Certificate) er
 	case d.By.Human && !slices.Equal(d.Body.Combination, b.Body.Combination):
 		return attest.CombinationUnnamed.Errorf("the decision of %s does not name the bindings %q, which with this one break the Rule of Two", who, b.Body.Combination)
 	case d.By.Human:
-		return Present(b.Body, d.Envelope, d.By)
+		return ShowsPresence(b.Body, d.Envelope, d.By)
 	}
 	return nil
 }
 
-// Present checks that a signature shows its holder's presence, if b asks for that.
-func Present(b *format.Binding, e *attest.Envelope, by *signed.Certificate) error {
+// ShowsPresence checks that a signature shows its holder's presence, if b asks for that.
+func ShowsPresence(b *format.Binding, e *attest.Envelope, by *signed.Certificate) error {
 	if b.Gate.Presence == "" {
 		return nil
 	}
@@ -81,8 +80,8 @@ func Present(b *format.Binding, e *attest.Envelope, by *signed.Certificate) erro
 	return nil
 }
 
-// About checks that a decision speaks of this action.
-func About(d *signed.Decision, a *signed.Action) error {
+// MatchesAction checks that a decision speaks of this action.
+func MatchesAction(d *signed.Decision, a *signed.Action) error {
 	who, s := d.By.Principal, d.Body.Standing
 	switch {
 	case d.Body.Work != a.Body.Work:
@@ -102,17 +101,20 @@ func About(d *signed.Decision, a *signed.Action) error {
 
 // Admits checks that a decision counts towards admitting an action at a time.
 func Admits(b *signed.Binding, d *signed.Decision, a *signed.Action, at format.Time) error {
-	if err := cmp.Or(Proper(b, d, a.By.Certificate), About(d, a)); err != nil {
+	if err := CheckDecision(b, d, a.By.Certificate); err != nil {
+		return err
+	}
+	if err := MatchesAction(d, a); err != nil {
 		return err
 	}
 	if d.Body.Verdict != format.Admit {
 		return attest.ActionRefused.Errorf("the decision of %s is %s, not admit", d.By.Principal, d.Body.Verdict)
 	}
-	return Lasts(d, at)
+	return ValidAt(d, at)
 }
 
-// Lasts checks that a time is within a decision's validity.
-func Lasts(d *signed.Decision, at format.Time) error {
+// ValidAt checks that a time is within a decision's validity.
+func ValidAt(d *signed.Decision, at format.Time) error {
 	if !at.Within(d.Body.NotBefore, d.Body.NotAfter) {
 		return attest.DecisionExpired.Errorf("the decision of %s runs from %s to %s, which does not cover %s", d.By.Principal, d.Body.NotBefore, d.Body.NotAfter, at)
 	}

@@ -37,7 +37,7 @@ func EffectKey(t format.Tool, a *format.Action) (attest.ID, error) {
 // actions that share any are one effect. There is one for each name that the
 // tool has had, and one for the write itself, which no renaming changes.
 func EffectNames(t format.Tool, a *format.Action, toolNames []string) []attest.ID {
-	values := spelled(t, a.Fields, t.EffectKey)
+	values := canonicalFields(t, a.Fields, t.EffectKey)
 	var inOrder []string
 	for _, name := range t.EffectKey {
 		inOrder = append(inOrder, values[name])
@@ -64,9 +64,9 @@ func SameWrite(x, y format.Tool) bool {
 	return shape(x) != "" && shape(x) == shape(y)
 }
 
-// spelled returns the fields with these names, each in the one spelling of what
+// canonicalFields returns the fields with these names, each in the one spelling of what
 // reaches the target: 10.0 sent as a number is 10, and the file ./a is a.
-func spelled(t format.Tool, fields map[string]string, names []string) map[string]string {
+func canonicalFields(t format.Tool, fields map[string]string, names []string) map[string]string {
 	numbers, values := map[string]bool{}, map[string]string{}
 	for _, found := range placeholder.FindAllString(declared(t, "write"), -1) {
 		if strings.HasSuffix(found, ":number}") {
@@ -93,7 +93,7 @@ func spelled(t format.Tool, fields map[string]string, names []string) map[string
 // writeKey names an effect by who sends what where. It returns "" for a target
 // that the binding does not describe.
 func writeKey(t format.Tool, values map[string]string) attest.ID {
-	kind, write := t.Target.Kind, sent(t)+declared(t, "connector")+declared(t, "tool")
+	kind, write := t.Target.Kind, canonicalWrite(t)+declared(t, "connector")+declared(t, "tool")
 	if t.Merges() {
 		kind = "merge" // every kind makes the same push
 	} else if write == "" {
@@ -107,9 +107,9 @@ func writeKey(t format.Tool, values map[string]string) attest.ID {
 	return sum(parts...)
 }
 
-// sent returns a declared write as JSON in one spelling, without the part that
+// canonicalWrite returns a declared write as JSON in one spelling, without the part that
 // only says how to read the answer.
-func sent(t format.Tool) string {
+func canonicalWrite(t format.Tool) string {
 	var write map[string]any
 	if json.Unmarshal([]byte(declared(t, "write")), &write) != nil {
 		return ""
@@ -121,9 +121,9 @@ func sent(t format.Tool) string {
 	return string(data)
 }
 
-// Reading names where an action's probe looks and what it must see there. No
+// ObservationKey names where an action's probe looks and what it must see there. No
 // observation can tell apart the effects of two actions that share it.
-func Reading(t format.Tool, a *format.Action, effectKey attest.ID) attest.ID {
+func ObservationKey(t format.Tool, a *format.Action, effectKey attest.ID) attest.ID {
 	fields, _ := format.Marshal(a.Fields) // its strings came out of JSON
 	parts := []string{"", "", a.Tool, string(fields)}
 	if read := declared(t, "read"); read != "" {

@@ -32,7 +32,7 @@ func Subject(t format.Tool, a *format.Action) attest.ID {
 		return sum(a.Fields["head_commit"])
 	}
 	values := map[string]string{}
-	for name, value := range spelled(t, a.Fields, slices.Collect(maps.Keys(a.Fields))) {
+	for name, value := range canonicalFields(t, a.Fields, slices.Collect(maps.Keys(a.Fields))) {
 		if !Incidental(t, name) {
 			values[t.Fields[name].From] = value
 		}

@@ -59,7 +59,8 @@ func unrepresented(groups []string, people []*format.Certificate) string {
 			if tried[i] || !slices.Contains(p.Groups, group) {
 				continue
 			}
-			if tried[i] = true; seats[i] == "" || seat(seats[i], tried) {
+			tried[i] = true
+			if seats[i] == "" || seat(seats[i], tried) {
 				seats[i] = group
 				return true
 			}

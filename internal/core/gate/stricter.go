@@ -94,10 +94,10 @@ func FewerPanels(a, b format.Gate) bool {
 	return len(a.Groups) == 0 || len(unseated) == 0 && (!spareSeats || !newcomers)
 }
 
-// Concerns reports whether a binding has a say in a call, even one that it
+// AppliesTo reports whether a binding has a say in a call, even one that it
 // would not admit. An actor does not escape it by lacking a qualification, nor
 // by writing a number in a form that its limits cannot read.
-func Concerns(b *format.Binding, actor *format.Certificate, a *format.Action) bool {
+func AppliesTo(b *format.Binding, actor *format.Certificate, a *format.Action) bool {
 	if !slices.Contains(b.Tools[a.Tool].Profiles, actor.Profile) {
 		return false
 	}

@@ -6,7 +6,6 @@
 package replay
 
 import (
-	"cmp"
 	"encoding/hex"
 
 	"github.com/countersign/countersign/attest"
@@ -109,8 +108,10 @@ func (r *Replay) Apply(s *Step) (err error) {
 			panic(p)
 		}
 	}()
-	if err = s.Err; err == nil {
-		if err = rules.Step(r.Log, s.Entry); err != nil {
+	err = s.Err
+	if err == nil {
+		err = rules.Step(r.Log, s.Entry)
+		if err != nil {
 			rules.Force(r.Log, s.Entry)
 		}
 		if err == nil || s.Spends() != nil {
@@ -131,7 +132,10 @@ func (r *Replay) Apply(s *Step) (err error) {
 		return err
 	}
 	// Right or wrong, the entry takes effect, as it does for whoever verifies a packet.
-	return cmp.Or(r.learn(s, entry), err)
+	if err := r.learn(s, entry); err != nil {
+		return err
+	}
+	return err
 }
 
 func (r *Replay) learn(s *Step, entry *format.Entry) error {

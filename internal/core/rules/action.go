@@ -68,7 +68,7 @@ func (a Action) Open() bool { return a.Outcome == "" || a.Outcome == format.Unre
 
 // ResolvedBy reports whether the action's escalation goes to this approver.
 func (a Action) ResolvedBy(b *format.Binding, approver *format.Certificate) bool {
-	return gate.Resolves(b, approver) && approver.Principal != a.EscalatedBy
+	return gate.InEscalationRole(b, approver) && approver.Principal != a.EscalatedBy
 }
 
 // Objection returns the refusal, hold or escalation that these approvals do not

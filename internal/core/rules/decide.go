@@ -22,7 +22,7 @@ func decide(l Log, e *Entry) error {
 	if d.Body.Verdict == format.Escalate && e.Binding.Body.Gate.Escalation == "" {
 		return attest.Forbidden.Errorf("binding %s names no escalation role: hold or refuse instead", e.Binding.Body.Name)
 	}
-	if err := gate.Proper(e.Binding, d, actor); err != nil {
+	if err := gate.CheckDecision(e.Binding, d, actor); err != nil {
 		return err
 	}
 	if err := noteDecision(l, d); err != nil || e.Action == nil {
@@ -30,7 +30,7 @@ func decide(l Log, e *Entry) error {
 	}
 	noteObjection(l, e.Binding.Body.Tools[e.Action.Body.Tool], e.Action, d, e.Time)
 	if d.Body.Verdict == format.Refuse && d.By.Human {
-		fire(l, e.Binding.Body, d.Body.Work, StopRefused)
+		stopWork(l, e.Binding.Body, d.Body.Work, StopRefused)
 	}
 	return nil
 }
@@ -44,7 +44,7 @@ func checkDecision(l Log, e *Entry, b *signed.Binding) error {
 	if err := l.Stands(d.Envelope, d.By, e.Point); err != nil {
 		return err
 	}
-	if err := gate.Lasts(d, max(e.Time, d.Body.NotBefore)); err != nil {
+	if err := gate.ValidAt(d, max(e.Time, d.Body.NotBefore)); err != nil {
 		return err
 	}
 	a := e.Action
@@ -54,7 +54,7 @@ func checkDecision(l Log, e *Entry, b *signed.Binding) error {
 	if err := proposed(l, a); err != nil {
 		return err
 	}
-	if err := gate.About(d, a); err != nil {
+	if err := gate.MatchesAction(d, a); err != nil {
 		return err
 	}
 	if err := gate.Covers(b.Body, a.By.Certificate, a.Body); err != nil {

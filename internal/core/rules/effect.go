@@ -26,10 +26,10 @@ func effectKeys(s State, c *chain.Chain) ([]attest.ID, error) {
 	return append([]attest.ID{stated}, slices.DeleteFunc(names, func(k attest.ID) bool { return k == stated })...), nil
 }
 
-func latest(s State, k attest.ID) attest.ID { return attest.ID(s.Get(key("effect", k))) }
+func latestAttempt(s State, k attest.ID) attest.ID { return attest.ID(s.Get(key("effect", k))) }
 
-// line yields an attempt and then those before it under a key.
-func line(s State, k, from attest.ID) iter.Seq[Action] {
+// attemptsFrom yields an attempt and then those before it under a key.
+func attemptsFrom(s State, k, from attest.ID) iter.Seq[Action] {
 	return func(yield func(Action) bool) {
 		// Only a damaged or forced state has a loop.
 		for seen := map[attest.ID]bool{}; from != "" && !seen[from]; {
@@ -53,7 +53,7 @@ func keysFree(s State, c *chain.Chain) error {
 		all = all[:min(1, len(all))] // version 1 knew only the stated key
 	}
 	for _, k := range all {
-		for a := range line(s, k, latest(s, k)) {
+		for a := range attemptsFrom(s, k, latestAttempt(s, k)) {
 			// An attempt of which the state says nothing is not known to have ended.
 			if a.EffectKey != "" || !a.Spent {
 				return a.taken(c.Tool.EffectKey)
@@ -82,11 +82,11 @@ func (a *Action) takeKeys(s State, c *chain.Chain) {
 		noteUse(s, UsedTools, c.Action.Body.Tool)
 	}
 	if c.Claim != nil && c.Tool.Probe != "" {
-		all = append(all, gate.Reading(c.Tool, c.Action.Body, a.EffectKey))
+		all = append(all, gate.ObservationKey(c.Tool, c.Action.Body, a.EffectKey))
 	}
 	a.Before = make(map[attest.ID]attest.ID, len(all))
 	for _, k := range all {
-		a.Before[k] = cmp.Or(latest(s, k), a.ID)
+		a.Before[k] = cmp.Or(latestAttempt(s, k), a.ID)
 		s.Set(key("effect", k), string(a.ID))
 	}
 }
@@ -95,7 +95,7 @@ func (a *Action) takeKeys(s State, c *chain.Chain) {
 func (a Action) earlier(s State) iter.Seq[Action] {
 	return func(yield func(Action) bool) {
 		for _, k := range slices.Sorted(maps.Keys(a.Before)) {
-			for other := range line(s, k, a.Before[k]) {
+			for other := range attemptsFrom(s, k, a.Before[k]) {
 				if other.ID != a.ID && !yield(other) {
 					return
 				}
@@ -107,7 +107,7 @@ func (a Action) earlier(s State) iter.Seq[Action] {
 // Retry returns a later attempt at a's effect that may have landed, or "".
 func (a Action) Retry(s State) attest.ID {
 	for _, k := range slices.Sorted(maps.Keys(a.Before)) {
-		for other := range line(s, k, latest(s, k)) {
+		for other := range attemptsFrom(s, k, latestAttempt(s, k)) {
 			if other.ID == a.ID {
 				break
 			}
@@ -119,12 +119,12 @@ func (a Action) Retry(s State) attest.ID {
 	return ""
 }
 
-// Watched returns a released attempt at c's effect that could still be found to
+// ReleasedAttempt returns a released attempt at c's effect that could still be found to
 // have landed, or "". It is worth one more look before c is claimed.
-func Watched(s State, c *chain.Chain) attest.ID {
+func ReleasedAttempt(s State, c *chain.Chain) attest.ID {
 	all, _ := effectKeys(s, c)
 	for _, k := range all {
-		for a := range line(s, k, latest(s, k)) {
+		for a := range attemptsFrom(s, k, latestAttempt(s, k)) {
 			if a.Released && a.Outcome == format.Unresolved && a.Retry(s) == "" {
 				return a.ID
 			}

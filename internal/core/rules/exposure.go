@@ -43,9 +43,9 @@ func (all exposures) combine(tags []string) bool {
 	return seen[format.TagUntrustedInput] && seen[format.TagSensitiveAccess] && seen[format.TagStateChange]
 }
 
-// apart refuses a call that would combine the three tags across work items. A
+// checkRuleOfTwo refuses a call that would combine the three tags across work items. A
 // binding with a combination of its own is exempt, since a person names that.
-func apart(s State, c *chain.Chain) error {
+func checkRuleOfTwo(s State, c *chain.Chain) error {
 	if len(c.Tool.Tags) == 0 || len(c.Binding.Body.Combination) > 0 {
 		return nil
 	}
@@ -62,8 +62,8 @@ func apart(s State, c *chain.Chain) error {
 		c.Action.By.Principal, slices.Sorted(maps.Keys(all)), c.Action.Body.Tool)
 }
 
-// expose notes the tags of a call that has been admitted.
-func expose(s State, c *chain.Chain) {
+// noteExposure notes the tags of a call that has been admitted.
+func noteExposure(s State, c *chain.Chain) {
 	if len(c.Tool.Tags) == 0 {
 		return
 	}

@@ -16,8 +16,8 @@ import (
 // the nonce of the restore that may thaw it.
 const FrozenKey = "frozen"
 
-// Thawed checks that the ledger is not frozen.
-func Thawed(s State) error {
+// NotFrozen checks that the ledger is not frozen.
+func NotFrozen(s State) error {
 	if s.Get(FrozenKey) != "" {
 		return attest.LedgerFrozen.Errorf("the ledger has gone back in time, and resumes only when the root signs `countersign ledger resume`")
 	}
@@ -146,13 +146,13 @@ func change(l Log, e *Entry) error {
 		retake(l, c.Lost)
 		return nil
 	}
-	if err := Thawed(l); err != nil {
+	if err := NotFrozen(l); err != nil {
 		return err
 	}
 	if c.Op == format.OpRelease && ActionOf(l, c.Target).Lost != "" {
 		return releaseLost(l, e)
 	}
-	if err := current(l, e); err != nil && c.Op == format.OpOpen {
+	if err := checkVersion(l, e); err != nil && c.Op == format.OpOpen {
 		return err
 	}
 	if c.Op == format.OpRelease {

@@ -33,7 +33,7 @@ const RootName = "the root"
 
 func release(l Log, e *Entry) error {
 	c, by := e.Change.Body, e.Change.By
-	if err := current(l, e); err != nil {
+	if err := checkVersion(l, e); err != nil {
 		return err
 	}
 	a := ActionOf(l, c.Target)
@@ -77,7 +77,7 @@ func (a Action) releaseAsOfVersion1(s State, change *signed.Change, r Releaser) 
 	if a.EffectKey == "" {
 		return attest.Conflict.Errorf("action %s holds no effect key", a.ID.Short())
 	}
-	if err := warranted(change, &format.Binding{Name: "of action " + a.ID.Short(), Owner: a.Owner}); err != nil {
+	if err := mayChangeWork(change, &format.Binding{Name: "of action " + a.ID.Short(), Owner: a.Owner}); err != nil {
 		return err
 	}
 	a.Releasers, a.Released, a.EffectKey = []Releaser{r}, true, ""
@@ -121,7 +121,7 @@ func (a Action) mayRelease(l Log, b *format.Binding, change *signed.Change) erro
 	if err := gate.Eligible(b, change.By.Certificate, actor.Certificate); err != nil {
 		return err
 	}
-	return gate.Present(b, change.Envelope, change.By)
+	return gate.ShowsPresence(b, change.Envelope, change.By)
 }
 
 // ReleaseLacks says what the signatures on a's release lack, of those that

@@ -48,7 +48,7 @@ func retake(l Log, lost []format.LostClaim) {
 		a.Spent, a.Lost, a.EffectKey, a.Before = true, claim.Action, claim.Keys[0], map[attest.ID]attest.ID{}
 		for _, k := range claim.Keys {
 			if a.Before[k] == "" {
-				a.Before[k] = cmp.Or(latest(l, k), a.ID)
+				a.Before[k] = cmp.Or(latestAttempt(l, k), a.ID)
 				l.Set(key("effect", k), string(a.ID))
 			}
 		}

@@ -65,7 +65,7 @@ func judge(l Log, e *Entry) error {
 	case format.KindChange:
 		return change(l, e)
 	}
-	if err := Thawed(l); err != nil {
+	if err := NotFrozen(l); err != nil {
 		return err
 	}
 	switch e.Leaf.Kind {
@@ -110,8 +110,8 @@ func Upgrade(s State) {
 // Upgraded reports whether [Upgrade] has been called on a state.
 func Upgraded(s State) bool { return s.Get(versionKey) != "" }
 
-// current refuses a statement whose rules version 2 has tightened.
-func current(s State, e *Entry) error {
+// checkVersion refuses a statement whose rules version 2 has tightened.
+func checkVersion(s State, e *Entry) error {
 	if e.version() == 1 && Upgraded(s) {
 		return attest.Forbidden.Errorf("%s %s is of format version 1, which this log has left behind: upgrade the program that signed it", e.Leaf.Kind, e.Leaf.ID.Short())
 	}

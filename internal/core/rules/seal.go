@@ -8,7 +8,7 @@ import (
 
 func seal(l Log, e *Entry) error {
 	c := e.Chain
-	if err := current(l, e); err != nil {
+	if err := checkVersion(l, e); err != nil {
 		return err
 	}
 	if at, logged := l.Place(c.Claim.ID()); !logged || at != c.ClaimedAt() {
@@ -25,7 +25,7 @@ func seal(l Log, e *Entry) error {
 		return err
 	}
 	if e.version() > 1 {
-		if err := a.credited(l, c); err != nil {
+		if err := a.checkNoRival(l, c); err != nil {
 			return err
 		}
 	}
@@ -33,7 +33,7 @@ func seal(l Log, e *Entry) error {
 		a.finishRelease(l, e.Point)
 	}
 	if m.Outcome == format.Failed && a.Outcome != format.Failed {
-		fire(l, c.Binding.Body, c.Action.Body.Work, StopFailed)
+		stopWork(l, c.Binding.Body, c.Action.Body.Work, StopFailed)
 	}
 	a.noteOutcome(l, c)
 	a.save(l)
@@ -60,8 +60,8 @@ func (a Action) mayTake(m *format.Manifest) error {
 	return attest.Conflict.Errorf("the outcome %s is final", a.Outcome)
 }
 
-// credited checks that an observation which settles a can be of no other attempt.
-func (a Action) credited(s State, c *chain.Chain) error {
+// checkNoRival checks that an observation which settles a can be of no other attempt.
+func (a Action) checkNoRival(s State, c *chain.Chain) error {
 	m := c.Manifest.Body
 	if c.Observation == nil || m.Outcome == format.Unresolved || m.Outcome == a.Outcome || c.FailsOnWord(m.Dispatch) {
 		return nil

@@ -40,7 +40,7 @@ func governed(l Log, c *chain.Chain) error {
 	if !slices.ContainsFunc(governing, func(b *signed.Binding) bool { return b.ID() == c.Binding.ID() }) {
 		return attest.BindingRetired.Errorf("binding %s no longer governs this action", c.Binding.Body.Name)
 	}
-	if err := Undercuts(l, c.Binding.Body, c.Action); err != nil {
+	if err := NotDisplaced(l, c.Binding.Body, c.Action); err != nil {
 		return err
 	}
 	for _, d := range c.Decisions {
@@ -88,11 +88,11 @@ func Spendable(s Log, c *chain.Chain, now format.Time) error {
 		return err
 	}
 	for _, d := range c.Decisions {
-		if err := Unbroken(s, d); err != nil {
+		if err := NotLapsed(s, d); err != nil {
 			return err
 		}
 	}
-	return Possible(s, c)
+	return WithinLimits(s, c)
 }
 
 // unopposed checks c's decisions against all that has been said since or against them.
@@ -115,10 +115,10 @@ func (a Action) unopposed(l Log, c *chain.Chain, now format.Time) error {
 	return objections.Answered(l, c.Binding.Body, c.Decisions)
 }
 
-// Possible is the part of [Spendable] that no further decision could change:
+// WithinLimits is the part of [Spendable] that no further decision could change:
 // the Rule of Two, the budgets and the effect key.
-func Possible(s State, c *chain.Chain) error {
-	if err := apart(s, c); err != nil && !c.Shadow() {
+func WithinLimits(s State, c *chain.Chain) error {
+	if err := checkRuleOfTwo(s, c); err != nil && !c.Shadow() {
 		return err
 	}
 	limits := c.Limits()
@@ -179,7 +179,7 @@ func charge(s State, c *chain.Chain) {
 	}
 	a.takeKeys(s, c)
 	a.save(s)
-	expose(s, c)
+	noteExposure(s, c)
 	resolveEscalations(s, c.Tool, action, c.Decisions)
 	if action.Body.Tool == format.AdvanceTool {
 		w := WorkOf(s, action.Body.Work)

@@ -12,8 +12,8 @@ const (
 	StopFailed  = "effect-failed" // a call was sealed as failed
 )
 
-// fire stops a work item if b lists a condition that has come about in it.
-func fire(s State, b *format.Binding, work, condition string) {
+// stopWork stops a work item if b lists a condition that has come about in it.
+func stopWork(s State, b *format.Binding, work, condition string) {
 	w := WorkOf(s, work)
 	if !Upgraded(s) || !slices.Contains(b.Stop, condition) || !w.Under(b) || w.Stopped != "" {
 		return

@@ -14,7 +14,7 @@ import (
 func (w Work) Strictest(current []*signed.Binding, b *format.Binding, actor *format.Certificate, a *format.Action) error {
 	var displaced error
 	for _, other := range w.InForce(current, a.Tool) {
-		if other.Body.Name == b.Name || !gate.Concerns(other.Body, actor, a) {
+		if other.Body.Name == b.Name || !gate.AppliesTo(other.Body, actor, a) {
 			continue
 		}
 		more := strings.Join(gate.Stricter(other.Body, b, a.Tool), ", ")
@@ -33,8 +33,8 @@ func (w Work) Strictest(current []*signed.Binding, b *format.Binding, actor *for
 	return displaced
 }
 
-// Undercuts is [Work.Strictest] for a log, which owes version 1 its leniency.
-func Undercuts(l Log, b *format.Binding, a *signed.Action) error {
+// NotDisplaced is [Work.Strictest] for a log, which owes version 1 its leniency.
+func NotDisplaced(l Log, b *format.Binding, a *signed.Action) error {
 	if !Upgraded(l) {
 		return nil
 	}

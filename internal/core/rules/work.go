@@ -104,7 +104,10 @@ func (w Work) Keeps(name string, tool format.Tool) bool {
 // Reachable checks an action against its work item and its actor's latest profile.
 func Reachable(s State, b *format.Binding, action *signed.Action) error {
 	a, w := action.Body, WorkOf(s, action.Body.Work)
-	if err := cmp.Or(w.Open(a.Work), SameProfile(s, action.By.Certificate)); err != nil {
+	if err := w.Open(a.Work); err != nil {
+		return err
+	}
+	if err := SameProfile(s, action.By.Certificate); err != nil {
 		return err
 	}
 	advance := a.Tool == format.AdvanceTool
@@ -128,9 +131,14 @@ func Reachable(s State, b *format.Binding, action *signed.Action) error {
 	return gate.Confined(b, b.Match, a.Fields)
 }
 
-// Unbroken checks that nothing has ended a decision since it was made: the work
+// NotLapsed checks that nothing has ended a decision since it was made: the work
 // has stayed in its stage, and a standing decision's actor has kept its profile.
-func Unbroken(s State, d *signed.Decision) error { return cmp.Or(inVisit(s, d), inTenure(s, d)) }
+func NotLapsed(s State, d *signed.Decision) error {
+	if err := inVisit(s, d); err != nil {
+		return err
+	}
+	return inTenure(s, d)
+}
 
 func inVisit(s State, d *signed.Decision) error {
 	w := WorkOf(s, d.Body.Work)
@@ -147,7 +155,7 @@ func inVisit(s State, d *signed.Decision) error {
 func changeWork(s State, change *signed.Change, b *format.Binding) error {
 	c := change.Body
 	w := WorkOf(s, c.Work)
-	if err := warranted(change, b); err != nil {
+	if err := mayChangeWork(change, b); err != nil {
 		return err
 	}
 	if w.Shape != "" && w.Shape != b.Attach.Shape {
@@ -173,8 +181,8 @@ func changeWork(s State, change *signed.Change, b *format.Binding) error {
 	return nil
 }
 
-// warranted checks that the root signed the change, or a person who decides for b's owner.
-func warranted(change *signed.Change, b *format.Binding) error {
+// mayChangeWork checks that the root signed the change, or a person who decides for b's owner.
+func mayChangeWork(change *signed.Change, b *format.Binding) error {
 	by := change.By
 	if by == nil {
 		return nil

@@ -1,0 +1,56 @@
+package verify
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/core/export"
+	"github.com/countersign/countersign/internal/core/replay"
+	"github.com/countersign/countersign/internal/core/rules"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/revocation"
+)
+
+func (a *auditor) openJournal() (err error) {
+	if a.lines, err = a.folder.Journal(); err != nil {
+		return err
+	}
+	if a.journal, err = revocation.Open(a.Root, a.lines.Set); err != nil {
+		return err
+	}
+	a.head = format.PredicateOf(a.lines.Find(a.journal.Head().ID())).(*format.Head)
+	if a.entries, err = export.Entries(a.lines, a.head.Journal); err != nil {
+		return err
+	}
+	for _, index := range slices.Sorted(maps.Keys(a.entries)) {
+		if e := a.entries[index]; e.Op == format.OpRevoke && e.Cutoff < e.Index {
+			a.retroactive = append(a.retroactive, e)
+		}
+	}
+	state := rules.Map{}
+	for key, value := range a.folder.Opening {
+		state.Set(key, value)
+	}
+	a.replay, a.dates = replay.New(state, a.entries), export.DatesOf(a.entries)
+	a.date()
+	return a.recall()
+}
+
+// date notes what time the export speaks of, and checks that its head is fresh.
+func (a *auditor) date() {
+	r, period, head := a.report, a.folder.Period, a.head
+	r.Log, r.AsOf, r.To, r.Stale = head.Checkpoint.Origin, head.Time.Std(), head.Time.Std(), a.journal.Fresh(a.Now) != nil
+	if period.From != 0 {
+		r.From = period.From.Std()
+	}
+	if period.Over(head.Time) {
+		r.To = period.To.Std()
+	}
+	switch {
+	case r.Stale && a.Now.Before(r.AsOf):
+		a.except(checkJournal, nil, a.journal.Fresh(a.Now))
+	case r.Stale && !a.AllowStale:
+		a.except(checkJournal, nil, attest.HeadStale.Errorf("the export's head expired on %s, so later revocations are unknown: ask for a new export, or accept the old date with --allow-stale", head.NotAfter))
+	}
+}
