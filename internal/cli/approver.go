@@ -2,7 +2,6 @@ package cli
 
 import (
 	"bytes"
-	"cmp"
 	"os"
 	"slices"
 	"strings"
@@ -77,7 +76,10 @@ func (a *app) sshCertificate(h *home.Home, who home.Who, needsFIDO bool) (*signe
 // draftDecision writes the bytes that ssh-keygen is to sign. It needs no private key.
 func (a *app) draftDecision(text string, o decideOptions) error {
 	s, id, err := a.action(nil, text)
-	if err := cmp.Or(err, a.writable(o.draft)); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := a.writable(o.draft); err != nil {
 		return err
 	}
 	review, binding, err := a.review(s, id, o.binding)

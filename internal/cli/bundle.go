@@ -36,7 +36,10 @@ func (a *app) exportBundle(path, output, publicKey string) error {
 	if output == publicKey || sameFile(output, publicKey) || sameFile(path, output) || sameFile(path, publicKey) {
 		return attest.BadInput.Errorf("the packet, the bundle and the public key each need a file of their own")
 	}
-	if err := cmp.Or(a.writable(output), a.writable(publicKey)); err != nil {
+	if err := a.writable(output); err != nil {
+		return err
+	}
+	if err := a.writable(publicKey); err != nil {
 		return err
 	}
 	set, err := a.readSet(path)

@@ -139,7 +139,10 @@ func group(use, short string, commands ...*cobra.Command) *cobra.Command {
 	g := &cobra.Command{Use: use, Short: short, Args: cobra.ArbitraryArgs, SuggestionsMinimumDistance: 2}
 	g.RunE = func(c *cobra.Command, args []string) error {
 		if len(args) == 0 {
-			return cmp.Or(c.Usage(), error(exitCode(2)))
+			if err := c.Usage(); err != nil {
+				return err
+			}
+			return exitCode(2)
 		}
 		if like := c.SuggestionsFor(args[0]); len(like) > 0 {
 			return fmt.Errorf("there is no command %q: did you mean %s?", args[0], strings.Join(like, " or "))

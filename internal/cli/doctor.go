@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -33,7 +32,10 @@ func (a *app) doctorCommand() *cobra.Command {
 		for _, f := range findings {
 			rows = append(rows, []string{f.Status, f.Check, f.Message})
 		}
-		return cmp.Or(a.result(findings, table(rows)), findings.Err())
+		if err := a.result(findings, table(rows)); err != nil {
+			return err
+		}
+		return findings.Err()
 	})
 	c.Long = c.Short + ".\n\nIt changes nothing. It exits with 0 if there are only warnings, and with 6 if\nsomething that this home needs cannot be reached."
 	c.Flags().StringVar(&path, "policy", "", "the policy whose host controls to list, as a `PATH` (default the home's)")

@@ -97,7 +97,7 @@ func (a *app) grantIssueCommand() *cobra.Command {
 			principal := review.Tool().Gateway
 			g, err := a.localGateway(principal)
 			if err != nil {
-				return cmp.Or(obstacle(review.Status), err)
+				return obstacleOr(review.Status, err)
 			}
 			granted, err := g.Authority.Grant(a.ctx, id)
 			if err != nil {
@@ -198,7 +198,10 @@ func (a *app) grantSealCommand() *cobra.Command {
 				return attest.BadInput.Errorf("--dispatch is one of %s, and --reason a short code", strings.Join(dispatches, ", "))
 			}
 			var in claimed
-			if err := cmp.Or(a.readStep(path, claimedType, "claim", &in), a.writable(output)); err != nil {
+			if err := a.readStep(path, claimedType, "claim", &in); err != nil {
+				return err
+			}
+			if err := a.writable(output); err != nil {
 				return err
 			}
 			return a.seal(&in, gateway.Result{Dispatch: gateway.Dispatch(dispatch), Reason: attest.Reason(reason)}, output)
@@ -227,7 +230,12 @@ func (a *app) seal(in *claimed, result gateway.Result, output string) error {
 		err = a.savePacket(s, in.Action, output)
 	}
 	if output != "-" {
-		err = cmp.Or(err, a.result(report, ""))
+		if unprinted := a.result(report, ""); err == nil {
+			err = unprinted
+		}
 	}
-	return cmp.Or(report.Err(), err)
+	if failure := report.Err(); failure != nil {
+		return failure
+	}
+	return err
 }

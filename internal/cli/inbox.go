@@ -52,7 +52,10 @@ func (a *app) inboxInviteCommand() *cobra.Command {
 	var life time.Duration
 	c := command("invite NAME", "Print a link with which one person can enrol one passkey", "countersign inbox invite dana --for 1h", 1, 1, func(args []string) error {
 		_, embedded, err := a.inboxHome()
-		if err := cmp.Or(err, home.CheckName(args[0])); err != nil {
+		if err != nil {
+			return err
+		}
+		if err := home.CheckName(args[0]); err != nil {
 			return err
 		}
 		origin, err := a.inboxOrigin(embedded)
@@ -113,7 +116,8 @@ func (a *app) inboxCertifyCommand() *cobra.Command {
 	var o *certifyOptions
 	c := command("certify NAME CODE", "Have the root certify a passkey, by the code that its owner was shown",
 		"countersign inbox certify dana 3f2a-9c41-77be-01d2 --group security", 2, -1, func(args []string) error {
-			if o.given.Role = cmp.Or(o.given.Role, format.RoleApprover); o.given.Role != format.RoleApprover {
+			o.given.Role = cmp.Or(o.given.Role, format.RoleApprover)
+			if o.given.Role != format.RoleApprover {
 				return attest.BadInput.Errorf("a passkey can only be an approver's")
 			}
 			key, err := a.enrolled(args[0], strings.Join(args[1:], ""))

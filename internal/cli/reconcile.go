@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -71,11 +70,14 @@ func (a *app) printReconciled(results []*api.Reconciled) error {
 			bypassed = b.Err(r.Repo, r.Base)
 			text += indent(table([][]string{{"bypass: " + bypassed.Error()}}), "  ")
 		}
-		if r.Error != nil {
-			fault = cmp.Or(fault, error(r.Error))
+		if r.Error != nil && fault == nil {
+			fault = r.Error
 		}
 	}
-	err := cmp.Or(bypassed, fault)
+	err := fault
+	if bypassed != nil {
+		err = bypassed
+	}
 	if failed := a.result(struct {
 		Reason   attest.Reason     `json:"reason,omitempty"`
 		Branches []*api.Reconciled `json:"branches"`

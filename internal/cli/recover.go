@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 
@@ -53,7 +52,10 @@ func (a *app) recoverAll(principal string) error {
 	for _, r := range reports {
 		status, err := s.Authority.Status(a.ctx, r.Action)
 		if err != nil {
-			failure, status = cmp.Or(failure, err), new(api.Status) // the report is still worth printing
+			status = new(api.Status) // the report is still worth printing
+		}
+		if failure == nil {
+			failure = err
 		}
 		r.Released = r.Released || status.Freed()
 		all = append(all, recovery{r, status.Release})
@@ -65,7 +67,10 @@ func (a *app) recoverAll(principal string) error {
 	if failure == nil && len(unresolved) > 0 {
 		failure = attest.OutcomeUnresolved.Errorf("still unresolved: %s. Look again later; a write that will never land is for its approvers to `countersign release`", strings.Join(unresolved, ", "))
 	}
-	return cmp.Or(a.result(all, text.String()), failure)
+	if err := a.result(all, text.String()); err != nil {
+		return err
+	}
+	return failure
 }
 
 // describeRecovery returns a report's line, and under it what the line leaves unsaid.

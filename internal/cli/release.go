@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -152,10 +151,14 @@ func (a *app) released(review *client.Review, change attest.ID) error {
 	default:
 		lacks = &attest.Error{Reason: attest.ApprovalMissing, Message: "signed, but the release is not complete", Waiting: true}
 	}
-	return cmp.Or(a.result(struct {
+	result := struct {
 		Change  attest.ID    `json:"change,omitempty"`
 		Action  attest.ID    `json:"action"`
 		State   string       `json:"state"`
 		Release *api.Release `json:"release,omitempty"`
-	}{change, s.Action, s.State, s.Release}, string(change)), lacks)
+	}{change, s.Action, s.State, s.Release}
+	if err := a.result(result, string(change)); err != nil {
+		return err
+	}
+	return lacks
 }

@@ -31,7 +31,10 @@ func draftsFlag(c *cobra.Command) *string {
 // holds enough of its keys. If not, it writes them to a file and waits.
 func (a *app) ceremony(file string, draft func(*home.Home, *ceremony.Ceremony) error) error {
 	h, err := a.homeAsItIs()
-	if err := cmp.Or(err, a.writable(file)); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := a.writable(file); err != nil {
 		return err
 	}
 	c, err := h.Ceremony(a.ctx)
@@ -61,7 +64,10 @@ func (a *app) ceremony(file string, draft func(*home.Home, *ceremony.Ceremony) e
 	if err == nil && file != "-" {
 		err = a.result(ceremonyView(c.Drafts(), needs, file), file)
 	}
-	return cmp.Or(err, awaiting(needs, file))
+	if err != nil {
+		return err
+	}
+	return awaiting(needs, file)
 }
 
 func ceremonyView(statements []*attest.Envelope, needs []ceremony.Need, file string) any {
@@ -203,7 +209,10 @@ func (a *app) rootSubmitCommand() *cobra.Command {
 				}
 			}
 			needs, err := ceremony.Needs(set)
-			if err := cmp.Or(err, awaiting(needs, files[0])); err != nil {
+			if err != nil {
+				return err
+			}
+			if err := awaiting(needs, files[0]); err != nil {
 				return err
 			}
 			h, err := a.homeAsItIs()

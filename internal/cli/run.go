@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -64,7 +63,9 @@ func (a *app) run(text string, o runOptions) error {
 		err = a.savePacket(s, id, o.output)
 	}
 	if o.output != "-" {
-		err = cmp.Or(err, a.result(report, describeReport(report)))
+		if unprinted := a.result(report, describeReport(report)); err == nil {
+			err = unprinted
+		}
 	}
 	switch failure := report.Err(); {
 	case failure == nil && report.Outcome == format.Unobserved:
@@ -72,7 +73,10 @@ func (a *app) run(text string, o runOptions) error {
 	case failure != nil && report.Reason != "":
 		a.say("The gateway's reason: %s", report.Reason)
 	}
-	return cmp.Or(report.Err(), err)
+	if failure := report.Err(); failure != nil {
+		return failure
+	}
+	return err
 }
 
 // take runs an action, and with a waiter follows it to its outcome.
@@ -93,7 +97,7 @@ func (a *app) runOnce(s *session, review *client.Review) (*gateway.Report, error
 	}
 	g, err := s.gateway(a.ctx, review.Tool().Gateway)
 	if err != nil {
-		return nil, cmp.Or(obstacle(review.Status), err)
+		return nil, obstacleOr(review.Status, err)
 	}
 	if warning := brief.BreakGlass(review); warning != "" {
 		a.say("Warning: Break-glass. %s", warning)
@@ -107,6 +111,14 @@ func (s *session) gateway(ctx context.Context, principal string) (api.Gateway, e
 		return s.home.Gateway(ctx, nil, principal)
 	}
 	return s.home.Gateway(ctx, s.key, principal)
+}
+
+// obstacleOr returns what keeps an action from running, which says more than err, or else err.
+func obstacleOr(s *api.Status, err error) error {
+	if s.Obstacle != nil {
+		return s.Obstacle
+	}
+	return err
 }
 
 func obstacle(s *api.Status) error {

@@ -65,21 +65,21 @@ func (a *app) approveStanding(example []string, class client.Class, o decideOpti
 			return err
 		}
 	}
-	envelope, err := s.Envelope(a.ctx, class)
+	scope, err := s.Scope(a.ctx, class)
 	if err != nil {
 		return err
 	}
-	key, err := a.attending(s, o.who, envelope.Binding.Body)
+	key, err := a.attending(s, o.who, scope.Binding.Body)
 	if err != nil {
 		return err
 	}
-	decision, err := envelope.Decision(key.Certificate, o.Terms)
+	decision, err := scope.Decision(key.Certificate, o.Terms)
 	if err != nil {
 		return err
 	}
 	// The decision ends with the certificate that it names, whatever it says itself.
 	until := min(decision.NotAfter, key.NotAfter)
-	a.say("%s", describeEnvelope(envelope, until))
+	a.say("%s", describeScope(scope, until))
 	if !o.yes {
 		if err := a.confirm("Admit all of this as " + key.Principal + "?"); err != nil {
 			return err
@@ -92,9 +92,9 @@ func (a *app) approveStanding(example []string, class client.Class, o decideOpti
 	if err != nil {
 		return err
 	}
-	a.say("Signed. `countersign work show %s` lists it, and `countersign revoke %s --reason withdrawn` ends it.", envelope.Work, id.Short())
+	a.say("Signed. `countersign work show %s` lists it, and `countersign revoke %s --reason withdrawn` ends it.", scope.Work, id.Short())
 	return a.result(map[string]any{
-		"decision": id, "binding": envelope.Binding.Body.Name, "work": envelope.Work, "standing": decision.Standing, "notAfter": until,
+		"decision": id, "binding": scope.Binding.Body.Name, "work": scope.Work, "standing": decision.Standing, "notAfter": until,
 	}, string(id))
 }
 
@@ -146,8 +146,8 @@ func (a *app) allowAgain(c *cobra.Command, o *proposeOptions) {
 	}
 }
 
-// describeEnvelope words all that a standing decision would admit.
-func describeEnvelope(e *client.Envelope, until format.Time) string {
+// describeScope words all that a standing decision would admit.
+func describeScope(e *client.Scope, until format.Time) string {
 	b := e.Binding.Body
 	var rows [][]string
 	add := func(label string, lines ...string) {

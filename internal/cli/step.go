@@ -57,8 +57,11 @@ func (a *app) attestStep(argv []string, o stepOptions) error {
 	}
 	o.commit = "" // it is a material
 	products, err := a.resources(o.attestOptions, o.products, false)
-	if err != nil && (failure == nil || len(link.Materials) == 0) {
-		return cmp.Or(failure, err) // a failed step need not have made its products
+	if err != nil && failure == nil {
+		return err
+	}
+	if err != nil && len(link.Materials) == 0 {
+		return failure // a failed step need not have made its products
 	}
 	statement := &format.Attestation{PredicateType: format.LinkType, Subject: products}
 	if len(products) == 0 {
@@ -67,7 +70,10 @@ func (a *app) attestStep(argv []string, o stepOptions) error {
 	if statement.Predicate, err = json.Marshal(link, json.Deterministic(true)); err != nil {
 		return err
 	}
-	return cmp.Or(a.attest(s, statement, o.output), failure)
+	if err := a.attest(s, statement, o.output); err != nil {
+		return err
+	}
+	return failure
 }
 
 // runStep returns a command's exit status, which is -1 if a signal ended it.
@@ -84,5 +90,8 @@ func (a *app) runStep(argv []string, stdoutTaken bool) (int, error) {
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && a.ctx.Err() == nil {
 		return exit.ExitCode(), nil
 	}
-	return 0, cmp.Or(a.ctx.Err(), err)
+	if interrupted := a.ctx.Err(); interrupted != nil {
+		return 0, interrupted
+	}
+	return 0, err
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 
@@ -99,7 +98,10 @@ func (a *app) workNarrowCommand() *cobra.Command {
 			if len(n.Tools)+len(n.Match) == 0 {
 				return format.Change{}, "", errors.New("say what is to be left, with --tool or --match")
 			}
-			return format.Change{Op: format.OpNarrow, Narrowing: n}, w.Shape, cmp.Or(w.Open(w.ID), w.CheckNarrowing(n))
+			if err := w.Open(w.ID); err != nil {
+				return format.Change{}, "", err
+			}
+			return format.Change{Op: format.OpNarrow, Narrowing: n}, w.Shape, w.CheckNarrowing(n)
 		})
 	c.Flags().StringSliceVar(&n.Tools, "tool", nil, "leave only the tools of these `names`")
 	c.Flags().Var(matchFlag{&n.Match}, "match", matchUsage+"; a tool without that field is taken away")
@@ -146,7 +148,10 @@ func (a *app) advance(id string, o advanceOptions) error {
 	}
 	if status.State == api.Waiting && !o.wait {
 		a.say("The work stays in %s: %v. Run this again when action %s has that.", w.Stage, status.Obstacle, status.Action.Short())
-		return cmp.Or(a.result(progressOf(status), string(status.Action)), error(exitCode(attest.ExitCode(status.Obstacle))))
+		if err := a.result(progressOf(status), string(status.Action)); err != nil {
+			return err
+		}
+		return exitCode(attest.ExitCode(status.Obstacle))
 	}
 	return a.takeTransition(s, w.ID, status.Action, o.runOptions)
 }
@@ -187,7 +192,12 @@ func (a *app) takeTransition(s *session, work string, action attest.ID, o runOpt
 		err = a.savePacket(s, action, o.output)
 	}
 	if o.output != "-" {
-		err = cmp.Or(err, a.workChanged(s, work, "action", action))
+		if unprinted := a.workChanged(s, work, "action", action); err == nil {
+			err = unprinted
+		}
 	}
-	return cmp.Or(report.Err(), err)
+	if failure := report.Err(); failure != nil {
+		return failure
+	}
+	return err
 }

@@ -119,8 +119,10 @@ type Terms struct {
 // Decision returns an exact decision for an approver to sign.
 func (r *Review) Decision(b *signed.Binding, approver *signed.Certificate, t Terms, now time.Time) (*format.Decision, error) {
 	if t.Verdict == format.Admit && r.Arguments == nil {
-		return nil, cmp.Or(gate.Eligible(b.Body, approver.Certificate, r.Action.By.Certificate),
-			attest.Forbidden.Errorf("the authority withheld the arguments, and nobody should approve what they cannot read"))
+		if err := gate.Eligible(b.Body, approver.Certificate, r.Action.By.Certificate); err != nil {
+			return nil, err
+		}
+		return nil, attest.Forbidden.Errorf("the authority withheld the arguments, and nobody should approve what they cannot read")
 	}
 	d, err := decision(r.view, b, approver, t, format.At(now))
 	if err != nil {

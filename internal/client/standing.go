@@ -28,8 +28,8 @@ type Class struct {
 	Example *Review
 }
 
-// An Envelope is a class that has been resolved against the journal.
-type Envelope struct {
+// A Scope is a class that has been resolved against the journal.
+type Scope struct {
 	Class
 	Binding *signed.Binding
 	Actor   *signed.Certificate
@@ -39,9 +39,9 @@ type Envelope struct {
 	work *Work
 }
 
-// Envelope finds the actor and the binding that a class means. It refuses a
+// Scope finds the actor and the binding that a class means. It refuses a
 // class that could admit nothing, since whoever signed it would believe otherwise.
-func (c *Client) Envelope(ctx context.Context, class Class) (*Envelope, error) {
+func (c *Client) Scope(ctx context.Context, class Class) (*Scope, error) {
 	work, err := c.Work(ctx, class.Work)
 	if err != nil {
 		return nil, err
@@ -49,7 +49,7 @@ func (c *Client) Envelope(ctx context.Context, class Class) (*Envelope, error) {
 	if err := work.Open(work.ID); err != nil {
 		return nil, err
 	}
-	e := &Envelope{Class: class, work: work}
+	e := &Scope{Class: class, work: work}
 	if e.Actor, err = work.Actor(class.Actor); err != nil {
 		return nil, err
 	}
@@ -102,7 +102,7 @@ func (w *Work) standingBinding(class Class, actor *signed.Certificate) (*signed.
 }
 
 // Decision returns the standing decision for an approver to sign.
-func (e *Envelope) Decision(approver *signed.Certificate, t Terms) (*format.Decision, error) {
+func (e *Scope) Decision(approver *signed.Certificate, t Terms) (*format.Decision, error) {
 	if err := gate.Eligible(e.Binding.Body, approver.Certificate, e.Actor.Certificate); err != nil {
 		return nil, err
 	}

@@ -28,7 +28,8 @@ type Work struct {
 
 // Work fetches a work item, which need not be open. By default it is format.Default.
 func (c *Client) Work(ctx context.Context, id string) (*Work, error) {
-	if id = cmp.Or(id, format.Default); !format.IsName(id) {
+	id = cmp.Or(id, format.Default)
+	if !format.IsName(id) {
 		return nil, attest.BadInput.Errorf("%.80q cannot be a work item's id, which has 1 to 128 printable ASCII characters and no space", id)
 	}
 	view, err := c.Directory.Sync(ctx)

@@ -33,8 +33,9 @@ func (h *Home) Dial(url, principal string, key attest.Signer) (*wire.Client, err
 	if err != nil {
 		return nil, err
 	}
-	if c.Principal = principal; key != nil {
-		c.Keys = []attest.Signer{h.sparing(key)}
+	c.Principal = principal
+	if key != nil {
+		c.Keys = []attest.Signer{h.withSession(key)}
 		return c, nil
 	}
 	c.Keys, err = h.callers()
@@ -69,9 +70,9 @@ func (h *Home) HTTP() (*http.Client, error) {
 	return h.http, nil
 }
 
-// sparing has a key that is not the home's own, and so may want a touch, open
+// withSession has a key that is not the home's own, and so may want a touch, open
 // a session in place of signing each request.
-func (h *Home) sparing(key attest.Signer) attest.Signer {
+func (h *Home) withSession(key attest.Signer) attest.Signer {
 	if h.WithID(key.KeyID()) != nil {
 		return key
 	}
@@ -91,13 +92,15 @@ func (h *Home) callers() ([]attest.Signer, error) {
 	var all []attest.Signer
 	for _, k := range outside {
 		public, _ := keyfile.ReadPublic(k.path) // a private key needs no description
-		if signer, err := k.signerFor(public); err != nil {
-			fault = cmp.Or(fault, err)
-		} else {
-			all = append(all, h.sparing(signer))
+		signer, err := k.signerFor(public)
+		if err == nil {
+			all = append(all, h.withSession(signer))
+		} else if fault == nil {
+			fault = err
 		}
 	}
-	if all = append(all, h.Signers()...); len(all) == 0 {
+	all = append(all, h.Signers()...)
+	if len(all) == 0 {
 		return nil, fault
 	}
 	return all, nil

@@ -1,7 +1,6 @@
 package home
 
 import (
-	"cmp"
 	"context"
 	"os"
 	"path/filepath"
@@ -49,8 +48,11 @@ func (p *probes) Observe(ctx context.Context, request *attest.Set) (*attest.Set,
 		failed = last.(*foundProbe).where
 	}
 	found, lost := p.find(ctx, r.Probe)
-	if lost != nil || found.where == failed {
-		return nil, cmp.Or(err, lost)
+	if err != nil && (lost != nil || found.where == failed) {
+		return nil, err
+	}
+	if lost != nil {
+		return nil, lost
 	}
 	p.found.Store(r.Probe, found)
 	return found.Observe(ctx, request)

@@ -54,7 +54,10 @@ func (e *exam) authority(ctx context.Context) *ceremony.Ceremony {
 // ready asks a service whether it is, and checks its clock and its TLS certificate.
 func (e *exam) ready(ctx context.Context, base string) error {
 	client, err := e.HTTP()
-	if err := cmp.Or(err, wire.CheckURL(base)); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := wire.CheckURL(base); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
