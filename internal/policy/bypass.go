@@ -40,7 +40,8 @@ func (c *compiler) checkBypasses() {
 		}
 	}
 	for _, b := range c.Bypasses {
-		if known[b.Tool] = union(known[b.Tool], []string{b.Path}); !slices.Contains(paths[b.Tool], b.Path) {
+		known[b.Tool] = union(known[b.Tool], []string{b.Path})
+		if !slices.Contains(paths[b.Tool], b.Path) {
 			c.fail(b.at(), "C-9", "%.60q is not a path to a tool %.60q with side effects", b.Path, b.Tool).fix("Remove it, so that the list shrinks.")
 		}
 	}

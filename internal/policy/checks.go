@@ -85,7 +85,8 @@ func (c *compiler) combine() {
 			c.add(Note, members[0].at(), "C-5", "in the stage %s of %s, the profile %s combines all three tags through %s: a human's decision must name that",
 				st.ID, s.name(), profile, join(names))
 			for _, u := range members {
-				if u.Combination = union(u.Combination, names); u.Gate.Mode == format.ModeDoctrine {
+				u.Combination = union(u.Combination, names)
+				if u.Gate.Mode == format.ModeDoctrine {
 					c.fail(u.at("gate", "mode"), "C-5", "%s has no human gate, and gives the profile %s %s of all three tags", u.Name, profile, join(u.tags(profile))).
 						fix("Set its mode to %s, or move one tag to another stage or profile.", format.ModeHuman)
 				}

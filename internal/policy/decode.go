@@ -99,7 +99,8 @@ func (d decoder) object(n *node, v reflect.Value, outer key) {
 	}
 	var names []string
 	for _, k := range keys {
-		if names = append(names, k.name); k.is("required") && n.child(k.name) == nil {
+		names = append(names, k.name)
+		if k.is("required") && n.child(k.name) == nil {
 			d.fail(n.Position, codeValue, "%s needs the key %s", outer.name, k.name).fix("Add %s.", k.name)
 		}
 	}

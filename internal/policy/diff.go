@@ -129,7 +129,7 @@ func same(a, b *format.Binding) bool { return equal(content(a), content(b)) }
 func equal[T any](a, b T) bool {
 	x, errX := format.Marshal(a)
 	y, errY := format.Marshal(b)
-	return cmp.Or(errX, errY) == nil && bytes.Equal(x, y)
+	return errX == nil && errY == nil && bytes.Equal(x, y)
 }
 
 // displaces notes where taking away admits more, because an enforced binding

@@ -21,7 +21,8 @@ func (c *compiler) compileTerms(u *unit, t *terms) {
 	u.Stop = union(t.Stop)
 	u.Formerly = c.formerNames(u.source, u.Name, t.Formerly)
 	if text := t.Validity.MaxDuration; text != "" {
-		if u.MaxDuration = seconds(text); u.MaxDuration <= 0 {
+		u.MaxDuration = seconds(text)
+		if u.MaxDuration <= 0 {
 			c.fail(u.at("validity", "maxDuration"), codeValue, "%.60q is not a duration of a second or more", text).
 				fix("Write it like P7D, PT30M or 8h. Months and years have no fixed length.")
 		}
@@ -42,7 +43,8 @@ func (c *compiler) compileTerms(u *unit, t *terms) {
 }
 
 func (c *compiler) owner(u *unit, names []string) *scope {
-	if u.Owner = orDefault(names)[0]; len(names) > 1 {
+	u.Owner = orDefault(names)[0]
+	if len(names) > 1 {
 		c.fail(u.at("scope"), "C-3", "%s has several owning scopes: %s", u.Name, join(names)).fix("Keep one, and list the others under advisory.")
 	}
 	switch s := c.scopes[u.Owner]; {

@@ -105,7 +105,8 @@ func (c *compiler) checkRecord(r *connector, tools []*tool) {
 			c.fail(r.at("status"), "R-6", "the onboarding record of %s is not approved", t.ID).fix("Review it and set status to approved, or remove the tool.")
 		}
 		_, name := t.mcp()
-		if operations = union(operations, []string{name}); slices.Contains(r.Writes, name) && c.tools[t.ID].Class == format.ClassRead {
+		operations = union(operations, []string{name})
+		if slices.Contains(r.Writes, name) && c.tools[t.ID].Class == format.ClassRead {
 			c.fail(t.at("class"), codeTool, "the tool %s has the class read, and %s lists it as a write", t.ID, r.ID).fix("Give it the class of what it writes.")
 		}
 	}

@@ -127,7 +127,8 @@ func (c *compiler) classify(t *tool, compiled *format.Tool) {
 			fix("Remove the class, or give a consequential one.")
 		class = ""
 	}
-	if compiled.Class = cmp.Or(class, compiled.Class); hasSideEffects(compiled.Class) {
+	compiled.Class = cmp.Or(class, compiled.Class)
+	if hasSideEffects(compiled.Class) {
 		compiled.Tags = union(compiled.Tags, []string{format.TagStateChange})
 	}
 }
@@ -213,7 +214,8 @@ func (c *compiler) assign(t *tool, compiled *format.Tool) {
 		}
 		return
 	}
-	if compiled.Probe = cmp.Or(t.Probe, defaultProbe); compiled.Probe == compiled.Gateway {
+	compiled.Probe = cmp.Or(t.Probe, defaultProbe)
+	if compiled.Probe == compiled.Gateway {
 		c.fail(t.at("probe"), codeTool, "%s would observe its own writes", compiled.Gateway).fix("Name another principal as the probe.")
 	}
 }

@@ -38,7 +38,8 @@ func (s Secret) Read(home string) (string, error) {
 		}
 		text = string(data)
 	}
-	if text = strings.TrimSpace(strings.ReplaceAll(text, "\r\n", "\n")); text == "" {
+	text = strings.TrimSpace(strings.ReplaceAll(text, "\r\n", "\n"))
+	if text == "" {
 		return "", attest.BadInput.Errorf("%s should hold a credential, and is empty", place)
 	}
 	return text, nil

@@ -83,7 +83,8 @@ func (s *Server) callTool(ctx context.Context, p *sdk.CallToolParamsRaw) *sdk.Ca
 // parseCall checks the arguments as they were written, before any decoder can
 // drop a duplicate or round a number.
 func parseCall(p *sdk.CallToolParamsRaw) (c agent.Call, err error) {
-	if c = (agent.Call{Tool: p.Name, Arguments: p.Arguments}); len(p.Arguments) == 0 || string(p.Arguments) == "null" {
+	c = (agent.Call{Tool: p.Name, Arguments: p.Arguments})
+	if len(p.Arguments) == 0 || string(p.Arguments) == "null" {
 		c.Arguments = []byte("{}")
 	}
 	if c.Arguments, err = format.CanonicalArguments(c.Arguments); err != nil {
@@ -128,7 +129,8 @@ func resultOf(tool format.Tool, a *agent.Answer) *sdk.CallToolResult {
 		return result
 	}
 	result.Content = say("%s", account(a))
-	if result.IsError = r.Dispatch != format.Acknowledged && a.State != format.Confirmed; len(r.Reply) > 0 {
+	result.IsError = r.Dispatch != format.Acknowledged && a.State != format.Confirmed
+	if len(r.Reply) > 0 {
 		result.Content = append(result.Content, &sdk.TextContent{Text: string(r.Reply)})
 	}
 	return result

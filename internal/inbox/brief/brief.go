@@ -103,7 +103,8 @@ func Of(r *client.Review, binding *signed.Binding) *Brief {
 		}
 	} else {
 		var diff *string
-		if b.Arguments, diff = arguments(r.Arguments, merges(tool)); diff != nil {
+		b.Arguments, diff = arguments(r.Arguments, merges(tool))
+		if diff != nil {
 			b.describeMerge(*diff)
 		}
 	}
@@ -119,7 +120,8 @@ func merges(t format.Tool) bool { return t.Target.Kind == git.Kind || t.Target.K
 func (b *Brief) mark(name, text string) { b.Marks = append(b.Marks, Note{name, text}) }
 
 func (b *Brief) term(label string, lines ...string) {
-	if lines = slices.DeleteFunc(lines, func(s string) bool { return s == "" }); len(lines) > 0 {
+	lines = slices.DeleteFunc(lines, func(s string) bool { return s == "" })
+	if len(lines) > 0 {
 		b.Terms = append(b.Terms, Fact{label, lines})
 	}
 }

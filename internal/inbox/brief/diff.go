@@ -99,7 +99,8 @@ func parseDiff(patch string) (files []File) {
 			l.Kind, f.Name = Header, visible.Show(fmt.Sprintf("commit %.12s", id))
 		case f.Commit && strings.HasPrefix(text, git.Indent):
 			mark = git.Indent
-			if inBody = inBody || text == git.Indent; inBody {
+			inBody = inBody || text == git.Indent
+			if inBody {
 				l.Kind = Message
 			} else if objectLine.MatchString(text) {
 				l.Kind = Header

@@ -76,7 +76,8 @@ func (n *Notifier) Run(ctx context.Context) {
 	for {
 		// The service itself reports a ledger that gives no pulse.
 		if pulse, err := n.Authority.Local().Pulse(ctx); err == nil && pulse != swept {
-			if swept, err = pulse, n.Sweep(ctx); err != nil && ctx.Err() == nil {
+			swept, err = pulse, n.Sweep(ctx)
+			if err != nil && ctx.Err() == nil {
 				n.Log.WarnContext(ctx, "a notice was not sent, and will be tried again", "error", err)
 			}
 		}

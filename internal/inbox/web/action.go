@@ -57,7 +57,8 @@ func (q *request) actionPage() error {
 	}
 	p := &actionPage{Brief: brief.Of(r, binding), Sealed: r.Status.Dispatch != ""}
 	query, room := q.r.URL.Query(), linesAtFirst
-	if p.Whole = query.Has("whole"); p.Whole {
+	p.Whole = query.Has("whole")
+	if p.Whole {
 		room = linesAtMost
 	}
 	query.Set("whole", "1")

@@ -115,7 +115,8 @@ func (q *request) fail(err error) {
 // share theirs. It is Lax so that a link in a notification opens signed in.
 func (q *request) cookie(name string) *http.Cookie {
 	c := &http.Cookie{Name: "countersign-" + name + "-" + q.Root.Short(), Path: "/", HttpOnly: true, SameSite: http.SameSiteLaxMode}
-	if c.Secure = strings.HasPrefix(q.Origin.String(), "https:"); c.Secure {
+	c.Secure = strings.HasPrefix(q.Origin.String(), "https:")
+	if c.Secure {
 		c.Name = "__Host-" + c.Name
 	}
 	return c

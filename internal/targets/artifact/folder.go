@@ -107,7 +107,8 @@ func (r Reader) list(given string) (names []string, _ error) {
 			return attest.BadInput.Errorf("a pattern to exclude cannot be read: %v", err)
 		}
 		var info fs.FileInfo
-		if excluded = excluded || d.Name() == ".git"; !excluded {
+		excluded = excluded || d.Name() == ".git"
+		if !excluded {
 			if info, err = os.Stat(file); err != nil {
 				return err
 			}

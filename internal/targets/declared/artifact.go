@@ -85,7 +85,8 @@ func checkSHA512(ctx context.Context, fields map[string]string, file string) err
 
 func artifactOf(fields map[string]string, arguments []byte) (digest format.ID, path string, err error) {
 	given, err := format.DeriveFields(map[string]format.Field{artifactFile: {From: "/" + artifactFile}}, arguments)
-	if path = given[artifactFile]; err != nil || !filepath.IsLocal(baseName(path)) {
+	path = given[artifactFile]
+	if err != nil || !filepath.IsLocal(baseName(path)) {
 		return "", "", attest.BadInput.Errorf("the tool publishes a file: propose it with --artifact FILE")
 	}
 	digest, err = format.ParseID(fields[format.ArtifactField])

@@ -93,9 +93,12 @@ func (r request) fillURL(v values) (*url.URL, error) {
 		return nil, errors.New("the url must start with a scheme and a host that no value can change, as in https://host/")
 	}
 	path, query, _ := strings.Cut(r.URL, "?")
-	path, errPath := v.escaped(inPath).expand(path)
-	query, errQuery := v.escaped(inQuery).expand(query)
-	if err := cmp.Or(errPath, errQuery); err != nil {
+	path, err := v.escaped(inPath).expand(path)
+	if err != nil {
+		return nil, err
+	}
+	query, err = v.escaped(inQuery).expand(query)
+	if err != nil {
 		return nil, err
 	}
 	if !plainURL.MatchString(path+query) || strays(path) {

@@ -68,7 +68,8 @@ func (c checkout) obstacle(dir string) (string, error) {
 func firstOnTheWay(dir, path string) (at string, info fs.FileInfo, err error) {
 	for name := range strings.SplitSeq(path, string(filepath.Separator)) {
 		at = filepath.Join(at, name)
-		if info, err = os.Lstat(filepath.Join(dir, at)); err != nil || !info.IsDir() {
+		info, err = os.Lstat(filepath.Join(dir, at))
+		if err != nil || !info.IsDir() {
 			break
 		}
 	}
@@ -95,7 +96,8 @@ func (c checkout) untrackedBelow(dir, folder string) (found string, err error) {
 		if err != nil || entry.IsDir() {
 			return err
 		}
-		if path, err = filepath.Rel(dir, path); err != nil || c.removes[path] {
+		path, err = filepath.Rel(dir, path)
+		if err != nil || c.removes[path] {
 			return err
 		}
 		found = path

@@ -75,7 +75,8 @@ func (p *Push) Is(committed Merge) error {
 	if err := p.checkDiff(committed.Diff); err != nil {
 		return err
 	}
-	if committed.Diff = p.Diff; committed != p.Merge {
+	committed.Diff = p.Diff
+	if committed != p.Merge {
 		return attest.ArgumentsMismatch.Errorf("the action leaves out a commit or the tree: make it with `countersign propose`")
 	}
 	return nil

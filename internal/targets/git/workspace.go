@@ -49,19 +49,31 @@ func (d *Driver) open(repo string) (*workspace, error) {
 		"http.lowSpeedLimit=1",
 		"http.lowSpeedTime=60",
 	}}
-	if err := cmp.Or(
-		os.MkdirAll(filepath.Join(w.store, "pack"), 0o700),
-		os.MkdirAll(filepath.Join(dir, "objects", "info"), 0o700),
-		os.Mkdir(filepath.Join(dir, "refs"), 0o700),
-		w.write("HEAD", "ref: refs/heads/none\n"),
-		w.write("objects/info/alternates", "../../../git/"+name+"\n"),
-		w.setFormat("sha1"),
-		w.authenticate(remote, d.home),
-	); err != nil {
+	if err := w.create(); err != nil {
+		w.Close()
+		return nil, err
+	}
+	if err := w.authenticate(remote, d.home); err != nil {
 		w.Close()
 		return nil, err
 	}
 	return w, nil
+}
+
+// create lays out an empty repository that borrows the store's objects.
+func (w *workspace) create() error {
+	for _, dir := range []string{filepath.Join(w.store, "pack"), filepath.Join(w.dir, "objects", "info"), filepath.Join(w.dir, "refs")} {
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return err
+		}
+	}
+	if err := w.write("HEAD", "ref: refs/heads/none\n"); err != nil {
+		return err
+	}
+	if err := w.write("objects/info/alternates", "../../../git/"+filepath.Base(w.store)+"\n"); err != nil {
+		return err
+	}
+	return w.setFormat("sha1")
 }
 
 func (w *workspace) setFormat(hash string) error {

@@ -1,7 +1,6 @@
 package github
 
 import (
-	"cmp"
 	"context"
 	"strings"
 
@@ -51,12 +50,16 @@ func (a *api) describe(ctx context.Context, s *spec, number int, want git.Merge)
 	if err != nil {
 		return want, err
 	}
-	err = cmp.Or(
-		settle(&want.Base, base, attest.ArgumentsMismatch, "base branch"),
-		settle(&want.Head, head, attest.ArgumentsMismatch, "head branch"),
-		settle(&want.HeadCommit, pr.GetHead().GetSHA(), git.HeadMoved, "head commit"),
-		settle(&want.BaseCommit, tip, git.BaseMoved, "base commit"),
-	)
+	if err := settle(&want.Base, base, attest.ArgumentsMismatch, "base branch"); err != nil {
+		return want, err
+	}
+	if err := settle(&want.Head, head, attest.ArgumentsMismatch, "head branch"); err != nil {
+		return want, err
+	}
+	if err := settle(&want.HeadCommit, pr.GetHead().GetSHA(), git.HeadMoved, "head commit"); err != nil {
+		return want, err
+	}
+	err = settle(&want.BaseCommit, tip, git.BaseMoved, "base commit")
 	return want, err
 }
 

@@ -20,7 +20,8 @@ type account syscall.Credential
 func lookup(name string) (*account, error) {
 	u, err := user.Lookup(name)
 	if err != nil {
-		if u, _ = user.LookupId(name); u == nil {
+		u, _ = user.LookupId(name)
+		if u == nil {
 			return nil, err
 		}
 	}

@@ -1,7 +1,6 @@
 package mux
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"os"
@@ -61,10 +60,15 @@ func CheckPaths(dir string, tool format.Tool, arguments []byte) error {
 		return nil
 	}
 	fields, err := format.DeriveFields(paths, arguments)
-	for _, name := range slices.Sorted(maps.Keys(fields)) {
-		err = cmp.Or(err, CheckPath(dir, fields[name]))
+	if err != nil {
+		return err
 	}
-	return err
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		if err := CheckPath(dir, fields[name]); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // checkName goes by the folder's listing, since a file system or a server may

@@ -31,7 +31,8 @@ func Schema(tool format.Tool) map[string]any {
 		if _, ok := planned[name]; ok || len(path) == 0 {
 			continue
 		}
-		if properties[path[0]] = map[string]any{}; len(path) == 1 {
+		properties[path[0]] = map[string]any{}
+		if len(path) == 1 {
 			properties[path[0]] = map[string]any{"type": "string"}
 		}
 		if !field.Optional && !slices.Contains(required, path[0]) {

@@ -149,8 +149,11 @@ func (r *request) send(ctx context.Context) (any, error) {
 	defer cancel()
 	if r.spec.Tool != "" {
 		reply, err := r.session.CallTool(ctx, &mcp.CallToolParams{Name: r.spec.Tool, Arguments: json.RawMessage(r.arguments)})
-		if err != nil || reply.NeedsInput() {
-			return nil, cmp.Or(err, errWantsInput)
+		if err != nil {
+			return nil, err
+		}
+		if reply.NeedsInput() {
+			return nil, errWantsInput
 		}
 		return &mcp.CallToolResult{Content: reply.Content, StructuredContent: reply.StructuredContent, IsError: reply.IsError}, nil
 	}
@@ -160,14 +163,20 @@ func (r *request) send(ctx context.Context) (any, error) {
 	}
 	if r.spec.Prompt != "" {
 		reply, err := r.session.GetPrompt(ctx, &mcp.GetPromptParams{Name: r.spec.Prompt, Arguments: texts})
-		if err != nil || reply.NeedsInput() {
-			return nil, cmp.Or(err, errWantsInput)
+		if err != nil {
+			return nil, err
+		}
+		if reply.NeedsInput() {
+			return nil, errWantsInput
 		}
 		return &mcp.GetPromptResult{Description: reply.Description, Messages: reply.Messages}, nil
 	}
 	reply, err := r.session.ReadResource(ctx, &mcp.ReadResourceParams{URI: texts[URIField]})
-	if err != nil || reply.NeedsInput() {
-		return nil, cmp.Or(err, errWantsInput)
+	if err != nil {
+		return nil, err
+	}
+	if reply.NeedsInput() {
+		return nil, errWantsInput
 	}
 	return &mcp.ReadResourceResult{Contents: reply.Contents}, nil
 }
