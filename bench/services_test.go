@@ -77,6 +77,9 @@ func throughput(b *testing.B, initFlags ...string) {
 	b.ReportMetric(perRound/spent[1].Seconds(), "floor/s")
 	b.ReportMetric(100*float64(spent[1])/float64(spent[0]), "%-floor")
 	b.ReportMetric(counter(b, team, "writes")/counter(b, team, "commits"), "writes/commit")
+	for _, s := range []*servicetest.Service{team.Gateway, team.Probe, team.Authority} {
+		s.Stop() // which, unlike being killed, lets each write its profile
+	}
 
 }
 

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/pprof"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -26,9 +27,23 @@ const asCommand = "COUNTERSIGN_TEST_AS_COMMAND"
 // binary double as countersign, which saves building that.
 func Main(m *testing.M) {
 	if os.Getenv(asCommand) != "" {
-		os.Exit(cli.Main())
+		os.Exit(profiled(cli.Main))
 	}
 	os.Exit(m.Run())
+}
+
+// profiled runs a command. If COUNTERSIGN_TEST_PROFILES names a folder, a service leaves its processor profile there.
+func profiled(main func() int) int {
+	dir, serve := os.Getenv("COUNTERSIGN_TEST_PROFILES"), slices.Index(os.Args, "serve")
+	if dir == "" || serve < 0 {
+		return main()
+	}
+	f, err := os.Create(filepath.Join(dir, os.Args[serve+1]+".prof"))
+	if err != nil || pprof.StartCPUProfile(f) != nil {
+		return 2
+	}
+	defer pprof.StopCPUProfile()
+	return main()
 }
 
 // A Home is a home's folder, inside a scratch folder for a test's other files.
