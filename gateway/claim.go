@@ -20,10 +20,14 @@ func (g *Gateway) claim(ctx context.Context, t *Ticket) error {
 	}
 	request := &ClaimRequest{Grant: attest.NewSet(t.chain.Grant.Envelope), Nonce: format.Nonce()}
 	if seen.Log.Size > 0 {
-		request.Checkpoint, request.Seen = seen.Log.String(), seen.Claim
+		request.Checkpoint = seen.Log.String()
 	}
 	journal := t.view.Tip
 	claimed, err := g.config.Authority.Claim(ctx, request)
+	if attest.ReasonOf(err) == attest.LedgerRolledBack && seen.Claim != nil {
+		// A checkpoint is only our word. The claim in which it ends is the authority's, and freezes it.
+		_ = listener{g.config.Authority}.Submit(ctx, seen.Claim)
+	}
 	if err != nil || t.Counted() {
 		return err
 	}

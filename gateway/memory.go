@@ -58,7 +58,7 @@ func readMemory(path string, view *directory.View) (directory.Checkpoint, error)
 	}
 	restore := last(view.Restores)
 	if restore != "" && !slices.Contains(m.Restores, restore) {
-		m = directory.Checkpoint{Restores: append(m.Restores, restore)}
+		m = directory.Checkpoint{Restores: append(slices.Clip(m.Restores), restore)}
 	}
 	if restore != last(m.Restores) {
 		return m, attest.LedgerRolledBack.Errorf("the ledger is from before a restore that this gateway has seen: the root must sign `countersign ledger resume`")

@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"runtime"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -111,6 +112,10 @@ const drain = 2 * time.Minute
 // Run serves until ctx ends, and then finishes what it has begun. It calls
 // started once it has made its first attempt to be ready.
 func (s *Server) Run(ctx context.Context, started func()) error {
+	// A service's own heap is a few megabytes, so the collector would run hundreds of
+	// times a second. It counts this too, which is never touched and so takes no memory.
+	ballast := make([]byte, 32<<20)
+	defer runtime.KeepAlive(ballast)
 	ctx, cancel := context.WithCancel(ctx)
 	var tasks sync.WaitGroup
 	defer tasks.Wait()

@@ -1,14 +1,11 @@
 package gate
 
 import (
-	"cmp"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/countersign/countersign/attest"
@@ -68,7 +65,7 @@ func SameWrite(x, y format.Tool) bool {
 // reaches the target: 10.0 sent as a number is 10, and the file ./a is a.
 func canonicalFields(t format.Tool, fields map[string]string, names []string) map[string]string {
 	numbers, values := map[string]bool{}, map[string]string{}
-	for _, found := range placeholder.FindAllString(declared(t, "write"), -1) {
+	for _, found := range declarationOf(t).placeholders {
 		if strings.HasSuffix(found, ":number}") {
 			numbers[argument(t, found)] = true
 		}
@@ -93,7 +90,7 @@ func canonicalFields(t format.Tool, fields map[string]string, names []string) ma
 // writeKey names an effect by who sends what where. It returns "" for a target
 // that the binding does not describe.
 func writeKey(t format.Tool, values map[string]string) attest.ID {
-	kind, write := t.Target.Kind, canonicalWrite(t)+declared(t, "connector")+declared(t, "tool")
+	kind, write := t.Target.Kind, declarationOf(t).sent+declared(t, "connector")+declared(t, "tool")
 	if t.Merges() {
 		kind = "merge" // every kind makes the same push
 	} else if write == "" {
@@ -105,20 +102,6 @@ func writeKey(t format.Tool, values map[string]string) attest.ID {
 		parts = append(parts, pointer, unsent[pointer])
 	}
 	return sum(parts...)
-}
-
-// canonicalWrite returns a declared write as JSON in one spelling, without the part that
-// only says how to read the answer.
-func canonicalWrite(t format.Tool) string {
-	var write map[string]any
-	if json.Unmarshal([]byte(declared(t, "write")), &write) != nil {
-		return ""
-	}
-	delete(write, "rejected")
-	method, _ := write["method"].(string)
-	write["method"] = cmp.Or(strings.ToUpper(method), "POST")
-	data, _ := format.NewObject(write) // it came out of JSON
-	return string(data)
 }
 
 // ObservationKey names where an action's probe looks and what it must see there. No
@@ -134,25 +117,6 @@ func ObservationKey(t format.Tool, a *format.Action, effectKey attest.ID) attest
 		parts = append(parts, name, t.Expect[name].Literal, a.Fields[t.Expect[name].Field])
 	}
 	return sum(parts...)
-}
-
-// declared returns a member of a tool's declaration as JSON, or "".
-func declared(t format.Tool, member string) string {
-	var members map[string]jsontext.Value
-	_ = json.Unmarshal(t.Target.Spec, &members) // it is an object, or absent
-	return string(members[member])
-}
-
-var placeholder = regexp.MustCompile(`\$\$\{|\$\{[^}]*\}`)
-
-// argument returns the place in the arguments that a placeholder is filled
-// from, or "". Several names can stand for one place.
-func argument(t format.Tool, found string) string {
-	name := strings.TrimSuffix(strings.TrimSuffix(found[2:], "}"), ":number")
-	if strings.HasPrefix(name, "/") {
-		return name
-	}
-	return t.Fields[name].From
 }
 
 // fill puts the values of fields in their placeholders, and blanks the others.

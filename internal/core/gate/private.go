@@ -54,7 +54,7 @@ func PrivateArguments(t format.Tool) (pointers []string, open bool) {
 	if write == "" {
 		return nil, !t.Merges() && t.Target.Kind != format.AdvanceTool
 	}
-	for _, found := range placeholder.FindAllString(write, -1) {
+	for _, found := range declarationOf(t).placeholders {
 		pointer := argument(t, found)
 		public := slices.ContainsFunc(slices.Collect(maps.Values(t.Fields)), func(f format.Field) bool { return f.From == pointer })
 		if pointer != "" && !public {

@@ -96,7 +96,10 @@ func (m Memory) lastLogged() ([]byte, error) {
 	return nil, err
 }
 
-func parseCheckpoint(data []byte) (c Checkpoint, _ error) {
+// Each claim reads the checkpoint, and many share one.
+var parseCheckpoint = format.Memo(decodeCheckpoint)
+
+func decodeCheckpoint(data []byte) (c Checkpoint, _ error) {
 	if err := json.Unmarshal(data, &c); err != nil {
 		return c, err
 	}
@@ -162,7 +165,7 @@ func (m Memory) Evidence() ([]*attest.Set, error) {
 	if err != nil {
 		return nil, attest.BadInput.Errorf("%s is not a gateway's checkpoint: %v", m, err)
 	}
-	claims := cmp.Or(c.Claim, new(attest.Set))
+	claims := attest.NewSet(slices.Collect(cmp.Or(c.Claim, new(attest.Set)).All())...)
 	for _, path := range []string{m.claims() + formerSuffix, m.claims()} {
 		data, err := os.ReadFile(path)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
