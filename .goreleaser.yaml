@@ -12,7 +12,7 @@ builds:
     env: [CGO_ENABLED=0]
     flags: [-trimpath]
     ldflags:
-      - -s -w -X github.com/countersign/countersign/internal/cli.release=v{{ .Version }}
+      - -s -w -X github.com/countersign/countersign/internal/cli/shell.release=v{{ .Version }}
     mod_timestamp: "{{ .CommitTimestamp }}"
 
 archives:

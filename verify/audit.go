@@ -55,9 +55,11 @@ func Audit(ctx context.Context, files fs.FS, o AuditOptions) (*AuditReport, erro
 		earlier: map[int64][]tlog.Hash{}, compared: map[string]bool{},
 		open: map[attest.ID]*AuditedAction{}, releases: map[attest.ID]*Release{}, retries: map[attest.ID]*Attempt{},
 	}
-	if err := a.openJournal(); attest.KindOf(err) == attest.Mistaken {
+	err = a.openJournal()
+	if unreadable(err) {
 		return nil, err
-	} else if err != nil {
+	}
+	if err != nil {
 		a.except(checkJournal, nil, err)
 		return a.conclude(false), nil
 	}
@@ -83,7 +85,7 @@ func Audit(ctx context.Context, files fs.FS, o AuditOptions) (*AuditReport, erro
 }
 
 // unreadable reports whether an error is about the input, and so gives no verdict.
-func unreadable(err error) bool { return attest.ExitCode(err) == 2 }
+func unreadable(err error) bool { return attest.KindOf(err) == attest.Mistaken }
 
 // An auditor is one run of [Audit].
 type auditor struct {

@@ -59,7 +59,7 @@ func (a *auditor) openPart(p *part) *part {
 
 func (a *auditor) replayPart(ctx context.Context, p *part) error {
 	for _, err := range []error{ctx.Err(), p.Err, p.fault} {
-		if attest.KindOf(err) == attest.Mistaken {
+		if unreadable(err) {
 			return err
 		}
 	}

@@ -1,50 +1,18 @@
 package cli
 
 import (
-	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/cli/shell"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/targets/artifact"
-	"github.com/countersign/countersign/internal/text/visible"
 )
-
-// artifacts returns a reader that shows its progress if a person is watching.
-func (a *app) artifacts() artifact.Reader {
-	if out, ok := a.Stderr.(*os.File); ok && term.IsTerminal(int(out.Fd())) {
-		return artifact.Reader{Progress: a.progressBar()}
-	}
-	return artifact.Reader{}
-}
-
-// progressBar draws one line, and wipes it when the file is done. Files that
-// are read in a moment show nothing.
-func (a *app) progressBar() func(path string, done, size int64) {
-	const width, pause = 25, 100 * time.Millisecond
-	var drawn int
-	last := time.Now()
-	return func(path string, done, size int64) {
-		switch {
-		case done == size && drawn > 0:
-			fmt.Fprintf(a.Stderr, "\r%*s\r", drawn, "")
-			drawn = 0
-		case done < size && time.Since(last) >= pause:
-			line := fmt.Sprintf("%.30s [%-*s] %3d%% of %d MB",
-				visible.Line(filepath.Base(path)), width, strings.Repeat("=", int(width*done/size)), 100*done/size, size/1e6)
-			fmt.Fprint(a.Stderr, "\r"+line)
-			drawn, last = len(line), time.Now()
-		}
-	}
-}
 
 // artifactArguments returns the arguments that bind an action to a file: its
 // digest, which is approved, and its path, which only tells the gateway where to look.
@@ -62,7 +30,7 @@ func (a *app) artifactArguments(s *session, tool, path string) (pairs []string, 
 			fields["sha512"] = format.ArtifactSHA512Field
 		}
 	}
-	digests, err := a.artifacts().Digests(a.ctx, path, slices.Collect(maps.Keys(fields))...)
+	digests, err := a.Artifacts().Digests(a.ctx, path, slices.Collect(maps.Keys(fields))...)
 	if err != nil {
 		return nil, err
 	}
@@ -85,13 +53,13 @@ func sameFile(a, b string) bool {
 
 // digestFlag adds --digest, in place of --artifact.
 func digestFlag(c *cobra.Command, to *string) {
-	c.Flags().Var(parsed[string]{to, "ALG:HEX", func(text string) (string, error) {
+	c.Flags().Var(shell.Parsed(to, "ALG:HEX", func(text string) (string, error) {
 		algorithm, digits, _ := strings.Cut(text, ":")
 		if value, ok := format.DigestValue(algorithm, digits); ok {
 			return value, nil
 		}
 		return "", attest.BadInput.Errorf("want sha256, sha384, sha512, gitCommit, gitTree or dirHash, a colon, and the whole digest in hex")
-	}}, "digest", "the artifact's digest, if its file is not at hand")
+	}), "digest", "the artifact's digest, if its file is not at hand")
 	c.MarkFlagsMutuallyExclusive("artifact", "digest")
 }
 

@@ -14,9 +14,10 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/cli/offline"
+	"github.com/countersign/countersign/internal/cli/shell"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
-	"github.com/countersign/countersign/internal/targets/artifact"
 	"github.com/countersign/countersign/verify"
 )
 
@@ -46,13 +47,13 @@ var predicateTypes = map[string]string{
 
 func typeFlag(c *cobra.Command, to *string, usage string) {
 	names := strings.Join(slices.Sorted(maps.Keys(predicateTypes)), ", ")
-	c.Flags().Var(parsed[string]{to, "type", func(text string) (string, error) {
+	c.Flags().Var(shell.Parsed(to, "type", func(text string) (string, error) {
 		text = cmp.Or(predicateTypes[text], text)
 		if u, err := url.Parse(text); err != nil || u.Scheme == "" {
 			return "", fmt.Errorf("want a URI, or one of %s", names)
 		}
 		return text, nil
-	}}, "type", usage+": a URI, or one of "+names)
+	}), "type", usage+": a URI, or one of "+names)
 }
 
 func (a *app) attestCommand() *cobra.Command {
@@ -116,7 +117,7 @@ func (a *app) readPredicate(path string) (jsontext.Value, error) {
 
 // resources digests the paths, and then the commit if there is one.
 func (a *app) resources(o attestOptions, paths []string, dirHash bool) (all []format.Resource, err error) {
-	reader := a.artifacts()
+	reader := a.Artifacts()
 	reader.Exclude, reader.Skip = o.exclude, []string{a.homePath(), o.output}
 	if dirHash {
 		all, err = reader.Folders(a.ctx, paths...)
@@ -126,7 +127,7 @@ func (a *app) resources(o attestOptions, paths []string, dirHash bool) (all []fo
 	if err != nil || o.commit == "" {
 		return all, err
 	}
-	commit, err := artifact.Commit(a.ctx, o.repo, o.commit)
+	commit, err := commitOf(a.ctx, o.repo, o.commit)
 	return append(all, commit), err
 }
 
@@ -208,11 +209,14 @@ func (a *app) submitEvidence(paths []string, trustedRoot string) error {
 
 func (a *app) attestVerifyCommand() *cobra.Command {
 	var want verify.Expected
-	o := verifyOptions{check: func(file *attest.Set, o verify.Options) *verify.Report { return verify.Attestation(file, want, o) }}
+	o := offline.VerifyOptions{
+		Check: func(file *attest.Set, o verify.Options) *verify.Report { return verify.Attestation(file, want, o) },
+		Story: attestationStory,
+	}
 	c := command("verify FILE…", "Check what attest wrote, offline, against a pinned fingerprint",
 		"countersign attest verify app.provenance.intoto.jsonl --artifact app.tgz --signer ci --type slsa --root sha256:9d1c…",
-		1, -1, func(files []string) error { return a.verify(files, o) })
-	verifyFlags(c, &o, "a `file` that it must be about")
+		1, -1, func(files []string) error { return a.offline().Verify(files, o) })
+	o.Flags(c, "a `file` that it must be about")
 	digestFlag(c, &want.Subject)
 	typeFlag(c, &want.PredicateType, "the kind of statement that it must be")
 	c.Flags().StringVar(&want.Signer, "signer", "", "the `name` of the actor who must have signed it")

@@ -155,7 +155,7 @@ func (a *app) digestsFor(o bundleOptions, results []*sigstore.Result) ([]string,
 			algorithms = slices.AppendSeq(algorithms, maps.Keys(s.Digest))
 		}
 	}
-	digests, err := a.artifacts().Digests(a.ctx, o.artifact, algorithms...)
+	digests, err := a.Artifacts().Digests(a.ctx, o.artifact, algorithms...)
 	return format.DigestValues([]format.Resource{{Digest: digests}}), err
 }
 

@@ -1,61 +1,45 @@
-// Package cli is the countersign command. Results go to standard output and
-// talk to standard error, and the exit code follows from an error's reason.
+// Package cli is the countersign command. It stands on package shell, and takes
+// from package offline the commands that countersign-verify has too.
 package cli
 
 import (
-	"bufio"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"os"
-	"os/signal"
 	"strings"
-	"syscall"
-	"time"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/attest"
-	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/cli/offline"
+	"github.com/countersign/countersign/internal/cli/shell"
 	"github.com/countersign/countersign/internal/home"
-	"github.com/countersign/countersign/internal/text/visible"
+	"github.com/countersign/countersign/verify/sigstore"
 )
 
 // Main runs the command of this process, and returns its exit code.
-func Main() int {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	context.AfterFunc(ctx, stop) // a second signal kills
-	return Run(ctx, os.Args[1:], Env{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Now: time.Now})
-}
+func Main() int { return shell.Main(Run) }
 
 // Env is what a command sees of its process.
-type Env struct {
-	Stdin          io.Reader
-	Stdout, Stderr io.Writer
-	Now            func() time.Time
-	Passphrase     string // by default, $COUNTERSIGN_PASSPHRASE
-}
+type Env = shell.Env
 
 // An app is one run of a command.
 type app struct {
-	Env
-	ctx      context.Context
-	json     bool
-	homeDir  string
-	running  *cobra.Command
-	opened   *home.Home
-	answers  *bufio.Reader
-	answered bool // standard output has had its result
+	*shell.Shell
+	ctx     context.Context
+	homeDir string
+	running *cobra.Command
+	opened  *home.Home
+}
+
+func newApp(ctx context.Context, env Env) *app {
+	return &app{Shell: shell.New(ctx, "countersign", env), ctx: ctx}
 }
 
 // Run runs one command, and returns its exit code.
 func Run(ctx context.Context, args []string, env Env) int {
-	a := &app{Env: env, ctx: ctx, answers: bufio.NewReader(env.Stdin)}
+	a := newApp(ctx, env)
 	a.Passphrase = cmp.Or(a.Passphrase, os.Getenv(passphraseVariable))
 	root := a.rootCommand()
 	root.SetArgs(args)
@@ -64,49 +48,21 @@ func Run(ctx context.Context, args []string, env Env) int {
 	if a.opened != nil {
 		a.opened.Close()
 	}
-	if exit, ok := errors.AsType[exitCode](err); ok {
-		return int(exit)
-	}
-	if err != nil {
-		a.complain(err)
-	}
-	return attest.ExitCode(err)
+	return a.Exit(err)
 }
 
-// An exitCode ends a command that has already said all there is to say.
-type exitCode int
+// Commands returns the tree of commands, for writing manuals from and not for running.
+func Commands() *cobra.Command { return newApp(context.Background(), Env{}).rootCommand() }
 
-func (e exitCode) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
-
-func (a *app) complain(err error) {
-	if a.ctx.Err() != nil {
-		a.say("countersign: interrupted")
-	}
-	if reason := attest.ReasonOf(err); reason == attest.BadInput {
-		a.say("countersign: %v", err)
-	} else {
-		a.say("countersign: %v [%s]", err, reason)
-	}
-	if a.json && !a.answered {
-		_ = a.result(api.AsError(err), "") // the exit code already says that it failed
-	}
+// offline returns the commands that need no home, with all that they can check.
+func (a *app) offline() offline.Program {
+	return offline.Program{Shell: a.Shell, VerifyName: "countersign verify", Foreign: sigstore.Check}
 }
 
 func (a *app) rootCommand() *cobra.Command {
 	root := group("countersign", "Act only under a signed decision, at most once, and leave evidence")
-	root.Long = root.Short + `.
-
-Exit codes: 0 done, 1 a definite no, 2 wrong usage or unreadable input,
-3 waiting, 4 authentic but not confirmed, 5 cannot tell, 6 unreachable.`
+	root.Long = root.Short + ".\n\n" + shell.ExitCodes
 	root.Example = "  countersign demo"
-	root.Version = thisBuild().Version
-	root.SilenceErrors, root.SilenceUsage = true, true
-	root.SetOut(a.Stdout)
-	root.SetErr(a.Stderr)
-	root.SetFlagErrorFunc(func(c *cobra.Command, err error) error {
-		return fmt.Errorf("%w: see `%s --help`", err, c.CommandPath())
-	})
-	root.PersistentFlags().BoolVar(&a.json, "json", false, "print the result, or the error, as JSON")
 	root.PersistentFlags().StringVar(&a.homeDir, "home", "", "the `folder` that holds the state (default $COUNTERSIGN_HOME, else ./.countersign)")
 	for _, section := range a.sections() {
 		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title + ":"})
@@ -115,23 +71,7 @@ Exit codes: 0 done, 1 a definite no, 2 wrong usage or unreadable input,
 			root.AddCommand(c)
 		}
 	}
-	guardFlags(root)
-	return root
-}
-
-// command returns a command that takes from least to most arguments, or any
-// number from least if most is negative.
-func command(use, short, example string, least, most int, run func(args []string) error) *cobra.Command {
-	return &cobra.Command{
-		Use: use, Short: short, Example: "  " + strings.ReplaceAll(example, "\n", "\n  "),
-		Args: func(c *cobra.Command, args []string) error {
-			if len(args) < least || most >= 0 && len(args) > most {
-				return fmt.Errorf("usage: %s\nfor example:\n%s", c.UseLine(), c.Example)
-			}
-			return nil
-		},
-		RunE: func(_ *cobra.Command, args []string) error { return run(args) },
-	}
+	return a.Root(root)
 }
 
 // group returns a command that only holds others.
@@ -153,28 +93,6 @@ func group(use, short string, commands ...*cobra.Command) *cobra.Command {
 		g.Example = commands[0].Example
 	}
 	return g
-}
-
-// say talks to the person. Like [app.result], it lets no text steer a terminal.
-func (a *app) say(message string, args ...any) {
-	fmt.Fprintln(a.Stderr, visible.Text(fmt.Sprintf(message, args...)))
-}
-
-// result prints v as a line of JSON if that was asked for, and otherwise the text.
-func (a *app) result(v any, text string) error {
-	a.answered = true
-	if a.json {
-		data, err := json.Marshal(v, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
-		if err == nil {
-			_, err = fmt.Fprintf(a.Stdout, "%s\n", data)
-		}
-		return err
-	}
-	if text == "" {
-		return nil
-	}
-	_, err := fmt.Fprintln(a.Stdout, visible.Text(strings.TrimSuffix(text, "\n")))
-	return err
 }
 
 func (a *app) homePath() string {

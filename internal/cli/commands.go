@@ -13,7 +13,7 @@ func (a *app) sections() []section {
 		{"Getting started", []*cobra.Command{
 			a.demoCommand(),
 			a.initCommand(),
-			a.versionCommand(),
+			a.VersionCommand(),
 		}},
 		{"Acting", []*cobra.Command{
 			a.proposeCommand(),
@@ -36,10 +36,10 @@ func (a *app) sections() []section {
 			a.releaseCommand(),
 		}},
 		{"Evidence", []*cobra.Command{
-			a.verifyCommand(),
+			a.offline().VerifyCommand(),
 			a.exportCommand(),
-			a.auditCommand(),
-			a.extractCommand(),
+			a.offline().AuditCommand(),
+			a.offline().ExtractCommand(),
 			a.reconcileCommand(),
 			a.journalCommand(),
 			a.attestCommand(),

@@ -107,7 +107,7 @@ func (d *demo) show(text string) {
 	for _, id := range d.ids {
 		text = strings.ReplaceAll(text, id, attest.ID(id).Short())
 	}
-	if d.json {
+	if d.JSON {
 		fmt.Fprint(d.Stderr, text)
 	} else {
 		fmt.Fprint(d.Stdout, text)

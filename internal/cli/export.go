@@ -7,6 +7,7 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/assess/exporter"
+	"github.com/countersign/countersign/internal/cli/shell"
 	"github.com/countersign/countersign/internal/core/export"
 	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
@@ -30,8 +31,8 @@ func (a *app) exportCommand() *cobra.Command {
 		})
 	c.Flags().StringVarP(&output, "output", "o", "-", "the `file` to write the packet to")
 	c.Flags().StringVar(&dir, "dir", "", "a new `folder` for the log, with every packet")
-	timeFlag(c, &from, "from", "leave out what is before this")
-	timeFlag(c, &to, "to", "leave out what is at or after this")
+	shell.TimeFlag(c, &from, "from", "leave out what is before this")
+	shell.TimeFlag(c, &to, "to", "leave out what is at or after this")
 	c.MarkFlagsMutuallyExclusive("dir", "output")
 	return c
 }
@@ -63,7 +64,7 @@ func (a *app) exportPeriod(dir string, period export.Period) error {
 	if err != nil {
 		return err
 	}
-	summary, err := exporter.Write(a.ctx, s.Authority, dir, exporter.Options{Root: s.home.Config.Root, Period: period, Progress: a.progress("Exported")})
+	summary, err := exporter.Write(a.ctx, s.Authority, dir, exporter.Options{Root: s.home.Config.Root, Period: period, Progress: a.Progress("Exported")})
 	if err != nil {
 		return err
 	}

@@ -11,7 +11,7 @@ import (
 
 // parseOnly returns what the guard makes of a command line, and runs nothing.
 func parseOnly(t *testing.T, args ...string) error {
-	root := (&app{Env: Env{Stdout: io.Discard, Stderr: io.Discard}}).rootCommand()
+	root := newApp(t.Context(), Env{Stdout: io.Discard, Stderr: io.Discard}).rootCommand()
 	c, rest, err := root.Find(args)
 	if err != nil {
 		t.Fatal(err)
@@ -34,7 +34,8 @@ func TestNoFlagOfAnyCommandIsEmptyOrLastWins(t *testing.T) {
 			if takes, _ := pflag.UnquoteUsage(f); takes != "text" && parseOnly(t, append(path, flag)...) == nil {
 				t.Errorf("%s takes an empty %s", path, flag)
 			}
-			if _, isList := f.Value.(*guardedFlag).Value.(pflag.SliceValue); !isList && parseOnly(t, append(path, flag+"1", flag+"0")...) == nil {
+			isList := strings.HasSuffix(f.Value.Type(), "Slice") || strings.HasSuffix(f.Value.Type(), "Array")
+			if !isList && parseOnly(t, append(path, flag+"1", flag+"0")...) == nil {
 				t.Errorf("%s takes %s twice", path, flag)
 			}
 		})
@@ -42,7 +43,7 @@ func TestNoFlagOfAnyCommandIsEmptyOrLastWins(t *testing.T) {
 			visit(sub)
 		}
 	}
-	visit(new(app).rootCommand())
+	visit(Commands())
 }
 
 func TestWhatTheFlagGuardLetsThrough(t *testing.T) {

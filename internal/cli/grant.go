@@ -13,6 +13,7 @@ import (
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/gateway"
 	"github.com/countersign/countersign/grant"
+	"github.com/countersign/countersign/internal/cli/shell"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
 	"github.com/countersign/countersign/revocation"
@@ -55,7 +56,7 @@ func (a *app) grantCommand() *cobra.Command {
 // step is [command] for one that takes one argument and always answers in JSON.
 func (a *app) step(use, short, example string, run func(arg string) error) *cobra.Command {
 	return command(use, short, example, 1, 1, func(args []string) error {
-		a.json = true
+		a.JSON = true
 		return run(args[0])
 	})
 }
@@ -134,7 +135,7 @@ func (a *app) grantVerifyCommand() *cobra.Command {
 				Enforced bool      `json:"enforced"`
 			}{permitted{g.Action(), g.Tool(), g.Fields(), in.Arguments, g.NotAfter()}, g.ID(), g.Actor(), g.Enforced()}, "")
 		})
-	c.Flags().Var(parsed[attest.ID]{&root, "fingerprint", parseFullID}, "root", "check offline, with no home, against this root")
+	c.Flags().Var(shell.Parsed(&root, "fingerprint", shell.ParseFullID), "root", "check offline, with no home, against this root")
 	c.Flags().StringVar(&journal, "journal", "", "with --root, a `file` from journal export")
 	c.Flags().StringVar(&principal, "as", "", "with --root, the `name` of the gateway that the grant must be for")
 	c.MarkFlagsRequiredTogether("root", "journal", "as")

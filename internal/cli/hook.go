@@ -34,7 +34,7 @@ func (a *app) hookCommand() *cobra.Command {
 			run = a.hookSettings
 		}
 		if err := run(o); err != nil {
-			a.complain(err)
+			a.Complain(err)
 			return blocked
 		}
 		return nil

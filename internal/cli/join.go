@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/cli/shell"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
 	"github.com/countersign/countersign/internal/home/keyfile"
@@ -34,8 +35,8 @@ func (a *app) joinCommand() *cobra.Command {
 		})
 	c.Long = c.Short + ".\n\nIt prints the command with which the root's holder certifies the key. Run it again to see whether they have."
 	f := c.Flags()
-	pinFlag(c, &o.Root)
-	f.Var(parsed[format.Role]{&o.role, "role", parseRole}, "role", "approver (the default), actor, gateway or probe")
+	shell.PinFlag(c, &o.Root)
+	f.Var(shell.Parsed(&o.role, "role", parseRole), "role", "approver (the default), actor, gateway or probe")
 	f.StringVar(&o.Name, "as", "", "the `name` to be certified under (default agent, gateway or probe, or for an approver the account's)")
 	f.StringVar(&o.KeyFile, "key", "", "use this private key `file`, or public half of a key in ssh-agent, and generate none")
 	f.StringVar(&o.CA, "ca", "", "a PEM `file` that vouches for the services' TLS certificates")

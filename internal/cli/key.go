@@ -12,6 +12,7 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/cli/shell"
 	"github.com/countersign/countersign/internal/client/ceremony"
 	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
@@ -53,7 +54,7 @@ type certifyOptions struct {
 func certifyFlags(c *cobra.Command) *certifyOptions {
 	f := c.Flags()
 	o := &certifyOptions{flags: f, drafts: draftsFlag(c)}
-	f.Var(parsed[format.Role]{&o.given.Role, "role", parseRole}, "role", "actor, approver, issuer, attestor, gateway, probe or revocation")
+	f.Var(shell.Parsed(&o.given.Role, "role", parseRole), "role", "actor, approver, issuer, attestor, gateway, probe or revocation")
 	f.StringVar(&o.given.Operator, "operator", "", "the `organization` that runs the key")
 	f.StringSliceVar(&o.given.Groups, "group", nil, "an approver's `groups`")
 	f.StringSliceVar(&o.given.Owners, "owner", nil, "the `scopes` that an approver decides for, or * (default \"default\")")
@@ -62,8 +63,8 @@ func certifyFlags(c *cobra.Command) *certifyOptions {
 	f.StringSliceVar(&o.given.ActsFor, "acts-for", nil, "the `names` for whom an actor acts, who cannot approve it")
 	f.StringSliceVar(&o.given.Qualifications, "qualification", nil, "an actor's `qualifications`")
 	f.BoolVar(&o.replace, "replace", false, "revoke the other keys that the name has for this role; their earlier evidence stays valid")
-	timeFlag(c, &o.from, "from", "when the certificate starts (default now)")
-	timeFlag(c, &o.until, "until", "date further certificates ahead, to cover up to this time")
+	shell.TimeFlag(c, &o.from, "from", "when the certificate starts (default now)")
+	shell.TimeFlag(c, &o.until, "until", "date further certificates ahead, to cover up to this time")
 	c.MarkFlagsMutuallyExclusive("replace", "from")
 	durationFlag(c, &o.life, "for", "how long each certificate lasts (default 30d for an approver, else 7d)")
 	return o
@@ -263,7 +264,7 @@ func (a *app) keyRenewCommand() *cobra.Command {
 			})
 		})
 	drafts = draftsFlag(c)
-	timeFlag(c, &until, "until", "date certificates ahead, to cover up to this time")
+	shell.TimeFlag(c, &until, "until", "date certificates ahead, to cover up to this time")
 	durationFlag(c, &life, "for", "how long each certificate lasts")
 	return c
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/authority/ledger"
+	"github.com/countersign/countersign/internal/cli/shell"
 	"github.com/countersign/countersign/internal/text/textfile"
 )
 
@@ -22,12 +23,12 @@ func (a *app) ledgerCommand() *cobra.Command {
 // ledgerFlag adds --ledger. Its parser must not fail, since the error would
 // quote the address.
 func ledgerFlag(c *cobra.Command, to *string, byDefault string) {
-	c.Flags().Var(parsed[string]{to, "address", func(text string) (string, error) {
+	c.Flags().Var(shell.Parsed(to, "address", func(text string) (string, error) {
 		if text != "" && ledger.IsFile(text) {
 			return filepath.Abs(text)
 		}
 		return text, nil
-	}}, "ledger", "an SQLite file, or postgres://USER@HOST/DATABASE with the password in $PGPASSWORD "+byDefault)
+	}), "ledger", "an SQLite file, or postgres://USER@HOST/DATABASE with the password in $PGPASSWORD "+byDefault)
 }
 
 func (a *app) backupCommand() *cobra.Command {
@@ -46,7 +47,7 @@ func (a *app) backup(path string) error {
 	}
 	var s ledger.Summary
 	if path == "-" {
-		a.answered = true
+		a.Answered = true
 		s, err = h.Backup(a.ctx, a.Stdout)
 	} else if _, err = os.Lstat(path); err == nil {
 		return attest.BadInput.Errorf("%s exists, and a backup overwrites nothing: name a new file", path)
@@ -90,7 +91,7 @@ func (a *app) restore(path, address string) error {
 	if err != nil {
 		return err
 	}
-	var backup io.Reader = a.answers
+	var backup io.Reader = a.Input
 	if path != "-" {
 		f, err := os.Open(path)
 		if err != nil {

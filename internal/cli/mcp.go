@@ -132,7 +132,7 @@ func (a *app) mcpCommand() *cobra.Command {
 	server := &mcp.Server{Refresh: mcp.DefaultRefresh, Warn: func(message string) { a.say("countersign: %s", message) }}
 	const example = "countersign mcp\ncountersign mcp -- mcp-server-filesystem /srv/notes"
 	c = command("mcp [-- SERVER...]", "Serve an agent the tools that it can reach, over MCP", example, 0, -1, func(args []string) (err error) {
-		a.answered = true // standard output is the protocol's
+		a.Answered = true // standard output is the protocol's
 		if len(l.split(c, args)) > 0 {
 			return errors.New("put -- before the server's command")
 		}
@@ -144,7 +144,7 @@ func (a *app) mcpCommand() *cobra.Command {
 				return err
 			}
 		}
-		return server.Serve(a.ctx, a.answers, a.Stdout)
+		return server.Serve(a.ctx, a.Input, a.Stdout)
 	})
 	o, l = agentFlags(c), launchFlags(c)
 	c.Flags().StringVar(&server.Connector, "connector", "", "serve only the connector with this `id`, which is the one after -- if there is one")

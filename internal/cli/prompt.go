@@ -33,7 +33,7 @@ func interruptible[T any](a *app, read func() (T, error)) (none T, _ error) {
 // confirm returns nil only if the person says yes.
 func (a *app) confirm(question string) error {
 	fmt.Fprintf(a.Stderr, "%s [y/N] ", question)
-	line, err := interruptible(a, func() (string, error) { return a.answers.ReadString('\n') })
+	line, err := interruptible(a, func() (string, error) { return a.Input.ReadString('\n') })
 	switch answer := strings.ToLower(strings.TrimSpace(line)); {
 	case answer == "y" || answer == "yes":
 		return nil

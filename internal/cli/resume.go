@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/cli/shell"
 	"github.com/countersign/countersign/internal/client/ceremony"
 	"github.com/countersign/countersign/internal/core/journal"
 	"github.com/countersign/countersign/internal/core/signed"
@@ -170,7 +171,7 @@ func (a *app) releaseLostCommand() *cobra.Command {
 	var drafts *string
 	c := command("release CLAIM", "Have the root free the effect key of a lost claim whose write did not land",
 		"countersign ledger release sha256:5d41402abc4b2a76b9719d911017c5925d41402abc4b2a76b9719d911017c592", 1, 1, func(args []string) error {
-			claim, err := parseFullID(args[0])
+			claim, err := shell.ParseFullID(args[0])
 			if err != nil {
 				return err
 			}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/cli/shell"
 	"github.com/countersign/countersign/internal/client/ceremony"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
@@ -39,7 +40,7 @@ By default earlier evidence stays valid. --since and --all void it too.`
 	o.who, o.drafts = whoFlags(c, ""), draftsFlag(c)
 	f := c.Flags()
 	f.StringVar(&o.reason, "reason", "", "the `code`: "+strings.Join(format.RevocationReasons, ", "))
-	timeFlag(c, &o.since, "since", "also void what entered the log from this time on")
+	shell.TimeFlag(c, &o.since, "since", "also void what entered the log from this time on")
 	f.BoolVar(&o.all, "all", false, "also void all that it was ever used for")
 	f.BoolVar(&o.dryRun, "dry-run", false, "only say what it would void or make unreachable")
 	f.BoolVar(&o.grant, "grant", false, "the id is whole, and of a grant that the ledger does not hold because it is unclaimed")
@@ -101,7 +102,7 @@ func (a *app) revoke(text string, o revokeOptions) error {
 // not look like a revocation that took effect.
 func (a *app) revocable(s *session, text string, grant bool) (target attest.ID, what string, err error) {
 	if grant {
-		target, err = parseFullID(text)
+		target, err = shell.ParseFullID(text)
 		return target, "grant " + target.Short(), err
 	}
 	c, err := s.home.Ceremony(a.ctx)

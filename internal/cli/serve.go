@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/countersign/countersign/internal/cli/shell"
 	"github.com/countersign/countersign/internal/home"
 	"github.com/countersign/countersign/internal/service"
 )
@@ -58,8 +59,8 @@ func serveFlags(c *cobra.Command) *serveOptions {
 	o, f := new(serveOptions), c.Flags()
 	f.StringVar(&o.Listen, "listen", "", "the `HOST:PORT` to listen on; port 0 picks a free one (default 127.0.0.1, at 7420, 7421 or 7422)")
 	f.StringVar(&o.URL, "url", "", "the `URL` at which others reach it (default from --listen)")
-	f.Var(parsed[string]{&o.TLSCert, "file", filepath.Abs}, "tls-cert", "the TLS certificate chain, as PEM; read again when it changes")
-	f.Var(parsed[string]{&o.TLSKey, "file", filepath.Abs}, "tls-key", "that certificate's key")
+	f.Var(shell.Parsed(&o.TLSCert, "file", filepath.Abs), "tls-cert", "the TLS certificate chain, as PEM; read again when it changes")
+	f.Var(shell.Parsed(&o.TLSKey, "file", filepath.Abs), "tls-key", "that certificate's key")
 	f.BoolVar(&o.Proxied, "proxied", false, "allow plain HTTP beyond loopback, because a proxy in front ends TLS")
 	f.IntVar(&o.Rate, "rate", 0, "the requests a second that each key may make (default 500)")
 	f.BoolVarP(&o.verbose, "verbose", "v", false, "also log the requests that clients poll with")
@@ -81,7 +82,7 @@ func (a *app) serve(o *serveOptions, listen func(*home.Home, *slog.Logger) (*ser
 		options.Level = slog.LevelDebug
 	}
 	var handler slog.Handler = slog.NewTextHandler(a.Stderr, options)
-	if a.json {
+	if a.JSON {
 		handler = slog.NewJSONHandler(a.Stderr, options)
 	}
 	s, err := listen(h, slog.New(handler))

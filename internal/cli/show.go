@@ -109,7 +109,7 @@ func (a *app) showCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if a.json {
+		if a.JSON {
 			return a.result(viewOf(r), "")
 		}
 		_, err = fmt.Fprint(a.Stdout, brief.Of(r, binding).Text(coloured(a.Stdout)))

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/cli/shell"
 	"github.com/countersign/countersign/internal/client"
 	"github.com/countersign/countersign/internal/core/gate"
 	"github.com/countersign/countersign/internal/format"
@@ -31,7 +32,7 @@ func (a *app) allowStanding(c *cobra.Command, o *decideOptions) {
 	f.StringVar(&class.Work, "work", "", "with --standing, the work item's `id` (default \"default\")")
 	f.StringVar(&class.Tool, "tool", "", "with --standing, only the tool of this `name`")
 	f.Var(matchFlag{&class.Match}, "match", "with --standing, "+matchUsage)
-	f.Var(parsed[int64]{&class.Count, "number", parseCount}, "count", "with --standing, the most calls (default no limit, or 1 with an ID)")
+	f.Var(shell.Parsed(&class.Count, "number", parseCount), "count", "with --standing, the most calls (default no limit, or 1 with an ID)")
 
 	c.MarkFlagsMutuallyExclusive("standing", "draft")
 
@@ -234,6 +235,7 @@ const matchUsage = "a rule for a field: NAME=PATTERN, NAME==TEXT, NAME<=NUMBER o
 // A matchFlag gathers rules, one each time that it is given.
 type matchFlag struct{ to *format.Match }
 
+func (matchFlag) Gathers()         {}
 func (matchFlag) Type() string     { return "rule" }
 func (m matchFlag) String() string { return strings.Join(match.Describe(*m.to), ", ") }
 

@@ -47,7 +47,7 @@ func (a *app) attestStep(argv []string, o stepOptions) error {
 	if link.Materials, err = a.resources(o.attestOptions, o.materials, false); err != nil {
 		return err
 	}
-	status, err := a.runStep(argv, a.json || o.output == "-")
+	status, err := a.runStep(argv, a.JSON || o.output == "-")
 	if err != nil {
 		return err
 	}

@@ -162,7 +162,7 @@ func (a *app) proposeTransition(s *session, w *client.Work, o advanceOptions) (*
 		return nil, err
 	}
 	if o.subject != "" {
-		id, err := a.artifacts().ID(a.ctx, o.subject)
+		id, err := a.Artifacts().ID(a.ctx, o.subject)
 		if err != nil {
 			return nil, err
 		}

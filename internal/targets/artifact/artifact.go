@@ -1,4 +1,4 @@
-// Package artifact gives files, folders and commits their digests. Every file
+// Package artifact gives files and folders their digests. Every file
 // is read as a stream, so its size costs time and no memory.
 package artifact
 
@@ -10,11 +10,8 @@ import (
 	"hash"
 	"io"
 	"os"
-	"os/exec"
-	"strings"
 
 	"github.com/countersign/countersign/attest"
-	"github.com/countersign/countersign/internal/format"
 )
 
 var algorithms = map[string]func() hash.Hash{"sha256": sha256.New, "sha384": sha512.New384, "sha512": sha512.New}
@@ -107,17 +104,4 @@ func (s *stream) report(done int64) {
 	if s.progress != nil {
 		s.progress(s.file.Name(), done, s.size)
 	}
-}
-
-// Commit returns the commit that a revision names in the repository at dir.
-func Commit(ctx context.Context, dir, revision string) (format.Resource, error) {
-	git := exec.CommandContext(ctx, "git", "-C", dir, "rev-parse", "--verify", "--end-of-options", revision+"^{commit}")
-	var said strings.Builder
-	git.Stderr = &said
-	out, err := git.Output()
-	commit, ok := format.DigestValue("gitCommit", strings.TrimSpace(string(out)))
-	if err != nil || !ok {
-		return format.Resource{}, attest.BadInput.Errorf("git finds no commit %.80q in %s: %s (%v)", revision, dir, strings.TrimSpace(said.String()), err)
-	}
-	return format.Resource{Name: revision, Digest: map[string]string{"gitCommit": commit}}, nil
 }

@@ -1,4 +1,4 @@
-package cli
+package shell
 
 import (
 	"bytes"
@@ -11,17 +11,17 @@ import (
 	"github.com/countersign/countersign/internal/text/textfile"
 )
 
-// read returns a file, or standard input for "-", as text.
-func (a *app) read(path string, limit int) ([]byte, error) {
+// Read returns a file, or standard input for "-", as text.
+func (s *Shell) Read(path string, limit int) ([]byte, error) {
 	if path == "-" {
-		return textfile.ReadFrom(a.answers, "standard input", limit)
+		return textfile.ReadFrom(s.Input, "standard input", limit)
 	}
 	return textfile.Read(path, limit)
 }
 
-// readSet reads a packet, a journal or a ceremony's drafts.
-func (a *app) readSet(path string) (*attest.Set, error) {
-	data, err := a.read(path, format.MaxPacket)
+// ReadSet reads a packet, a journal or a ceremony's drafts.
+func (s *Shell) ReadSet(path string) (*attest.Set, error) {
+	data, err := s.Read(path, format.MaxPacket)
 	if err != nil {
 		return nil, err
 	}
@@ -32,9 +32,9 @@ func (a *app) readSet(path string) (*attest.Set, error) {
 	return set, err
 }
 
-// writable checks, before anything is spent, that output could go to a path
+// Writable checks, before anything is spent, that output could go to a path
 // and would destroy nothing that cannot be made again.
-func (a *app) writable(path string) error {
+func (s *Shell) Writable(path string) error {
 	if path == "" || path == "-" {
 		return nil
 	}
@@ -63,24 +63,24 @@ func (a *app) writable(path string) error {
 	return nil
 }
 
-// write saves a file whole or not at all, or prints it for "-".
-func (a *app) write(path string, data []byte) error {
+// Write saves a file whole or not at all, or prints it for "-".
+func (s *Shell) Write(path string, data []byte) error {
 	if path == "-" {
-		a.answered = true
-		_, err := a.Stdout.Write(data)
+		s.Answered = true
+		_, err := s.Stdout.Write(data)
 		return err
 	}
-	if err := a.writable(path); err != nil {
+	if err := s.Writable(path); err != nil {
 		return err
 	}
 	return textfile.Replace(path, data, 0o644)
 }
 
-// deliver writes a set to a file and names that as the result, or prints it.
-func (a *app) deliver(path, what string, set *attest.Set) error {
-	if err := a.write(path, set.Bytes()); err != nil || path == "-" {
+// Deliver writes a set to a file and names that as the result, or prints it.
+func (s *Shell) Deliver(path, what string, set *attest.Set) error {
+	if err := s.Write(path, set.Bytes()); err != nil || path == "-" {
 		return err
 	}
-	a.say("Wrote the %s to %s.", what, path)
-	return a.result(map[string]string{what: path}, "")
+	s.Say("Wrote the %s to %s.", what, path)
+	return s.Result(map[string]string{what: path}, "")
 }

@@ -1,4 +1,4 @@
-package cli
+package shell
 
 import (
 	"cmp"
@@ -25,9 +25,9 @@ func thisBuild() build {
 	b := build{Version: release, Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
 	if info, ok := debug.ReadBuildInfo(); ok {
 		b.Version = cmp.Or(b.Version, info.Main.Version)
-		for _, s := range info.Settings {
-			if s.Key == "vcs.revision" {
-				b.Commit = s.Value
+		for _, setting := range info.Settings {
+			if setting.Key == "vcs.revision" {
+				b.Commit = setting.Value
 			}
 		}
 	}
@@ -35,12 +35,10 @@ func thisBuild() build {
 	return b
 }
 
-func (a *app) versionCommand() *cobra.Command {
-	return command("version", "Print the version", "countersign version", 0, 0, func([]string) error {
+// VersionCommand returns the command that says which program this is.
+func (s *Shell) VersionCommand() *cobra.Command {
+	return Command("version", "Print the version", s.Name+" version", 0, 0, func([]string) error {
 		b := thisBuild()
-		return a.result(b, fmt.Sprintf("countersign %s %s %s", b.Version, b.Go, b.Platform))
+		return s.Result(b, fmt.Sprintf("%s %s %s %s", s.Name, b.Version, b.Go, b.Platform))
 	})
 }
-
-// Commands returns the tree of commands, for writing manuals from and not for running.
-func Commands() *cobra.Command { return new(app).rootCommand() }

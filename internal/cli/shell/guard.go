@@ -1,4 +1,4 @@
-package cli
+package shell
 
 import (
 	"fmt"
@@ -39,6 +39,9 @@ func guardTree(c *cobra.Command) {
 	}
 }
 
+// A Gatherer is a flag that is no list, and keeps each value that it is given.
+type Gatherer interface{ Gathers() }
+
 // A guardedFlag remembers each value that a flag was given.
 type guardedFlag struct {
 	pflag.Value
@@ -64,7 +67,7 @@ func (g *guardedFlag) check(f *pflag.Flag) error {
 	if g.Type() == "bool" {
 		values = slices.Compact(values)
 	}
-	if _, gathers := g.Value.(matchFlag); !isList && !gathers && len(values) > 1 {
+	if _, gathers := g.Value.(Gatherer); !isList && !gathers && len(values) > 1 {
 		return fmt.Errorf("--%s is given twice, and takes one value", f.Name)
 	}
 	return nil
