@@ -801,6 +801,15 @@ components:
           format: byte
       required:
         - arguments
+    Assumption:
+      type: object
+      properties:
+        journal:
+          $ref: '#/components/schemas/Tip'
+        visit:
+          $ref: '#/components/schemas/ID'
+      required:
+        - journal
     Attestation:
       type: object
       properties:
@@ -863,6 +872,8 @@ components:
           items:
             type: string
             format: byte
+        request:
+          $ref: '#/components/schemas/ID'
     Decision:
       type: object
       properties:
@@ -965,6 +976,8 @@ components:
         salt:
           type: string
           format: byte
+        journal:
+          $ref: '#/components/schemas/Tip'
         examples:
           type: array
           items:
@@ -1225,6 +1238,8 @@ components:
           $ref: '#/components/schemas/Set'
         arguments:
           $ref: '#/components/schemas/Opening'
+        assumes:
+          $ref: '#/components/schemas/Assumption'
       required:
         - action
         - arguments

@@ -1,8 +1,8 @@
 // Package release holds the tests of the two promises: what was released keeps
 // working, and what it stored keeps opening.
 //
-// testdata/surface records the Go API, the commands and the routes. A line that
-// goes is a break. After adding to them, run
+// testdata/surface records the commands, the routes and the Go names that the
+// manual shows. A line that goes is a break. After adding to them, run
 //
 //	go test ./internal/release -update
 //

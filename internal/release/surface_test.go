@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"go/constant"
 	"go/importer"
+	"go/parser"
 	"go/token"
 	"go/types"
 	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -20,6 +22,7 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/cli"
+	"github.com/countersign/countersign/internal/testkit/testenv"
 	"github.com/countersign/countersign/internal/transport/wire"
 )
 
@@ -27,8 +30,9 @@ const module = "github.com/countersign/countersign/"
 
 var update = flag.Bool("update", false, "record what was added to the surface")
 
-// compare checks lines against a record, which -update only ever adds to.
-func compare(t *testing.T, name string, lines []string) {
+// compare checks that all which is recorded is still present, and that all which
+// the manual shows is recorded. -update only ever adds to a record.
+func compare(t *testing.T, name string, present, shown []string) {
 	path := filepath.Join("testdata", "surface", name)
 	data, err := os.ReadFile(path)
 	if err != nil {
@@ -36,18 +40,18 @@ func compare(t *testing.T, name string, lines []string) {
 	}
 	recorded := strings.FieldsFunc(string(data), func(r rune) bool { return r == '\n' || r == '\r' })
 	for _, line := range recorded {
-		if !slices.Contains(lines, line) {
+		if !slices.Contains(present, line) {
 			t.Errorf("released, and now gone or changed: %s", line)
 		}
 	}
 	if *update {
-		all := slices.Compact(slices.Sorted(slices.Values(append(lines, recorded...))))
+		all := slices.Compact(slices.Sorted(slices.Values(append(shown, recorded...))))
 		if err := os.WriteFile(path, []byte(strings.Join(all, "\n")+"\n"), 0o600); err != nil {
 			t.Fatal(err)
 		}
 		return
 	}
-	for _, line := range lines {
+	for _, line := range shown {
 		if !slices.Contains(recorded, line) {
 			t.Errorf("new, so record it with -update if it is to be kept for ever: %s", line)
 		}
@@ -68,7 +72,7 @@ func TestRoutes(t *testing.T) {
 			lines = append(lines, r.Pattern()+" with no signature")
 		}
 	}
-	compare(t, "routes.txt", lines)
+	compare(t, "routes.txt", lines, lines) // docs/openapi.yaml shows them all
 }
 
 func TestCommands(t *testing.T) {
@@ -90,16 +94,21 @@ func TestCommands(t *testing.T) {
 		}
 	}
 	visit(cli.Commands())
-	compare(t, "commands.txt", lines)
+	compare(t, "commands.txt", lines, lines) // the manual pages show them all
 }
 
 func TestGoAPI(t *testing.T) {
-	var lines []string
+	var lines, shown []string
+	words := manualWords(t)
 	for _, pkg := range publicPackages(t) {
 		for _, name := range pkg.Scope().Names() {
 			if object := pkg.Scope().Lookup(name); object.Exported() {
 				for _, line := range describe(object) {
 					lines = append(lines, pkg.Name()+"."+name+line)
+					member, _, _ := strings.Cut(line, " ")
+					if words[pkg.Name()+"."+name] && (member == "" || words[member[1:]] || types.IsInterface(object.Type())) || words[reasonOf(object)] {
+						shown = append(shown, pkg.Name()+"."+name+line)
+					}
 				}
 			}
 		}
@@ -109,7 +118,38 @@ func TestGoAPI(t *testing.T) {
 			t.Errorf("a user cannot name a type in: %s", line)
 		}
 	}
-	compare(t, "api.txt", lines)
+	compare(t, "api.txt", lines, shown)
+}
+
+// manualWords returns the words, plain and as PACKAGE.NAME, of the manual, the
+// examples, and the comments that introduce the public packages.
+func manualWords(t *testing.T) map[string]bool {
+	words := map[string]bool{}
+	add := func(text string) {
+		for _, pattern := range []string{`\w+`, `[a-z]+\.[A-Z]\w*`} {
+			for _, word := range regexp.MustCompile(pattern).FindAllString(text, -1) {
+				words[word] = true
+			}
+		}
+	}
+	for _, pattern := range []string{"README.md", "CHANGELOG.md", "docs/*.md", "examples/*/*.go", "*/example_test.go"} {
+		for _, path := range testenv.Must(filepath.Glob("../../" + pattern)) {
+			add(string(testenv.ReadFile(t, path)))
+		}
+	}
+	for _, path := range testenv.Must(filepath.Glob("../../*/*.go")) {
+		file := testenv.Must(parser.ParseFile(token.NewFileSet(), path, nil, parser.PackageClauseOnly|parser.ParseComments))
+		add(strings.ReplaceAll(file.Doc.Text(), "[", file.Name.Name+"."))
+	}
+	return words
+}
+
+// reasonOf returns the code that a constant stands for, or "".
+func reasonOf(object types.Object) string {
+	if c, ok := object.(*types.Const); ok && spell(c.Type()) == "attest.Reason" {
+		return constant.StringVal(c.Val())
+	}
+	return ""
 }
 
 func publicPackages(t *testing.T) (public []*types.Package) {

@@ -301,6 +301,7 @@ func TestTrafficFitsTheOpenAPIFile(t *testing.T) {
 	read := attest.ID(agent.Must("propose", "notes.read", "--arg", "name=todo"))
 	testenv.Must(a.Count(t.Context(), read))
 	check(t, a.Note(t.Context(), &api.Note{Event: format.EventResult, Tool: "notes.read", Action: read}))
+	a = testenv.Must(alice.Open().Authority(t.Context(), nil))
 	leaves := testenv.Must(a.Log(t.Context(), 0)).Leaves
 	testenv.Must(a.Original(t.Context(), leaves[len(leaves)-1].ID)) // the note's record
 	testenv.Must(testenv.Must(h.Gateway(t.Context(), nil, "")).Offers(t.Context(), &api.OffersRequest{Work: format.Default}))

@@ -19,7 +19,7 @@ func Refunds(t testing.TB) (*Team, *targettest.Refunds) {
 	t.Helper()
 	payments := targettest.NewRefunds(t)
 	admin := clitest.Init(t, "--approver", "alice")
-	policy := string(testenv.ReadFile(t, "..", "..", "..", "examples", "refund", "policy.yaml"))
+	policy := string(testenv.ReadFile(t, testenv.Checkout, "examples", "refund", "policy.yaml"))
 	admin.Publish(strings.ReplaceAll(policy, "https://payments.example.com", payments.URL))
 	team := New(t, admin)
 	for s, token := range map[*Service]string{team.Gateway: targettest.WriteToken, team.Probe: targettest.ReadToken} {

@@ -62,3 +62,15 @@ func Must[T any](v T, err error) T {
 	}
 	return v
 }
+
+// Checkout is the top of the repository, whichever package is being tested.
+var Checkout = func() string {
+	dir, _ := os.Getwd()
+	for dir != filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "imports_test.go")); err == nil {
+			break
+		}
+		dir = filepath.Dir(dir)
+	}
+	return dir
+}()
