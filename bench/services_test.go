@@ -17,6 +17,7 @@ import (
 	"github.com/countersign/countersign/internal/home"
 	"github.com/countersign/countersign/internal/targets"
 	"github.com/countersign/countersign/internal/targets/declared"
+	"github.com/countersign/countersign/internal/targets/mux"
 	"github.com/countersign/countersign/internal/testkit/clitest"
 	"github.com/countersign/countersign/internal/testkit/pgtest"
 	"github.com/countersign/countersign/internal/testkit/servicetest"
@@ -44,6 +45,7 @@ func throughput(b *testing.B, initFlags ...string) {
 	toGateway, err := h.Dial(team.Gateway.URL, "gateway", key)
 	must(b, err)
 	actor := party{client.New(h.Config.Root, remote.Authority(toAuthority), time.Now), key}
+	actor.Kinds = mux.Kinds()
 	var orders atomic.Int64
 	act := func() attest.ID {
 		id, err := actor.propose(ctx, int(orders.Add(1)))

@@ -14,17 +14,14 @@ import (
 
 // This file is for the inbox and the notifier, which run in the authority's process.
 
-// Memos is the part of a transaction that holds no evidence: see [ledger.Tx.Memo].
-type Memos interface {
-	Now() format.Time
-	Memo(name string, v any) bool
-	MemoNames(folder string) []string
-	PutMemo(name string, v any, expires format.Time)
-	DropMemo(name string)
-}
+// Watch implements [api.Embedded].
+func (a *Authority) Watch() api.Watcher { return a.Local() }
+
+// WatchAs implements [api.Embedded].
+func (a *Authority) WatchAs(key attest.ID) api.Watcher { return a.As(key) }
 
 // Memos runs fn as one transaction.
-func (a *Authority) Memos(ctx context.Context, fn func(Memos) error) error {
+func (a *Authority) Memos(ctx context.Context, fn func(api.Memos) error) error {
 	return a.config.Ledger.Update(ctx, a.config.Now, func(t *ledger.Tx) error { return fn(t) })
 }
 

@@ -108,7 +108,7 @@ func (t *tx) readsActionID(id attest.ID) bool {
 
 // readsBranch reports whether the caller has a part in merges into a branch.
 func (t *tx) readsBranch(repo, base string) bool {
-	fields := map[string]string{"repo": repo, "base": base}
+	fields := rules.BranchFields(repo, base)
 	for _, b := range t.InForce() {
 		if t.readsBinding(b.Body) && gate.Allows(b.Body, fields) {
 			return true

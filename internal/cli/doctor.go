@@ -8,6 +8,7 @@ import (
 	"github.com/countersign/countersign/internal/home"
 	"github.com/countersign/countersign/internal/home/doctor"
 	"github.com/countersign/countersign/internal/policy"
+	"github.com/countersign/countersign/internal/targets/mux"
 )
 
 func (a *app) doctorCommand() *cobra.Command {
@@ -19,11 +20,11 @@ func (a *app) doctorCommand() *cobra.Command {
 		}
 		var p *policy.Policy
 		if path != "" {
-			if p, err = policy.Load(path); err != nil {
+			if p, err = policy.Load(mux.Kinds(), path); err != nil {
 				return err
 			}
 		} else if _, err := os.Stat(h.Path(home.PolicyFile)); err == nil {
-			if p, err = policy.Load(h.Path(home.PolicyFile)); err != nil {
+			if p, err = policy.Load(mux.Kinds(), h.Path(home.PolicyFile)); err != nil {
 				a.say("The home's policy cannot be read, so its hosts are left out: see `countersign policy check`.")
 			}
 		}

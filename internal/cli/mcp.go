@@ -19,7 +19,6 @@ import (
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
 	"github.com/countersign/countersign/internal/targets"
-	"github.com/countersign/countersign/internal/targets/declared"
 	"github.com/countersign/countersign/internal/targets/upstream"
 	"github.com/countersign/countersign/internal/text/textfile"
 )
@@ -107,13 +106,13 @@ func (a *app) catalog(connector string, l *launch) (*upstream.Catalog, error) {
 		if err != nil {
 			return nil, err
 		}
-		return listed.MCP.Catalog(a.ctx, connector)
+		return listed.MCP().Catalog(a.ctx, connector)
 	}
 	server, err := l.server(connector)
 	if err != nil {
 		return nil, err
 	}
-	var folders declared.Folders
+	var folders targets.Folders
 	if h, err := a.homeAsItIs(); err == nil { // without a home, there are no keys to hide
 		folders.Home = targets.InHome(server.Dir, h.Dir)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
 	"github.com/countersign/countersign/internal/policy"
+	"github.com/countersign/countersign/internal/targets/mux"
 )
 
 func (a *app) policyCommand() *cobra.Command {
@@ -27,16 +28,16 @@ func (a *app) loadPolicy(args []string) (*policy.Policy, error) {
 		if err != nil {
 			return nil, err
 		}
-		return policy.Parse("standard input", text)
+		return policy.Parse(mux.Kinds(), "standard input", text)
 	}
 	if len(args) > 0 {
-		return policy.Load(args[0])
+		return policy.Load(mux.Kinds(), args[0])
 	}
 	path := filepath.Join(a.homePath(), home.PolicyFile)
 	if _, err := os.Stat(path); errors.Is(err, os.ErrNotExist) {
 		return nil, fmt.Errorf("there is no %s: name the policy's file or folder", path)
 	}
-	return policy.Load(path)
+	return policy.Load(mux.Kinds(), path)
 }
 
 func (a *app) compilePolicy(args []string) ([]*format.Binding, error) {

@@ -13,7 +13,7 @@ import (
 	"github.com/countersign/countersign/internal/client"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
-	"github.com/countersign/countersign/internal/targets/git"
+	"github.com/countersign/countersign/internal/targets/mux"
 )
 
 type proposeOptions struct {
@@ -53,7 +53,7 @@ func (a *app) propose(tool string, o proposeOptions) error {
 	if err != nil {
 		return err
 	}
-	if err := a.normalizeRepo(s, tool, arguments); err != nil {
+	if err := a.spellArguments(s, tool, arguments); err != nil {
 		return err
 	}
 	r := client.Request{Tool: tool, Work: o.work}
@@ -113,20 +113,25 @@ func (a *app) arguments(o proposeOptions) (map[string]jsontext.Value, error) {
 	return arguments, nil
 }
 
-// normalizeRepo spells a repository as the policy does. That happens here
+// spellArguments spells values as the policy does. That happens here
 // because a relative path means something only in the caller's folder.
-func (a *app) normalizeRepo(s *session, tool string, arguments map[string]jsontext.Value) error {
+func (a *app) spellArguments(s *session, tool string, arguments map[string]jsontext.Value) error {
 	view, err := s.Directory.Sync(a.ctx)
 	if err != nil {
 		return err
 	}
 	for _, b := range view.InForce() {
-		var repo string
-		if b.Body.Tools[tool].Target.Kind == git.Kind && json.Unmarshal(arguments["repo"], &repo) == nil {
-			if repo, err = git.Normalize(repo); err == nil {
-				arguments["repo"], err = json.Marshal(repo)
+		for name, spell := range mux.Kinds().Named(b.Body.Tools[tool].Target.Kind).Spellings {
+			var value string
+			if json.Unmarshal(arguments[name], &value) != nil {
+				continue
 			}
-			return err
+			if value, err = spell(value); err != nil {
+				return err
+			}
+			if arguments[name], err = json.Marshal(value); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

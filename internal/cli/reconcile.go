@@ -42,7 +42,11 @@ func (a *app) reconcile(r *api.ReconcileRequest) (all []*api.Reconciled, _ error
 	if err != nil {
 		return nil, err
 	}
-	probes, err := reconcile.Probes(view.InForce(), r.Tool)
+	drivers, err := s.home.Targets()
+	if err != nil {
+		return nil, err
+	}
+	probes, err := reconcile.Probes(drivers.Reconciler, view.InForce(), r.Tool)
 	if err != nil {
 		return nil, err
 	}

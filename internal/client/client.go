@@ -13,6 +13,7 @@ import (
 	"github.com/countersign/countersign/internal/api"
 	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/targets"
 	"github.com/countersign/countersign/internal/transport/directory"
 )
 
@@ -21,6 +22,8 @@ type Client struct {
 	Authority api.Authority
 	Directory *directory.Directory
 	Now       func() time.Time
+	// Kinds lets the client plan what reads no target. Without it, every plan is asked of a gateway.
+	Kinds targets.Kinds
 
 	work atomic.Pointer[api.Work] // the last that an action was drafted in
 }

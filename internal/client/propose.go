@@ -12,7 +12,6 @@ import (
 	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/targets"
-	"github.com/countersign/countersign/internal/targets/declared"
 	"github.com/countersign/countersign/internal/transport/directory"
 )
 
@@ -109,7 +108,7 @@ func (c *Client) draft(ctx context.Context, view *directory.View, work *api.Work
 	}
 	a := &format.Action{Tool: r.Tool, Work: work.ID, Nonce: format.Nonce(), Epoch: view.Epoch(), Signer: key.ID(), Time: format.At(c.Now())}
 	if bindings[0].Body.Tools[r.Tool].Gateway != "" {
-		if arguments, err = plan(ctx, planner, bindings[0], a, arguments); err != nil {
+		if arguments, err = c.plan(ctx, planner, bindings[0], a, arguments); err != nil {
 			return nil, err
 		}
 		if arguments, err = format.CanonicalArguments(arguments); err != nil {
@@ -137,9 +136,10 @@ func (c *Client) draft(ctx context.Context, view *directory.View, work *api.Work
 
 // plan asks the gateway only if the target must be read. A team's own gateway
 // need not be a service that could be asked.
-func plan(ctx context.Context, planner Planner, b *signed.Binding, a *format.Action, arguments []byte) ([]byte, error) {
-	if planned, ok, err := declared.PlanOffline(&targets.Proposal{Tool: a.Tool, Definition: b.Body.Tools[a.Tool], Arguments: arguments, Nonce: a.Nonce}); ok {
-		return planned, err
+func (c *Client) plan(ctx context.Context, planner Planner, b *signed.Binding, a *format.Action, arguments []byte) ([]byte, error) {
+	tool := b.Body.Tools[a.Tool]
+	if plan := c.Kinds.Named(tool.Target.Kind).PlanOffline; plan != nil {
+		return plan(&targets.Proposal{Tool: a.Tool, Definition: tool, Arguments: arguments, Nonce: a.Nonce})
 	}
 	return planner.Plan(ctx, &api.PlanRequest{Binding: b.ID(), Tool: a.Tool, Arguments: arguments, Nonce: a.Nonce})
 }

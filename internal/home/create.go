@@ -18,6 +18,7 @@ import (
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/policy"
 	"github.com/countersign/countersign/internal/targets/git"
+	"github.com/countersign/countersign/internal/targets/mux"
 	"github.com/countersign/countersign/internal/text/textfile"
 )
 
@@ -205,7 +206,7 @@ func (h *Home) publishStarter(c *ceremony.Ceremony, f Founding) error {
 	if err := textfile.Create(h.Path(PolicyFile), policy.Starter(f.Repos, f.Threshold), 0o644); err != nil {
 		return err
 	}
-	p, err := policy.Load(h.Path(PolicyFile))
+	p, err := policy.Load(mux.Kinds(), h.Path(PolicyFile))
 	if err != nil {
 		return err
 	}

@@ -3,8 +3,6 @@ package home
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"net/http"
 	"path/filepath"
@@ -16,7 +14,7 @@ import (
 	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home/keyfile"
-	"github.com/countersign/countersign/internal/text/textfile"
+	"github.com/countersign/countersign/internal/transport/secure"
 	"github.com/countersign/countersign/internal/transport/wire"
 	"github.com/countersign/countersign/keys"
 )
@@ -57,14 +55,11 @@ func (h *Home) HTTP() (*http.Client, error) {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.MaxIdleConnsPerHost = 100
 	if h.Config.CA != "" {
-		pem, err := textfile.Read(h.Path(h.Config.CA), format.MaxKeyFile)
+		trust, err := secure.Trusting(h.Path(h.Config.CA))
 		if err != nil {
 			return nil, err
 		}
-		transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool(), MinVersion: tls.VersionTLS12}
-		if !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, attest.BadInput.Errorf("%s holds no PEM certificate", h.Config.CA)
-		}
+		transport.TLSClientConfig = trust
 	}
 	h.http = &http.Client{Transport: transport}
 	return h.http, nil

@@ -91,7 +91,7 @@ func (h *Home) Close() error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.targets != nil {
-		h.targets.MCP.Close()
+		h.targets.Close()
 	}
 	if h.ledger == nil {
 		return nil
@@ -141,6 +141,7 @@ func (h *Home) Client(ctx context.Context, key attest.Signer) (*client.Client, e
 		return nil, err
 	}
 	c := client.New(h.Config.Root, a, h.Now)
+	c.Kinds = mux.Kinds()
 	h.remembering(c.Directory)
 	if key != nil {
 		if shared, ok := h.directories.Load(key.KeyID()); ok {

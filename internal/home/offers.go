@@ -44,7 +44,7 @@ func (g *LocalGateway) Offers(ctx context.Context, r *api.OffersRequest) ([]api.
 		return nil, err
 	}
 	var offers []api.Offer
-	reach, describe := client.Reach(view.InForce(), work, actor.Certificate), g.Targets.MCP.Describer(ctx)
+	reach, describe := client.Reach(view.InForce(), work, actor.Certificate), g.Targets.MCP().Describer(ctx)
 	for _, name := range slices.Sorted(maps.Keys(reach)) {
 		tool := reach[name][0].Body.Tools[name]
 		spec := upstream.SpecOf(tool)

@@ -41,5 +41,5 @@ func (h *Home) ReconcileAs(ctx context.Context, key attest.Signer, r *api.Reconc
 	if err != nil {
 		return nil, err
 	}
-	return reconcile.Run(ctx, c, key, targets.Merges(), r)
+	return reconcile.Run(ctx, c, key, targets.Reconciler, r)
 }

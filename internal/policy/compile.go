@@ -8,8 +8,6 @@ import (
 	gates "github.com/countersign/countersign/internal/core/gate"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/format/match"
-	"github.com/countersign/countersign/internal/targets/git"
-	"github.com/countersign/countersign/internal/targets/mux"
 )
 
 // Compile returns the bindings by name, if the policy passes its checks. Their
@@ -175,7 +173,7 @@ func (c *compiler) compileSubject(u *unit, subject map[string]*rule) {
 		u.Match[name] = format.Rule{Equals: union(r.Equals), Max: r.Max, Min: r.Min, Pattern: r.Pattern}
 		c.needField(u, at, name)
 		for id, t := range u.Tools {
-			if mux.Salted(t, name) {
+			if salted(t, name) {
 				c.fail(at, codeSubject, "%s of %s is salted anew for each action, so no subject can match it", name, id).fix("Make the argument itself a field, and match that.")
 			}
 		}
@@ -184,25 +182,28 @@ func (c *compiler) compileSubject(u *unit, subject map[string]*rule) {
 		} else if order > 0 {
 			c.fail(at, codeSubject, "the min of %s is above its max", name).fix("Swap them.")
 		}
-		if name == "repo" {
-			c.checkRepositories(u, at, r)
-		}
+		c.checkSpelling(u, at, name, r)
 		if strings.Contains(r.Pattern, " |") || strings.Contains(r.Pattern, "| ") {
 			c.add(Note, at, codeSubject, "the space beside | is part of what %s must match", name).fix("Remove it, unless the value has it.")
 		}
 	}
 }
 
-// checkRepositories notes an address that no merge would match, because a
-// proposal spells it another way.
-func (c *compiler) checkRepositories(u *unit, at Position, r *rule) {
-	merges := false
-	for _, tool := range u.Tools {
-		merges = merges || tool.Target.Kind == git.Kind
+// checkSpelling notes a value that no action would match, because a proposal
+// spells it another way.
+func (c *compiler) checkSpelling(u *unit, at Position, field string, r *rule) {
+	var spell func(string) (string, error)
+	for _, id := range sortedKeys(u.Tools) {
+		if own := c.kinds.Named(u.Tools[id].Target.Kind).Spellings[field]; own != nil {
+			spell = own
+		}
 	}
-	for _, repo := range union(r.Equals, strings.Split(r.Pattern, "|")) {
-		if spelt, err := git.Normalize(repo); merges && err == nil && spelt != repo && !strings.Contains(repo, "*") {
-			c.add(Note, at, codeSubject, "no merge will match the repository %.200q", repo).fix("Write it as %s.", spelt)
+	if spell == nil {
+		return
+	}
+	for _, value := range union(r.Equals, strings.Split(r.Pattern, "|")) {
+		if spelt, err := spell(value); err == nil && spelt != value && !strings.Contains(value, "*") {
+			c.add(Note, at, codeSubject, "no action will match the %s %.200q", field, value).fix("Write it as %s.", spelt)
 		}
 	}
 }

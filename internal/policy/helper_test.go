@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/targets/mux"
 )
 
 // fataler is what the testing and rapid packages have in common.
@@ -35,7 +36,7 @@ func folder(t *testing.T, files map[string]string) string {
 
 func load(t *testing.T, path string) *Policy {
 	t.Helper()
-	p, err := Load(path)
+	p, err := Load(mux.Kinds(), path)
 	if err != nil {
 		t.Fatal(err)
 	}

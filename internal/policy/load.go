@@ -17,6 +17,7 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/targets"
 	"github.com/countersign/countersign/internal/text/textfile"
 )
 
@@ -27,6 +28,7 @@ type Policy struct {
 	Digest format.ID
 
 	document
+	kinds     targets.Kinds // that its tools may have
 	path      string
 	files     []string
 	sources   []source // of every document
@@ -38,7 +40,7 @@ type Policy struct {
 // Load reads a file, or every .yaml, .yml and .json file in and below a folder.
 // It fails only if there is nothing to read: whatever is wrong inside the files
 // is left for [Policy.Report], so that one run reports it all.
-func Load(path string) (*Policy, error) {
+func Load(kinds targets.Kinds, path string) (*Policy, error) {
 	names, err := policyFiles(path)
 	if err != nil {
 		return nil, attest.BadInput.Errorf("cannot read the policy: %v", err)
@@ -51,21 +53,21 @@ func Load(path string) (*Policy, error) {
 		}
 		files = append(files, readFile(name, data))
 	}
-	return assemble(path, files)
+	return assemble(kinds, path, files)
 }
 
 // Parse is [Load] for text that is in no file. The name is for findings.
-func Parse(name string, text []byte) (*Policy, error) {
-	p, err := assemble(name, []*file{readFile(name, text)})
+func Parse(kinds targets.Kinds, name string, text []byte) (*Policy, error) {
+	p, err := assemble(kinds, name, []*file{readFile(name, text)})
 	if err == nil {
 		p.files = nil // so no commit is named for it
 	}
 	return p, err
 }
 
-func assemble(path string, files []*file) (*Policy, error) {
+func assemble(kinds targets.Kinds, path string, files []*file) (*Policy, error) {
 	p := merge(files)
-	p.path = path
+	p.kinds, p.path = kinds, path
 	if p.node == nil && !p.truncated {
 		return nil, attest.BadInput.Errorf("%s holds no policy: want a .yaml, .yml or .json file that is not empty", path)
 	}

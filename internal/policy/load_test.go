@@ -13,6 +13,7 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/targets/mux"
 )
 
 const plainPolicy = `tools:
@@ -117,7 +118,7 @@ func TestFolder(t *testing.T) {
 func TestNothingToRead(t *testing.T) {
 	dir := folder(t, map[string]string{"a/empty.yaml": "\n", "big.yaml": strings.Repeat("#", format.MaxPolicy+1)})
 	for _, path := range []string{t.TempDir(), filepath.Join(dir, "absent.yaml"), filepath.Join(dir, "a"), filepath.Join(dir, "big.yaml")} {
-		if _, err := Load(path); attest.ExitCode(err) != 2 {
+		if _, err := Load(mux.Kinds(), path); attest.ExitCode(err) != 2 {
 			t.Errorf("%s: %v", path, err)
 		}
 	}

@@ -77,7 +77,7 @@ type tool struct {
 }
 
 type target struct {
-	Kind string           `key:"kind,required,scalar" doc:"git.merge, github.pr.merge, http, command or mcp."`
+	Kind string           `key:"kind,required,scalar" doc:"The kind of target, such as git.merge or http. docs/targets.md lists them."`
 	Spec map[string]*node `key:",rest"`
 }
 

@@ -9,7 +9,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/targets/mux"
 )
 
 // name returns the shape as a binding names it.
@@ -91,7 +90,7 @@ func (c *compiler) compileTransitions(s *shape) {
 }
 
 func (c *compiler) compileTransition(s *shape, t *transition) *unit {
-	advance, err := mux.Define(format.AdvanceTool, nil)
+	advance, err := c.kinds.Define(format.AdvanceTool, nil)
 	if err != nil {
 		c.fail(t.at(), codeTool, "%v", err)
 	}

@@ -7,10 +7,11 @@ import (
 	"slices"
 	"strings"
 
+	gates "github.com/countersign/countersign/internal/core/gate"
+
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/targets/mux"
 )
 
 // The principals that write and observe, unless a tool names others.
@@ -60,7 +61,7 @@ func (c *compiler) define(t *tool) (_ format.Tool, ok bool) {
 	var defined format.Tool
 	spec, err := t.Target.spec()
 	if err == nil {
-		defined, err = mux.Define(t.Target.Kind, spec)
+		defined, err = c.kinds.Define(t.Target.Kind, spec)
 	}
 	if err != nil {
 		c.fail(t.at("target"), codeTool, "the target of %s: %v", t.ID, err).fix("Correct the target.")
@@ -178,7 +179,7 @@ func (c *compiler) describe(t *tool, compiled *format.Tool) {
 	}
 	for _, name := range t.EffectKey {
 		need(t.at("effect_key", name), name)
-		if mux.Salted(*compiled, name) {
+		if salted(*compiled, name) {
 			c.fail(t.at("effect_key", name), codeTool, "%s is salted anew for each action, so it would never repeat", name).fix("Key the effect on other fields.")
 		}
 	}
@@ -188,6 +189,11 @@ func (c *compiler) describe(t *tool, compiled *format.Tool) {
 		}
 	}
 	compiled.Consequence, compiled.Effect = cmp.Or(t.Consequence, compiled.Consequence), cmp.Or(t.Effect, compiled.Effect)
+}
+
+// salted reports whether a field is a digest that differs from one action to the next.
+func salted(tool format.Tool, field string) bool {
+	return slices.Contains(gates.DigestFields(tool), field)
 }
 
 func extend[V comparable](c *compiler, t *tool, key string, fixed, own map[string]V) map[string]V {
@@ -207,7 +213,7 @@ func (c *compiler) assign(t *tool, compiled *format.Tool) {
 	} else if t.Gateway != "" {
 		c.fail(t.at("gateway"), codeTool, "the tool %s has a gateway and no target", t.ID).fix("Give it a target, or remove gateway.")
 	}
-	observable := t.Target != nil && mux.Observable(compiled.Target.Kind, compiled.Target.Spec)
+	observable := t.Target != nil && c.kinds.Observable(compiled.Target)
 	if !observable {
 		if len(compiled.Expect)+len(t.Failure) > 0 || t.Probe != "" {
 			c.fail(t.at("expect"), codeTool, "nothing can observe the tool %s", t.ID).fix("Give its target a read, or remove expect, failure and probe.")

@@ -2,7 +2,6 @@ package service
 
 import (
 	"context"
-	"net"
 	"net/url"
 	"strings"
 
@@ -11,6 +10,7 @@ import (
 	"github.com/countersign/countersign/internal/client"
 	"github.com/countersign/countersign/internal/inbox/notify"
 	"github.com/countersign/countersign/internal/inbox/web"
+	"github.com/countersign/countersign/internal/transport/secure"
 )
 
 // serveApprovers adds the inbox and the notifier to an authority.
@@ -42,7 +42,7 @@ func (s *Server) serveApprovers(ctx context.Context, a *authority.Authority) err
 // browserURL calls loopback by its name, since no passkey is bound to an address.
 func (s *Server) browserURL() string {
 	u, err := url.Parse(s.URL)
-	if err != nil || !net.ParseIP(u.Hostname()).IsLoopback() {
+	if err != nil || !secure.Loopback(u.Hostname()) {
 		return s.URL
 	}
 	u.Host = strings.TrimSuffix("localhost:"+u.Port(), ":")

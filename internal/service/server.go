@@ -18,6 +18,7 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/home"
+	"github.com/countersign/countersign/internal/transport/secure"
 	"github.com/countersign/countersign/internal/transport/wire"
 )
 
@@ -75,7 +76,7 @@ func listen(service string, h *home.Home, log *slog.Logger) (_ *Server, err erro
 
 func (s *Server) checkExposure(service, host string) error {
 	switch c := s.config; {
-	case !wire.Loopback(host) && s.tls == nil && !c.Proxied:
+	case !secure.Loopback(host) && s.tls == nil && !c.Proxied:
 		return attest.BadInput.Errorf("%s can be reached from other machines, so it needs --tls-cert and --tls-key, or --proxied if a proxy in front of it ends TLS", c.Listen)
 	case c.Rate < 0:
 		return attest.BadInput.Errorf("the rate is a number of requests a second, above zero")

@@ -1,7 +1,6 @@
 package targets
 
 import (
-	"net/netip"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -9,6 +8,7 @@ import (
 	"time"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/transport/secure"
 )
 
 // ParseURL accepts the addresses to which a credential may go: HTTPS, or HTTP
@@ -21,7 +21,7 @@ func ParseURL(address string) (*url.URL, error) {
 		return nil, attest.BadInput.Errorf("an address is not a URL such as https://host/path")
 	case u.User != nil:
 		return nil, attest.BadInput.Errorf("the address of %s holds a user or a password: take it out, and name the credential under targets in config.yaml", u.Host)
-	case u.Scheme != "https" && (u.Scheme != "http" || !isLoopback(u.Hostname())):
+	case u.Scheme != "https" && (u.Scheme != "http" || !secure.Loopback(u.Hostname())):
 		return nil, attest.BadInput.Errorf("%s://%s is not protected in transit: use https", u.Scheme, u.Host)
 	}
 	u.Host = strings.ToLower(u.Host)
@@ -29,11 +29,6 @@ func ParseURL(address string) (*url.URL, error) {
 		u.Host = strings.TrimSuffix(u.Host, ":443")
 	}
 	return u, nil
-}
-
-func isLoopback(host string) bool {
-	addr, err := netip.ParseAddr(host)
-	return host == "localhost" || err == nil && addr.IsLoopback()
 }
 
 // Environment returns those of this process's variables that any program needs

@@ -1,5 +1,5 @@
 // Package targets says what a driver is. Each kind of target has a package
-// below this one, and package targets puts them together.
+// below this one, and package mux puts them together.
 package targets
 
 import (
@@ -28,8 +28,3 @@ type Proposal struct {
 	Arguments  []byte       // a JSON object in RFC 8785 form
 	Nonce      string       // that the action will have
 }
-
-// DiffArgument is the argument in which Plan puts a change as text. Approvers
-// thus read what was committed to and need no credential, and Prepare refuses
-// a diff that is not the true one.
-const DiffArgument = "diff"

@@ -12,21 +12,26 @@ import (
 	"github.com/countersign/countersign/internal/api"
 	"github.com/countersign/countersign/internal/client"
 	"github.com/countersign/countersign/internal/core/gate"
+	"github.com/countersign/countersign/internal/core/rules"
 	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/targets/git"
+	"github.com/countersign/countersign/internal/targets"
 )
 
+// Drivers returns the driver for a kind of target, or nil if that cannot reconcile.
+type Drivers func(kind string) targets.Reconciler
+
 // Probes returns the principals of the probes that the bindings name for a tool.
-func Probes(bindings []*signed.Binding, tool string) ([]string, error) {
+func Probes(drivers Drivers, bindings []*signed.Binding, tool string) ([]string, error) {
 	var names []string
 	for _, b := range bindings {
-		if t := b.Body.Tools[tool]; t.Target.Kind == git.Kind && t.Probe != "" && !slices.Contains(names, t.Probe) {
+		t := b.Body.Tools[tool]
+		if drivers(t.Target.Kind) != nil && t.Probe != "" && !slices.Contains(names, t.Probe) {
 			names = append(names, t.Probe)
 		}
 	}
 	if len(names) == 0 {
-		return nil, attest.BadInput.Errorf("no binding in force has a tool %.80q whose target is %s, and only such a tool can be reconciled", tool, git.Kind)
+		return nil, attest.BadInput.Errorf("no binding in force has a tool %.80q whose target lists its own changes, and only such a tool can be reconciled", tool)
 	}
 	return names, nil
 }
@@ -34,7 +39,7 @@ func Probes(bindings []*signed.Binding, tool string) ([]string, error) {
 type probe struct {
 	*client.Client
 	key      *signed.Key
-	repos    *git.Driver
+	repos    targets.Reconciler
 	tool     string
 	bindings []*signed.Binding // that name this probe for the tool
 }
@@ -42,16 +47,20 @@ type probe struct {
 // Run reconciles, as the holder of a probe's key, each branch that has been
 // merged into or listed before, and the default branch of each repository. A
 // branch that cannot be listed has its Error set, and does not stop the others.
-func Run(ctx context.Context, c *client.Client, signer attest.Signer, repos *git.Driver, r *api.ReconcileRequest) ([]*api.Reconciled, error) {
+func Run(ctx context.Context, c *client.Client, signer attest.Signer, drivers Drivers, r *api.ReconcileRequest) ([]*api.Reconciled, error) {
 	view, key, err := c.Directory.Identity(ctx, signer, format.RoleProbe)
 	if err != nil {
 		return nil, err
 	}
-	p := &probe{Client: c, key: key, repos: repos, tool: r.Tool}
+	p := &probe{Client: c, key: key, tool: r.Tool}
 	for _, b := range view.InForce() {
-		if t := b.Body.Tools[r.Tool]; t.Target.Kind == git.Kind && t.Probe == key.Principal {
-			p.bindings = append(p.bindings, b)
+		t := b.Body.Tools[r.Tool]
+		if driver := drivers(t.Target.Kind); driver != nil && t.Probe == key.Principal {
+			p.repos, p.bindings = driver, append(p.bindings, b)
 		}
+	}
+	if p.repos == nil {
+		return nil, nil
 	}
 	known, err := c.Authority.Branches(ctx)
 	if err != nil {
@@ -74,7 +83,7 @@ func Run(ctx context.Context, c *client.Client, signer attest.Signer, repos *git
 func (p *probe) choose(ctx context.Context, known []api.Branch, r *api.ReconcileRequest) (_ []api.Branch, unread []*api.Reconciled) {
 	all := slices.Clone(known)
 	for _, repo := range p.repos.Repos() {
-		if r.Repo != "" && repo != r.Repo || p.binding(map[string]string{"repo": repo}) == nil {
+		if r.Repo != "" && repo != r.Repo || p.binding(rules.BranchFields(repo, "")) == nil {
 			continue
 		}
 		base, err := r.Base, error(nil)
@@ -96,7 +105,7 @@ func (p *probe) choose(ctx context.Context, known []api.Branch, r *api.Reconcile
 }
 
 func (p *probe) bindingOf(b api.Branch) *signed.Binding {
-	return p.binding(map[string]string{"repo": b.Repo, "base": b.Base})
+	return p.binding(rules.BranchFields(b.Repo, b.Base))
 }
 
 // binding returns one whose match allows these fields, or nil. The probe reads

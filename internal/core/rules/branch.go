@@ -22,6 +22,25 @@ type Branch struct {
 	Bypasses int64    `json:"bypasses,omitzero"` // found so far
 }
 
+// A move is what a merge does, as far as the rules know: it takes a branch from
+// one state to another. They compare the ids of states, and never read one.
+type move struct{ repo, base, from, to string }
+
+// moveOf reads the fields that the format fixes for a tool that merges.
+func moveOf(action *signed.Action) move {
+	f := action.Body.Fields
+	return move{repo: f["repo"], base: f["base"], from: f["base_commit"], to: f["merge_commit"]}
+}
+
+// BranchFields returns the fields that every merge into a branch has, or with
+// no base those of every merge in the repository.
+func BranchFields(repo, base string) map[string]string {
+	if base == "" {
+		return map[string]string{"repo": repo}
+	}
+	return map[string]string{"repo": repo, "base": base}
+}
+
 // BranchTable begins the key of every [Branch].
 const BranchTable = "branch/"
 
@@ -48,22 +67,22 @@ func BranchAt(s State, key string) Branch { return load[Branch](s, key) }
 func (b Branch) baseKey(commit string) string { return b.mergeKey("from " + commit) }
 
 func noteMerge(s State, action *signed.Action) {
-	fields := action.Body.Fields
-	b := BranchOf(s, fields["repo"], fields["base"])
-	b.Since = cmp.Or(b.Since, fields["base_commit"])
-	s.Set(b.mergeKey(fields["merge_commit"]), string(action.ID()))
+	m := moveOf(action)
+	b := BranchOf(s, m.repo, m.base)
+	b.Since = cmp.Or(b.Since, m.from)
+	s.Set(b.mergeKey(m.to), string(action.ID()))
 	store(s, branchKey(b.Repo, b.Base), b)
 }
 
 func noteLanded(s State, action *signed.Action) {
-	fields := action.Body.Fields
-	b := BranchOf(s, fields["repo"], fields["base"])
-	b.Landed = slices.DeleteFunc(b.Landed, func(commit string) bool { return commit == fields["base_commit"] })
-	b.Landed = append(b.Landed, fields["merge_commit"])
+	m := moveOf(action)
+	b := BranchOf(s, m.repo, m.base)
+	b.Landed = slices.DeleteFunc(b.Landed, func(commit string) bool { return commit == m.from })
+	b.Landed = append(b.Landed, m.to)
 	// It grows only while others push between merges and nobody reconciles, and
 	// those pushes are then the finding.
 	b.Landed = b.Landed[max(0, len(b.Landed)-format.MaxListed):]
-	s.Set(b.baseKey(fields["base_commit"]), string(action.ID()))
+	s.Set(b.baseKey(m.from), string(action.ID()))
 	store(s, branchKey(b.Repo, b.Base), b)
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/policy"
+	"github.com/countersign/countersign/internal/targets/mux"
 	"github.com/countersign/countersign/internal/testkit/keytest"
 	"github.com/countersign/countersign/internal/testkit/testenv"
 )
@@ -90,7 +91,7 @@ func found(t *testing.T) *deployment {
 		check(c.Cover(cert, founded, founded, ceremony.MaxLife))
 		d.cert[cert.Principal] = c.Drafts()[len(c.Drafts())-1].ID()
 	}
-	d.root, d.binding = c.Fingerprint(), testenv.Must(testenv.Must(policy.Parse("policy.yaml", []byte(policyText))).Compile())[0]
+	d.root, d.binding = c.Fingerprint(), testenv.Must(testenv.Must(policy.Parse(mux.Kinds(), "policy.yaml", []byte(policyText))).Compile())[0]
 	refund := d.binding.Tools["refund"]
 	refund.Failure = map[string][]string{"status": {declined}}
 	d.binding.Tools["refund"] = refund

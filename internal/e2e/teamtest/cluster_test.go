@@ -16,6 +16,7 @@ import (
 	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
+	"github.com/countersign/countersign/internal/targets/mux"
 	"github.com/countersign/countersign/internal/testkit/clitest"
 	"github.com/countersign/countersign/internal/testkit/servicetest"
 	"github.com/countersign/countersign/internal/testkit/testenv"
@@ -67,6 +68,7 @@ func newCaller(t *testing.T, h *clitest.Home, role format.Role, authority string
 	c := &caller{t: t, home: h.Open()}
 	c.key = testenv.Must(c.home.Identity(t.Context(), home.Who{Role: role}))
 	c.Client = client.New(c.home.Config.Root, remote.Authority(testenv.Must(c.home.Dial(authority, "", c.key))), time.Now)
+	c.Kinds = mux.Kinds()
 	return c
 }
 

@@ -1,14 +1,10 @@
 package doctor
 
 import (
-	"cmp"
 	"context"
 	"io"
 	"maps"
-	"net"
 	"net/http"
-	"net/url"
-	"os/exec"
 	"slices"
 	"strings"
 	"time"
@@ -17,7 +13,6 @@ import (
 	"github.com/countersign/countersign/internal/client/ceremony"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
-	"github.com/countersign/countersign/internal/targets"
 	"github.com/countersign/countersign/internal/transport/wire"
 )
 
@@ -140,38 +135,14 @@ func (e *exam) peer(ctx context.Context, check string, who home.Who, needed bool
 	}
 }
 
-// targets reads each repository and MCP server. It sends nothing to an HTTP
-// service, where any request might have an effect, and runs no command.
+// targets has each driver try what config.yaml lists for it.
 func (e *exam) targets(ctx context.Context) {
 	mux, err := e.Targets()
 	if err != nil {
 		e.report("target", "config.yaml", "", err)
 		return
 	}
-	results := mux.Check(ctx)
-	for _, name := range slices.Sorted(maps.Keys(results)) {
-		e.report("target", name, "can be read", results[name])
+	for _, f := range mux.Check(ctx) {
+		e.report("target", f.Name, f.Claim, f.Err)
 	}
-	for _, host := range e.Config.Targets.HTTP {
-		e.report("target", host.URL, "accepts a connection", connect(ctx, host.URL))
-	}
-	for _, p := range e.Config.Targets.Commands {
-		_, err := exec.LookPath(cmp.Or(targets.InHome(e.Dir, p.Path), p.Name))
-		e.report("target", p.Name, "is installed", err)
-	}
-}
-
-func connect(ctx context.Context, address string) error {
-	u, err := url.Parse(address)
-	if err != nil {
-		return err
-	}
-	if proxy, _ := http.ProxyFromEnvironment(&http.Request{URL: u}); proxy != nil {
-		u = proxy
-	}
-	conn, err := (&net.Dialer{Timeout: patience}).DialContext(ctx, "tcp", net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), u.Scheme)))
-	if err != nil {
-		return attest.Unavailable.Errorf("it cannot be reached: %v", err)
-	}
-	return conn.Close()
 }

@@ -19,8 +19,6 @@ import (
 	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/format/match"
-	"github.com/countersign/countersign/internal/targets/git"
-	"github.com/countersign/countersign/internal/targets/github"
 	"github.com/countersign/countersign/internal/text/english"
 	"github.com/countersign/countersign/internal/text/visible"
 )
@@ -103,7 +101,7 @@ func Of(r *client.Review, binding *signed.Binding) *Brief {
 		}
 	} else {
 		var diff *string
-		b.Arguments, diff = arguments(r.Arguments, merges(tool))
+		b.Arguments, diff = arguments(r.Arguments, tool.Merges())
 		if diff != nil {
 			b.describeMerge(*diff)
 		}
@@ -113,9 +111,6 @@ func Of(r *client.Review, binding *signed.Binding) *Brief {
 	}
 	return b
 }
-
-// merges reports whether a tool's gateway holds the diff to be the true one.
-func merges(t format.Tool) bool { return t.Target.Kind == git.Kind || t.Target.Kind == github.Kind }
 
 func (b *Brief) mark(name, text string) { b.Marks = append(b.Marks, Note{name, text}) }
 
@@ -138,7 +133,7 @@ var consequences = map[string]string{
 func (b *Brief) describeTool(t format.Tool, fields map[string]string) {
 	b.Class, b.Consequence = t.Class, cmp.Or(t.Consequence, consequences[t.Class])
 	switch {
-	case merges(t):
+	case t.Merges():
 		b.Title, b.Target = fmt.Sprintf("Merge %s into %s", fields["head"], fields["base"]), fields["repo"]
 		b.Gist = b.Target
 	case b.Tool == format.AdvanceTool:

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/countersign/countersign/internal/targets/git"
+	"github.com/countersign/countersign/internal/targets"
 	"github.com/countersign/countersign/internal/text/english"
 	"github.com/countersign/countersign/internal/text/visible"
 )
@@ -40,12 +40,12 @@ const (
 
 // describeMerge lays out a merge's diff, and warns of all that it does not show.
 func (b *Brief) describeMerge(diff string) {
-	if git.ResultOnly(diff) {
+	if targets.ResultOnly(diff) {
 		b.mark(notShown, "The authors and messages of its commits, which version 0.1.0 left out. Have it proposed again to see them.")
 		b.Diff = parseDiff(visible.Portable(diff))
 		return
 	}
-	history, result, _ := strings.Cut(diff, "\n"+git.ResultLine)
+	history, result, _ := strings.Cut(diff, "\n"+targets.ResultLine)
 	_, result, _ = strings.Cut(result, "\n") // the tree is an argument of its own
 	b.History, b.Diff = parseDiff(history), parseDiff(result)
 	var missing []string
@@ -65,7 +65,7 @@ const notShown = "Not shown"
 func (f File) missing() string {
 	inLFS := false
 	for _, l := range f.Lines {
-		if size, ok := strings.CutPrefix(l.Text, git.BinaryLine); ok {
+		if size, ok := strings.CutPrefix(l.Text, targets.BinaryLine); ok {
 			return fmt.Sprintf("%s is binary (%s)", f.Name, size)
 		}
 		if strings.HasPrefix(l.Text, "+Subproject commit ") {
@@ -87,7 +87,7 @@ func parseDiff(patch string) (files []File) {
 		text = strings.TrimSuffix(text, "\n")
 		l := Line{Kind: Meta}
 		names, isFile := strings.CutPrefix(text, "diff --git ")
-		id, isCommit := strings.CutPrefix(text, git.CommitLine)
+		id, isCommit := strings.CutPrefix(text, targets.CommitLine)
 		if isFile || isCommit || files == nil {
 			files, inBody = append(files, File{Commit: isCommit}), false
 		}
@@ -97,15 +97,15 @@ func parseDiff(patch string) (files []File) {
 			l.Kind, f.Name = Header, visible.Show(fileName(names))
 		case isCommit:
 			l.Kind, f.Name = Header, visible.Show(fmt.Sprintf("commit %.12s", id))
-		case f.Commit && strings.HasPrefix(text, git.Indent):
-			mark = git.Indent
-			inBody = inBody || text == git.Indent
+		case f.Commit && strings.HasPrefix(text, targets.Indent):
+			mark = targets.Indent
+			inBody = inBody || text == targets.Indent
 			if inBody {
 				l.Kind = Message
 			} else if objectLine.MatchString(text) {
 				l.Kind = Header
 			}
-		case text == git.TextLine:
+		case text == targets.TextLine:
 			l.Kind, inBody, numbered = Hunk, true, false
 		case strings.HasPrefix(text, "@@ -"):
 			_, second, _ := strings.Cut(text, " +")

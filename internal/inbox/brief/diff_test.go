@@ -7,7 +7,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/countersign/countersign/internal/targets/git"
+	"github.com/countersign/countersign/internal/targets"
 	"github.com/countersign/countersign/internal/text/visible"
 )
 
@@ -68,7 +68,7 @@ func TestDifferentContentsLookDifferent(t *testing.T) {
 }
 
 func TestWhatIsNotShownIsAnnouncedFirst(t *testing.T) {
-	const history = "commit 1\n    author A\n    \n    " + git.BinaryLine + "1 bytes\ndiff --git a/gone b/gone\n" + git.BinaryLine + "5000 bytes\nresult 2\n"
+	const history = "commit 1\n    author A\n    \n    " + targets.BinaryLine + "1 bytes\ndiff --git a/gone b/gone\n" + targets.BinaryLine + "5000 bytes\nresult 2\n"
 	for diff, want := range map[string]string{
 		history: "gone is binary (5000 bytes).",
 		history + "diff --git a/lib b/lib\n@@ -0,0 +1 @@\n+Subproject commit 3\n":    "lib is a submodule",

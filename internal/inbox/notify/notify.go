@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/countersign/countersign/attest"
-	"github.com/countersign/countersign/internal/authority"
+	"github.com/countersign/countersign/internal/api"
 	"github.com/countersign/countersign/internal/client"
 	"github.com/countersign/countersign/internal/format"
 )
@@ -62,7 +62,7 @@ const (
 // A Notifier watches one authority.
 type Notifier struct {
 	Sender    *Sender
-	Authority *authority.Authority
+	Authority api.Embedded
 	Client    *client.Client // of that authority's local session
 	Root      attest.ID
 	// Link returns the address of an action's page, or with no id of the inbox.
@@ -75,7 +75,7 @@ func (n *Notifier) Run(ctx context.Context) {
 	var swept string
 	for {
 		// The service itself reports a ledger that gives no pulse.
-		if pulse, err := n.Authority.Local().Pulse(ctx); err == nil && pulse != swept {
+		if pulse, err := n.Authority.Watch().Pulse(ctx); err == nil && pulse != swept {
 			swept, err = pulse, n.Sweep(ctx)
 			if err != nil && ctx.Err() == nil {
 				n.Log.WarnContext(ctx, "a notice was not sent, and will be tried again", "error", err)
@@ -95,7 +95,7 @@ func (n *Notifier) Sweep(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	err = n.Authority.Memos(ctx, func(m authority.Memos) error {
+	err = n.Authority.Memos(ctx, func(m api.Memos) error {
 		due = slices.DeleteFunc(due, func(notice *Notice) bool {
 			if !n.Sender.wants(notice.Event) || m.Memo(notice.memo(), new(bool)) {
 				return true
@@ -125,7 +125,7 @@ func (n *Notifier) Sweep(ctx context.Context) error {
 func (n *Notifier) rest(ctx context.Context, notices []*Notice, d time.Duration) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout)
 	defer cancel()
-	return n.Authority.Memos(ctx, func(m authority.Memos) error {
+	return n.Authority.Memos(ctx, func(m api.Memos) error {
 		for _, notice := range notices {
 			m.PutMemo(notice.memo(), true, m.Now().Add(d))
 		}

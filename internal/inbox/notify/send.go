@@ -19,7 +19,7 @@ import (
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/targets"
 	"github.com/countersign/countersign/internal/text/visible"
-	"github.com/countersign/countersign/internal/transport/wire"
+	"github.com/countersign/countersign/internal/transport/secure"
 )
 
 // Config is the "notify" section of a home's configuration.
@@ -99,7 +99,7 @@ func (s *Sender) address() (string, error) {
 		return "", attest.BadInput.Errorf("notify's webhook: %v", err)
 	}
 	u, err := url.Parse(text)
-	if err != nil || u.Host == "" || u.Scheme != "https" && (u.Scheme != "http" || !wire.Loopback(u.Hostname())) {
+	if err != nil || u.Host == "" || u.Scheme != "https" && (u.Scheme != "http" || !secure.Loopback(u.Hostname())) {
 		return "", attest.BadInput.Errorf("notify's webhook must be one https URL, or an http one on loopback")
 	}
 	return text, nil

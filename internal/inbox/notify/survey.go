@@ -18,7 +18,7 @@ import (
 
 // survey returns every notice that is true now, sent or not.
 func (n *Notifier) survey(ctx context.Context) ([]*Notice, error) {
-	local := n.Authority.Local()
+	local := n.Authority.Watch()
 	roster, err := local.Roster(ctx)
 	if err != nil {
 		return nil, err

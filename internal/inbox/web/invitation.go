@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/countersign/countersign/attest"
-	"github.com/countersign/countersign/internal/authority"
+	"github.com/countersign/countersign/internal/api"
 	"github.com/countersign/countersign/internal/format"
 )
 
@@ -36,16 +36,16 @@ func (i Invitation) Code() string {
 const originMemo = memoFolder + "origin"
 
 // Announce records where the inbox is served, for [Announced].
-func Announce(ctx context.Context, a *authority.Authority, o Origin) error {
-	return a.Memos(ctx, func(m authority.Memos) error {
+func Announce(ctx context.Context, a api.Embedded, o Origin) error {
+	return a.Memos(ctx, func(m api.Memos) error {
 		m.PutMemo(originMemo, o.String(), m.Now().Add(10*365*24*time.Hour))
 		return nil
 	})
 }
 
 // Announced returns where the inbox was last served, or "".
-func Announced(ctx context.Context, a *authority.Authority) (origin string, err error) {
-	err = a.Memos(ctx, func(m authority.Memos) error {
+func Announced(ctx context.Context, a api.Embedded) (origin string, err error) {
+	err = a.Memos(ctx, func(m api.Memos) error {
 		m.Memo(originMemo, &origin)
 		return nil
 	})
@@ -53,9 +53,9 @@ func Announced(ctx context.Context, a *authority.Authority) (origin string, err 
 }
 
 // Invite returns a link that works once.
-func Invite(ctx context.Context, a *authority.Authority, o Origin, name string, life time.Duration) (link string, i Invitation, err error) {
+func Invite(ctx context.Context, a api.Embedded, o Origin, name string, life time.Duration) (link string, i Invitation, err error) {
 	token := format.Nonce()
-	err = a.Memos(ctx, func(m authority.Memos) error {
+	err = a.Memos(ctx, func(m api.Memos) error {
 		i = Invitation{Name: name, Expires: m.Now().Add(life)}
 		m.PutMemo(memoName(invitationToken, token), i, i.Expires)
 		return nil
@@ -64,15 +64,15 @@ func Invite(ctx context.Context, a *authority.Authority, o Origin, name string, 
 }
 
 // Invitations returns those that have not expired, the unused ones first.
-func Invitations(ctx context.Context, a *authority.Authority) (all []Invitation, err error) {
-	err = eachInvitation(ctx, a, func(_ authority.Memos, _ string, i Invitation) { all = append(all, i) })
+func Invitations(ctx context.Context, a api.Embedded) (all []Invitation, err error) {
+	err = eachInvitation(ctx, a, func(_ api.Memos, _ string, i Invitation) { all = append(all, i) })
 	return all, err
 }
 
 // Withdraw ends a person's invitations, used or not, and returns how many there
 // were. It revokes nothing that the root has certified.
-func Withdraw(ctx context.Context, a *authority.Authority, name string) (n int, err error) {
-	err = eachInvitation(ctx, a, func(m authority.Memos, memo string, i Invitation) {
+func Withdraw(ctx context.Context, a api.Embedded, name string) (n int, err error) {
+	err = eachInvitation(ctx, a, func(m api.Memos, memo string, i Invitation) {
 		if i.Name == name {
 			m.DropMemo(memo)
 			n++
@@ -81,8 +81,8 @@ func Withdraw(ctx context.Context, a *authority.Authority, name string) (n int, 
 	return n, err
 }
 
-func eachInvitation(ctx context.Context, a *authority.Authority, visit func(authority.Memos, string, Invitation)) error {
-	return a.Memos(ctx, func(m authority.Memos) error {
+func eachInvitation(ctx context.Context, a api.Embedded, visit func(api.Memos, string, Invitation)) error {
+	return a.Memos(ctx, func(m api.Memos) error {
 		for _, memo := range append(m.MemoNames(memoFolder+invitationToken), m.MemoNames(memoFolder+enrolmentToken)...) {
 			if i := (Invitation{}); m.Memo(memo, &i) {
 				visit(m, memo, i)
@@ -136,7 +136,7 @@ func (q *request) enrol() error {
 		return attest.BadInput.Errorf("that authenticator made no Ed25519 or P-256 passkey: try another, with the same link")
 	}
 	token := format.Nonce()
-	err := q.memos(func(m authority.Memos) error {
+	err := q.memos(func(m api.Memos) error {
 		var i Invitation
 		invitation := memoName(invitationToken, q.r.FormValue("token"))
 		if !m.Memo(invitation, &i) {

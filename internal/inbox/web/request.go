@@ -14,7 +14,6 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/api"
-	"github.com/countersign/countersign/internal/authority"
 	"github.com/countersign/countersign/internal/client"
 	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
@@ -30,7 +29,7 @@ type request struct {
 
 	// These are set once someone is signed in.
 	me      *signed.Certificate
-	session authority.Session
+	session api.Watcher
 	client  *client.Client
 	beat    string // the pulse, from before anything else was read
 }
@@ -154,7 +153,7 @@ func memoName(kind, token string) string {
 
 // memos runs one call at a time. Anyone can cause one, and so a flood of them
 // holds only one place in the ledger's queue.
-func (q *request) memos(fn func(authority.Memos) error) error {
+func (q *request) memos(fn func(api.Memos) error) error {
 	q.turn.Lock()
 	defer q.turn.Unlock()
 	return q.Authority.Memos(q.ctx, fn)
@@ -163,7 +162,7 @@ func (q *request) memos(fn func(authority.Memos) error) error {
 // recall reads the memo of a token, and reports whether there is one.
 func (q *request) recall(kind, token string, v any) (found bool, err error) {
 	if token != "" {
-		err = q.memos(func(m authority.Memos) error {
+		err = q.memos(func(m api.Memos) error {
 			found = m.Memo(memoName(kind, token), v)
 			return nil
 		})

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/countersign/countersign/attest"
-	"github.com/countersign/countersign/internal/authority"
+	"github.com/countersign/countersign/internal/api"
 	"github.com/countersign/countersign/internal/client"
 	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
@@ -38,7 +38,7 @@ func signedIn(handle func(*request) error) func(*request) error {
 		if q.me, err = view.Certificate(key, format.At(q.Now())); err != nil {
 			return signedOut{"Your passkey no longer counts: " + err.Error() + "."}
 		}
-		q.session = q.Authority.As(key)
+		q.session = q.Authority.WatchAs(key)
 		q.client = &client.Client{Authority: q.session, Directory: q.directory, Now: q.Now}
 		if q.beat, err = q.session.Pulse(q.ctx); err != nil {
 			return err
@@ -73,7 +73,7 @@ const signInFormat = "countersign-sign-in-v1 %d %s %x"
 
 // signInMessage is authenticated and not stored, so that those who have yet to
 // sign in can write nothing to the ledger.
-func signInMessage(m authority.Memos, expires format.Time, nonce string) []byte {
+func signInMessage(m api.Memos, expires format.Time, nonce string) []byte {
 	const name, life = memoFolder + "secret", 365 * 24 * time.Hour
 	var secret string
 	if !m.Memo(name, &secret) {
@@ -87,7 +87,7 @@ func signInMessage(m authority.Memos, expires format.Time, nonce string) []byte 
 
 func (q *request) signInOptions() error {
 	var message []byte
-	err := q.memos(func(m authority.Memos) error {
+	err := q.memos(func(m api.Memos) error {
 		message = signInMessage(m, m.Now().Add(challengeLife), format.Nonce())
 		return nil
 	})
@@ -98,7 +98,7 @@ func (q *request) signInOptions() error {
 }
 
 // spend uses up a sign-in message, if it is ours and fresh.
-func spend(m authority.Memos, message []byte) error {
+func spend(m api.Memos, message []byte) error {
 	var expires format.Time
 	var nonce string
 	_, err := fmt.Fscanf(bytes.NewReader(message), signInFormat, &expires, &nonce, new([]byte))
@@ -116,7 +116,7 @@ func (q *request) signIn() error {
 	if err != nil {
 		return err
 	}
-	err = q.memos(func(m authority.Memos) error {
+	err = q.memos(func(m api.Memos) error {
 		if err := spend(m, message); err != nil {
 			return err
 		}
@@ -152,7 +152,7 @@ func (q *request) signer(message []byte) (*signed.Certificate, error) {
 }
 
 func (q *request) signOut() error {
-	err := q.memos(func(m authority.Memos) error {
+	err := q.memos(func(m api.Memos) error {
 		m.DropMemo(memoName(sessionToken, q.token(sessionToken)))
 		return nil
 	})

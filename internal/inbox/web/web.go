@@ -18,7 +18,7 @@ import (
 	"time"
 
 	"github.com/countersign/countersign/attest"
-	"github.com/countersign/countersign/internal/authority"
+	"github.com/countersign/countersign/internal/api"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/transport/directory"
 )
@@ -31,7 +31,7 @@ const Prefix = "/inbox/"
 
 // Config is what an inbox is made of.
 type Config struct {
-	Authority *authority.Authority
+	Authority api.Embedded
 	Root      attest.ID
 	Origin    Origin
 	Now       func() time.Time
@@ -81,7 +81,7 @@ type inbox struct {
 // New returns the handler for [Prefix] and for "/", which leads there.
 func New(c Config) http.Handler {
 	c.Log = cmp.Or(c.Log, slog.New(slog.DiscardHandler))
-	in := &inbox{Config: c, directory: directory.New(c.Root, c.Authority.Local(), c.Now), mux: http.NewServeMux()}
+	in := &inbox{Config: c, directory: directory.New(c.Root, c.Authority.Watch(), c.Now), mux: http.NewServeMux()}
 	in.mux.Handle("GET /{$}", http.RedirectHandler(c.Origin.Link(""), http.StatusSeeOther))
 	for route, handle := range map[string]func(*request) error{
 		"GET static/{name}":         (*request).static,

@@ -16,14 +16,6 @@ import (
 	"github.com/countersign/countersign/internal/targets/artifact"
 )
 
-// Folders are the places on this machine that a driver uses, as absolute paths.
-type Folders struct {
-	Home      string   // where relative names in the configuration are
-	Cache     string   // for private copies
-	Work      string   // where programs run; if empty, in a folder with nothing in it
-	Artifacts []string // the only ones from which artifacts are read
-}
-
 // A staging holds what one write needs between Prepare and Close.
 type staging struct {
 	values   values
@@ -39,7 +31,7 @@ func (s *staging) Close() {
 
 // stage checks a call's values, and copies its artifact to where the actor
 // cannot change it. The bytes that were hashed are thus those that are sent.
-func stage[S step](ctx context.Context, f Folders, s *spec[S], call *gateway.Call) (*staging, error) {
+func stage[S step](ctx context.Context, f targets.Folders, s *spec[S], call *gateway.Call) (*staging, error) {
 	v, err := actual(call.Fields, call.EffectKey, call.Arguments)
 	if err != nil {
 		return nil, err
@@ -57,7 +49,7 @@ func stage[S step](ctx context.Context, f Folders, s *spec[S], call *gateway.Cal
 	}
 	private := filepath.Join(dir, baseName(path)) // programs go by the name's ending
 	staged := &staging{v.with(artifactFile, private), []string{dir}, private}
-	if err = f.find(ctx, path, digest, private); err == nil {
+	if err = find(ctx, f, path, digest, private); err == nil {
 		err = checkSHA512(ctx, call.Fields, private)
 	}
 	if err != nil {
@@ -98,7 +90,7 @@ func baseName(path string) string { return path[strings.LastIndexAny(path, `/\`)
 
 // find copies the artifact from a listed folder: from its own path if that is
 // inside one, or else from a file of the same name.
-func (f Folders) find(ctx context.Context, path string, digest format.ID, to string) error {
+func find(ctx context.Context, f targets.Folders, path string, digest format.ID, to string) error {
 	var mismatch error
 	for _, folder := range f.Artifacts {
 		names := []string{baseName(path)}

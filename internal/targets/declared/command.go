@@ -32,10 +32,13 @@ type Program struct {
 	launch.Options `yaml:",inline"`
 }
 
+// file returns the path of the program, or a name to look up in PATH.
+func (p Program) file(home string) string { return cmp.Or(targets.InHome(home, p.Path), p.Name) }
+
 // Command is the [targets.Driver] for argv templates.
 type Command struct {
 	Programs []Program
-	Folders  Folders
+	Folders  targets.Folders
 }
 
 // Plan implements [targets.Driver].
@@ -76,13 +79,12 @@ func (d *Command) ready(c *invocation) (p *process, err error) {
 		return nil, attest.TargetNotListed.Errorf("config.yaml does not list the program %q under targets.commands", c.Argv[0])
 	}
 	p = &process{invocation: c, staged: new(staging), program: d.Programs[i]}
-	name := cmp.Or(targets.InHome(d.Folders.Home, p.program.Path), p.program.Name)
-	p.Process, err = p.program.Ready(d.Folders.Home, name, d.Folders.Work)
+	p.Process, err = p.program.Ready(d.Folders.Home, p.program.file(d.Folders.Home), d.Folders.Work)
 	return p, err
 }
 
 // stage fills in a write, and copies its artifact to where the program can read it.
-func (p *process) stage(ctx context.Context, f Folders, s *spec[invocation], call *gateway.Call) (err error) {
+func (p *process) stage(ctx context.Context, f targets.Folders, s *spec[invocation], call *gateway.Call) (err error) {
 	if p.HasOwnUser() && s.uses[artifactFile] {
 		if f.Cache, err = p.Folder(); err != nil {
 			return err

@@ -47,11 +47,11 @@ type Host struct {
 // HTTP is the [targets.Driver] for request templates.
 type HTTP struct {
 	hosts   []Host
-	folders Folders
+	folders targets.Folders
 }
 
 // NewHTTP returns a driver that reaches these hosts and no others.
-func NewHTTP(hosts []Host, folders Folders) (*HTTP, error) {
+func NewHTTP(hosts []Host, folders targets.Folders) (*HTTP, error) {
 	d := &HTTP{folders: folders}
 	for _, host := range hosts {
 		u, err := targets.ParseURL(host.URL)
@@ -102,12 +102,8 @@ func (d *HTTP) address(req *http.Request, host Host, secrets targets.Secrets) (*
 	if err != nil {
 		return nil, err
 	}
-	switch {
-	case token == "":
-	case host.Header == "":
-		req.Header.Set("Authorization", "Bearer "+token)
-	default:
-		req.Header.Set(host.Header, token)
+	if token != "" {
+		req.Header.Set(targets.TokenHeader(host.Header, token))
 	}
 	return &exchange{req, host, client, slices.Concat(secrets, targets.Token(token))}, nil
 }

@@ -7,17 +7,8 @@ import (
 	"strings"
 
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/targets"
 	"github.com/countersign/countersign/internal/text/visible"
-)
-
-// The lines that give a merge's diff its parts. What an author wrote is
-// indented or follows a mark, so it cannot pass for one of them.
-const (
-	CommitLine = "commit "                       // and its id; the commit follows, indented, and then its patches
-	ResultLine = "result "                       // and the tree; the change to the base follows
-	BinaryLine = "Binary content is not shown: " // and its size
-	TextLine   = "@@ the text among it @@"
-	Indent     = "    "
 )
 
 // A change is all that a merge brings to the base branch.
@@ -45,9 +36,9 @@ type file struct {
 func (c *change) String() string {
 	var b strings.Builder
 	for _, k := range c.commits {
-		b.WriteString(CommitLine + k.id + "\n" + k.text + joinFiles(k.files))
+		b.WriteString(targets.CommitLine + k.id + "\n" + k.text + joinFiles(k.files))
 	}
-	return b.String() + ResultLine + c.tree + "\n" + joinFiles(c.result)
+	return b.String() + targets.ResultLine + c.tree + "\n" + joinFiles(c.result)
 }
 
 func joinFiles(files []file) string {
@@ -117,9 +108,9 @@ func (w *workspace) show(ctx context.Context, c *change, files *[]file, p *patch
 		if err != nil {
 			return w.broken(err)
 		}
-		f.text = p.header + BinaryLine + size + " bytes\n"
+		f.text = p.header + targets.BinaryLine + size + " bytes\n"
 		if p.readable.Len() > 0 {
-			f.text += TextLine + "\n" + p.readable.String()
+			f.text += targets.TextLine + "\n" + p.readable.String()
 		}
 	}
 	*files = append(*files, f)
@@ -151,7 +142,7 @@ func (w *workspace) readCommits(ctx context.Context, c *change, base, head strin
 			return w.broken(fmt.Errorf("cannot read the commit %s", k.id))
 		}
 		objects = strings.TrimPrefix(rest[size:], "\n")
-		k.text = visible.Indent(visible.Portable(rest[:size]), Indent)
+		k.text = visible.Indent(visible.Portable(rest[:size]), targets.Indent)
 		if !strings.HasSuffix(rest[:size], "\n") {
 			k.text += "\\ No newline at end of message\n"
 		}
@@ -177,9 +168,6 @@ func (w *workspace) introduced(ctx context.Context, id string) (map[string]bool,
 	}
 	return blobs, nil
 }
-
-// ResultOnly reports whether a diff is as version 0.1.0 made them: without the commits.
-func ResultOnly(diff string) bool { return !strings.HasPrefix(diff, CommitLine) }
 
 // shownBy reports whether a diff of the result alone is the true one, and
 // hides no content of any file. That version's escapes could be taken for

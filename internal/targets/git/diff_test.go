@@ -44,7 +44,7 @@ func TestDiffHidesNothing(t *testing.T) {
 	diff := wantShown(t, repo,
 		"+a feature", "new file mode 100755", "+echo before zeros\n+<U+0000*50000>echo after zeros\n", "+id\n", "+;echo among noise;\n",
 		"b/café.txt", "+caf<0xE9><U+000D>\n+<U+001B>[2K<U+202E>\n+<U+003C>U+202E>\n",
-		repo.Tip("feature:image.png"), "+++ b/image.png\n"+BinaryLine+"20000 bytes\n", "+the end\n\\ No newline",
+		repo.Tip("feature:image.png"), "+++ b/image.png\n"+targets.BinaryLine+"20000 bytes\n", "+the end\n\\ No newline",
 	)
 	if strings.Contains(diff, "main.txt") || strings.Count(diff, "+a feature") != 1 {
 		t.Error("the diff shows what the base already has, or one change twice")
@@ -63,7 +63,7 @@ func TestDiffShowsTheHistory(t *testing.T) {
 	repo.Git("rm", "--quiet", "prod.env", "slipped-in")
 	repo.Git("commit", "--author=Eve <eve@example.com>", "--message=Tidy\n\nresult of nothing")
 	repo.Git("switch", "--quiet", "main")
-	diff := wantShown(t, repo, CommitLine+added, "+SECRET=1\n", "+by the merge\n", "    Catch up\n", "    author Eve <eve@example.com>", "\n    result of nothing\n")
+	diff := wantShown(t, repo, targets.CommitLine+added, "+SECRET=1\n", "+by the merge\n", "    Catch up\n", "    author Eve <eve@example.com>", "\n    result of nothing\n")
 	if strings.Contains(diff, "meanwhile") {
 		t.Error("a merge commit shows what it took from the base")
 	}

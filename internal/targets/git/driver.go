@@ -131,16 +131,15 @@ func (d *Driver) Read(ctx context.Context, q *probe.Query) (*probe.Reading, erro
 	return reading, nil
 }
 
-// Check reads each remote once, and returns by repository what went wrong, or nil.
-func (d *Driver) Check(ctx context.Context) map[string]error {
-	results := map[string]error{}
-	for repo := range d.remotes {
+// Check implements [targets.Checker]. It reads each remote once.
+func (d *Driver) Check(ctx context.Context) (findings []targets.Finding) {
+	for _, repo := range d.Repos() {
 		w, err := d.open(repo)
 		if err == nil {
 			_, err = w.list(ctx)
 			w.Close()
 		}
-		results[repo] = err
+		findings = append(findings, targets.Finding{Name: repo, Claim: "can be read", Err: err})
 	}
-	return results
+	return findings
 }

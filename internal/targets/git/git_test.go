@@ -134,7 +134,11 @@ func TestPlanRefuses(t *testing.T) {
 	if left, _ := os.ReadDir(filepath.Join(d.cache, "scratch")); len(left) > 0 {
 		t.Errorf("%d workspaces were left behind", len(left))
 	}
-	if results := d.Check(t.Context()); results[repo.Dir] != nil || results[gone] == nil {
+	results := map[string]error{}
+	for _, f := range d.Check(t.Context()) {
+		results[f.Name] = f.Err
+	}
+	if len(results) < 2 || results[repo.Dir] != nil || results[gone] == nil {
 		t.Errorf("Check gives %v", results)
 	}
 }

@@ -7,18 +7,13 @@ import (
 	"strings"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/targets"
 )
 
-// A History is what has come onto a branch since a commit.
-type History struct {
-	Tip     string   // empty if there is no such branch
-	Commits []string // the first-parent line, oldest first
-	Missing []string // of the commits that were asked after, those that it does not hold
-}
+var _ targets.Reconciler = (*Driver)(nil)
 
-// History lists a branch from a commit on, which may be empty for a first look.
-// It also looks for the commits that were merged after that.
-func (d *Driver) History(ctx context.Context, repo, branch, since string, merged ...string) (*History, error) {
+// History implements [targets.Reconciler]. The commits are the first-parent line.
+func (d *Driver) History(ctx context.Context, repo, branch, since string, merged ...string) (*targets.History, error) {
 	asked := slices.DeleteFunc(slices.Clone(merged), func(id string) bool { return id == since })
 	if since != "" {
 		asked = slices.Insert(asked, 0, since)
@@ -37,11 +32,11 @@ func (d *Driver) History(ctx context.Context, repo, branch, since string, merged
 	defer w.Close()
 	tips, err := w.fetch(ctx, ref)
 	if attest.ReasonOf(err) == UnknownBranch {
-		return &History{Missing: asked}, nil
+		return &targets.History{Missing: asked}, nil
 	} else if err != nil {
 		return nil, err
 	}
-	h := &History{Tip: tips[0]}
+	h := &targets.History{Tip: tips[0]}
 	for _, id := range asked {
 		held, err := w.contains(ctx, h.Tip, id)
 		if err != nil {

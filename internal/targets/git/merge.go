@@ -9,6 +9,7 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/targets"
 )
 
 // Why a merge cannot be made.
@@ -104,7 +105,7 @@ func (p *Push) build(ctx context.Context, want Merge, from Source) error {
 // checkDiff refuses a diff that is not the true one, or that hides content.
 func (p *Push) checkDiff(diff string) error {
 	switch {
-	case !ResultOnly(diff):
+	case !targets.ResultOnly(diff):
 		return same("diff", diff, p.Diff)
 	case !p.change.shownBy(diff):
 		return attest.ArgumentsMismatch.Errorf("the action's diff does not show all that this merge brings: propose it again, with the version of countersign that the gateway runs")

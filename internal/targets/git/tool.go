@@ -5,7 +5,10 @@
 // The probe then asks whether that commit is an ancestor of the branch.
 package git
 
-import "github.com/countersign/countersign/internal/format"
+import (
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/targets"
+)
 
 // Kind names this kind of target in a policy.
 const Kind = "git.merge"
@@ -25,3 +28,20 @@ func Tool() format.Tool {
 		Fields:      fields,
 	}
 }
+
+// Remotes are the [targets.Section] for merges.
+type Remotes []Remote
+
+// Kind implements [targets.Section].
+func (Remotes) Kind() targets.Kind {
+	return targets.Kind{
+		Name:           Kind,
+		Define:         targets.Fixed(Tool),
+		AlwaysObserved: true,
+		Planned:        []string{"base_commit", "head_commit", "tree", "merge_commit"},
+		Spellings:      map[string]func(string) (string, error){"repo": Normalize},
+	}
+}
+
+// Open implements [targets.Section].
+func (r Remotes) Open(f targets.Folders) (targets.Driver, error) { return New(r, f.Home, f.Cache) }

@@ -71,7 +71,7 @@ func normalize(repo string) (string, error) {
 }
 
 // Check is [git.Driver.Check].
-func (d *Driver) Check(ctx context.Context) map[string]error { return d.git.Check(ctx) }
+func (d *Driver) Check(ctx context.Context) []targets.Finding { return d.git.Check(ctx) }
 
 // open returns the API of a listed repository, and a pull request's number.
 func (d *Driver) open(repo, pull string) (*api, int, error) {

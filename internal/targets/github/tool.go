@@ -82,3 +82,19 @@ func Define(spec []byte) (format.Tool, error) {
 	_, err := parse(spec)
 	return tool, err
 }
+
+// Repos are the [targets.Section] for pull requests.
+type Repos []Repo
+
+// Kind implements [targets.Section].
+func (Repos) Kind() targets.Kind {
+	return targets.Kind{
+		Name:           Kind,
+		Define:         Define,
+		AlwaysObserved: true,
+		Planned:        append(git.Remotes{}.Kind().Planned, "base", "head", "checks"),
+	}
+}
+
+// Open implements [targets.Section].
+func (r Repos) Open(f targets.Folders) (targets.Driver, error) { return New(r, f.Home, f.Cache) }

@@ -22,6 +22,12 @@ func advanceTool() format.Tool {
 	}
 }
 
+func (advance) Kind() targets.Kind {
+	return targets.Kind{Name: format.AdvanceTool, Define: targets.Fixed(advanceTool)}
+}
+
+func (a advance) Open(targets.Folders) (targets.Driver, error) { return a, nil }
+
 func (advance) Plan(_ context.Context, p *targets.Proposal) ([]byte, error) { return p.Arguments, nil }
 
 func (a advance) Prepare(context.Context, *gateway.Call) (gateway.Write, error) { return a, nil }

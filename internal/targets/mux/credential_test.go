@@ -28,13 +28,13 @@ func TestAPolicyHoldsNoCredential(t *testing.T) {
 		},
 	} {
 		for _, write := range writes {
-			if _, err := Define("http", []byte(`{"write": {`+write+`}}`)); (err != nil) != want || strings.Contains(fmt.Sprint(err), "CANARY") {
+			if _, err := Kinds().Define("http", []byte(`{"write": {`+write+`}}`)); (err != nil) != want || strings.Contains(fmt.Sprint(err), "CANARY") {
 				t.Errorf("%s: %v", write, err)
 			}
 		}
 	}
 	for _, arg := range []string{"--password=CANARY", "postgres://me:CANARY@db/", "${secret:key}"} {
-		if _, err := Define("command", fmt.Appendf(nil, `{"write": {"argv": ["a", %q]}}`, arg)); err == nil {
+		if _, err := Kinds().Define("command", fmt.Appendf(nil, `{"write": {"argv": ["a", %q]}}`, arg)); err == nil {
 			t.Errorf("%s is accepted", arg)
 		}
 	}

@@ -55,7 +55,7 @@ func mux(t *testing.T, config string, values ...any) *Mux {
 
 func define(t *testing.T, kind, spec string, values ...any) format.Tool {
 	t.Helper()
-	tool, err := Define(kind, fmt.Appendf(nil, spec, values...))
+	tool, err := Kinds().Define(kind, fmt.Appendf(nil, spec, values...))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -334,7 +334,7 @@ func TestDefineRefuses(t *testing.T) {
 		if !json.Valid([]byte(c.spec)) {
 			t.Fatal(c.spec)
 		}
-		if _, err := Define(c.kind, format.Object(c.spec)); err == nil || !strings.Contains(err.Error(), c.says) {
+		if _, err := Kinds().Define(c.kind, format.Object(c.spec)); err == nil || !strings.Contains(err.Error(), c.says) {
 			t.Errorf("%s: got %v, want %q", c.spec, err, c.says)
 		}
 	}
@@ -343,7 +343,7 @@ func TestDefineRefuses(t *testing.T) {
 func TestAdvanceAndUnknownKinds(t *testing.T) {
 	m := mux(t, "{}")
 	a := targettest.MustPropose(t, m, define(t, format.AdvanceTool, ""), args{"from": "plan", "to": "build"})
-	if a.Send(a.Prepare(), gateway.Acknowledged); Observable(format.AdvanceTool, nil) {
+	if a.Send(a.Prepare(), gateway.Acknowledged); Kinds().Observable(format.Target{Kind: format.AdvanceTool}) {
 		t.Error("a change of stage has a probe")
 	}
 	a.Kind = "other"

@@ -15,7 +15,7 @@ import (
 func load(t *testing.T, tools string) (*policy.Policy, error) {
 	id := regexp.MustCompile(`id: ([\w.]+)`).FindStringSubmatch(tools)[1]
 	text := "schema_version: 1\n" + tools + "\ngatedPermission: {id: b, version: 1, capabilities: [" + id + "], gate: {mode: accountable-human}}\n"
-	return policy.Load(targettest.WriteFile(t, filepath.Join(t.TempDir(), "policy.yaml"), text))
+	return policy.Load(mux.Kinds(), targettest.WriteFile(t, filepath.Join(t.TempDir(), "policy.yaml"), text))
 }
 
 func TestManualsYAMLLoads(t *testing.T) {

@@ -18,7 +18,7 @@ func TestRefundExample(t *testing.T) {
 	example := func(name string) string {
 		return strings.ReplaceAll(string(testenv.ReadFile(t, "../../../examples/refund", name)), "https://payments.example.com", server.URL)
 	}
-	p, err := policy.Load(targettest.WriteFile(t, filepath.Join(home, "policy.yaml"), example("policy.yaml")))
+	p, err := policy.Load(mux.Kinds(), targettest.WriteFile(t, filepath.Join(home, "policy.yaml"), example("policy.yaml")))
 	if err != nil {
 		t.Fatal(err)
 	}

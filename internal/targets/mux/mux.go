@@ -5,36 +5,18 @@ import (
 	"context"
 	"maps"
 	"path/filepath"
+	"slices"
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/gateway"
-	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/targets"
-	"github.com/countersign/countersign/internal/targets/declared"
-	"github.com/countersign/countersign/internal/targets/git"
-	"github.com/countersign/countersign/internal/targets/github"
 	"github.com/countersign/countersign/internal/targets/upstream"
 	"github.com/countersign/countersign/probe"
 )
 
-// Config is the targets part of a home's config.yaml: all that this process
-// may reach, whatever a policy says, and where its credentials are.
-type Config struct {
-	Git      []git.Remote       `yaml:"git,omitempty"`
-	GitHub   []github.Repo      `yaml:"github,omitempty"`
-	HTTP     []declared.Host    `yaml:"http,omitempty"`
-	Commands []declared.Program `yaml:"commands,omitempty"`
-	MCP      []upstream.Server  `yaml:"mcp,omitempty"`
-
-	Artifacts []string `yaml:"artifacts,omitempty"` // the folders from which a gateway may read one
-	Workdir   string   `yaml:"workdir,omitempty"`   // where commands run and relative path fields start
-	Cache     string   `yaml:"cache,omitempty"`     // by default, cache in the home
-}
-
 // A Mux is a [targets.Driver] that hands each call to the driver for its kind.
+// Its owner closes it.
 type Mux struct {
-	MCP *upstream.Driver // which its owner closes
-
 	drivers map[string]targets.Driver
 	workdir string
 }
@@ -45,40 +27,48 @@ func New(cfg Config, dir string) (*Mux, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := declared.Folders{Home: home, Cache: targets.InHome(home, cmp.Or(cfg.Cache, "cache")), Work: targets.InHome(home, cfg.Workdir)}
+	f := targets.Folders{Home: home, Cache: targets.InHome(home, cmp.Or(cfg.Cache, "cache")), Work: targets.InHome(home, cfg.Workdir)}
 	for _, folder := range cfg.Artifacts {
 		f.Artifacts = append(f.Artifacts, targets.InHome(home, folder))
 	}
-	merges, errGit := git.New(cfg.Git, home, f.Cache)
-	pulls, errGitHub := github.New(cfg.GitHub, home, f.Cache)
-	requests, errHTTP := declared.NewHTTP(cfg.HTTP, f)
-	servers, errMCP := upstream.New(cfg.MCP, f)
-	if err := cmp.Or(errGit, errGitHub, errHTTP, errMCP); err != nil {
-		return nil, attest.BadInput.Errorf("targets in config.yaml: %v", err)
+	m := &Mux{workdir: f.Work, drivers: map[string]targets.Driver{}}
+	for _, s := range cfg.sections() {
+		d, err := s.Open(f)
+		if err != nil {
+			return nil, attest.BadInput.Errorf("targets in config.yaml: %v", err)
+		}
+		m.Add(s.Kind().Name, d)
 	}
-	return &Mux{MCP: servers, workdir: f.Work, drivers: map[string]targets.Driver{
-		git.Kind:             merges,
-		github.Kind:          pulls,
-		declared.KindHTTP:    requests,
-		declared.KindCommand: &declared.Command{Programs: cfg.Commands, Folders: f},
-		upstream.Kind:        servers,
-		format.AdvanceTool:   advance{},
-	}}, nil
+	return m, nil
 }
 
-// Check reads each listed repository and MCP server once, and returns by its address what
-// went wrong, or nil.
-func (m *Mux) Check(ctx context.Context) map[string]error {
-	results := map[string]error{}
+// Close stops what the drivers have kept running.
+func (m *Mux) Close() {
 	for _, d := range m.drivers {
-		if c, ok := d.(interface {
-			Check(context.Context) map[string]error
-		}); ok {
-			maps.Copy(results, c.Check(ctx))
+		if c, ok := d.(interface{ Close() }); ok {
+			c.Close()
 		}
 	}
-	return results
 }
+
+// Check implements [targets.Checker], with the drivers that do.
+func (m *Mux) Check(ctx context.Context) (findings []targets.Finding) {
+	for _, kind := range slices.Sorted(maps.Keys(m.drivers)) {
+		if c, ok := m.drivers[kind].(targets.Checker); ok {
+			findings = append(findings, c.Check(ctx)...)
+		}
+	}
+	return findings
+}
+
+// Reconciler returns the driver for a kind, or nil if that cannot reconcile.
+func (m *Mux) Reconciler(kind string) targets.Reconciler {
+	r, _ := m.drivers[kind].(targets.Reconciler)
+	return r
+}
+
+// MCP returns the driver of MCP servers, which can also say what they offer.
+func (m *Mux) MCP() *upstream.Driver { return m.drivers[upstream.Kind].(*upstream.Driver) }
 
 // Add sets the driver for a kind. Call it before the Mux is in use.
 func (m *Mux) Add(kind string, driver targets.Driver) { m.drivers[kind] = driver }

@@ -7,6 +7,8 @@ import (
 	"encoding/base64"
 	"encoding/json" // the SDK's types are written for it
 	"errors"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -16,7 +18,6 @@ import (
 	"github.com/countersign/countersign/gateway"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/targets"
-	"github.com/countersign/countersign/internal/targets/declared"
 	"github.com/countersign/countersign/probe"
 )
 
@@ -25,7 +26,7 @@ import (
 type Driver struct{ links map[string]*link }
 
 // New returns a driver that reaches these servers and no others.
-func New(servers []Server, folders declared.Folders) (*Driver, error) {
+func New(servers []Server, folders targets.Folders) (*Driver, error) {
 	d := &Driver{links: map[string]*link{}}
 	for _, s := range servers {
 		if err := s.check(); err != nil {
@@ -46,13 +47,13 @@ func (d *Driver) Close() {
 	}
 }
 
-// Check asks each server for its tools, and returns by its name what went wrong, or nil.
-func (d *Driver) Check(ctx context.Context) map[string]error {
-	results := map[string]error{}
-	for name, l := range d.links {
-		_, _, results["MCP server "+name] = l.list(ctx, new(Spec))
+// Check implements [targets.Checker]. It asks each server for its tools.
+func (d *Driver) Check(ctx context.Context) (findings []targets.Finding) {
+	for _, name := range slices.Sorted(maps.Keys(d.links)) {
+		_, _, err := d.links[name].list(ctx, new(Spec))
+		findings = append(findings, targets.Finding{Name: "MCP server " + name, Claim: "can be read", Err: err})
 	}
-	return results
+	return findings
 }
 
 func (d *Driver) link(connector string) (*link, error) {

@@ -48,3 +48,12 @@ func (s *Server) check() error {
 	_, err := targets.ParseURL(s.URL)
 	return err
 }
+
+// Servers are the [targets.Section] for MCP.
+type Servers []Server
+
+// Kind implements [targets.Section].
+func (Servers) Kind() targets.Kind { return targets.Kind{Name: Kind, Define: Define} }
+
+// Open implements [targets.Section].
+func (s Servers) Open(f targets.Folders) (targets.Driver, error) { return New(s, f) }

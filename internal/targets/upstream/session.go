@@ -9,14 +9,13 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/targets"
-	"github.com/countersign/countersign/internal/targets/declared"
 	"github.com/countersign/countersign/internal/targets/launch"
 )
 
 // A link keeps one session with a server, which may hold state between calls.
 type link struct {
 	Server
-	folders declared.Folders
+	folders targets.Folders
 
 	mu      sync.Mutex
 	current *session

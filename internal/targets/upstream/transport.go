@@ -46,10 +46,8 @@ func (l *link) address(s *session) (mcp.Transport, error) {
 	}
 	if token != "" {
 		s.secrets = targets.Token(token)
-		if l.Header == "" {
-			token = "Bearer " + token
-		}
-		client.Transport = credential{client.Transport, cmp.Or(l.Header, "Authorization"), token}
+		name, value := targets.TokenHeader(l.Header, token)
+		client.Transport = credential{client.Transport, name, value}
 	}
 	// The SDK's retries only resume the stream of a reply, with GET.
 	return &mcp.StreamableClientTransport{Endpoint: l.URL, HTTPClient: client, DisableStandaloneSSE: true}, nil

@@ -21,7 +21,6 @@ import (
 	"github.com/countersign/countersign/internal/core/gate"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/targets"
-	"github.com/countersign/countersign/internal/targets/declared"
 	"github.com/countersign/countersign/internal/targets/launch"
 	"github.com/countersign/countersign/internal/testkit/targettest"
 	"github.com/countersign/countersign/probe"
@@ -65,7 +64,7 @@ func serveOld(manner string) {
 func driver(t *testing.T, s Server) *Driver {
 	t.Helper()
 	s.Name = "old"
-	d, err := New([]Server{s}, declared.Folders{Home: t.TempDir(), Cache: t.TempDir()})
+	d, err := New([]Server{s}, targets.Folders{Home: t.TempDir(), Cache: t.TempDir()})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -221,7 +220,7 @@ func TestBadDeclarations(t *testing.T) {
 	}
 	program := Server{Name: "a", Command: []string{"a"}}
 	for _, servers := range [][]Server{{{Name: "a"}}, {program, program}, {{Name: "a", URL: "http://notes.example"}}, {{Command: program.Command}}} {
-		if _, err := New(servers, declared.Folders{}); err == nil {
+		if _, err := New(servers, targets.Folders{}); err == nil {
 			t.Errorf("%+v is accepted", servers)
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"strings"
 	"sync/atomic"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/transport/secure"
 )
 
 // A Client calls one service. It is safe for concurrent use.
@@ -37,16 +37,10 @@ func CheckURL(text string) error {
 	switch {
 	case err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" || u.User != nil || strings.ContainsAny(text, "?#"):
 		return attest.BadInput.Errorf("a service's URL looks like https://HOST:PORT, with no user or query")
-	case u.Scheme == "http" && !Loopback(u.Hostname()):
+	case u.Scheme == "http" && !secure.Loopback(u.Hostname()):
 		return attest.BadInput.Errorf("%.200s is neither https nor on this machine, so its replies could be read or forged: use https", text)
 	}
 	return nil
-}
-
-// Loopback reports whether a host is this machine.
-func Loopback(host string) bool {
-	address, err := netip.ParseAddr(host)
-	return host == "localhost" || err == nil && address.IsLoopback()
 }
 
 // Call sends a request, and returns the reply or the service's refusal. If

@@ -1,4 +1,4 @@
-package mux
+package targets
 
 import (
 	"maps"
@@ -11,7 +11,6 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/targets/declared"
 )
 
 // A policy is in every packet, so a credential in it is given to every reader.
@@ -31,7 +30,7 @@ var (
 )
 
 // checkNoCredential looks at all that a declaration's write and read would send.
-func checkNoCredential(kind string, spec format.Object) error {
+func (k Kind) checkNoCredential(spec format.Object) error {
 	var steps map[string]any
 	_ = json.Unmarshal(spec, &steps) // its driver has read it
 	for _, step := range []string{"write", "read"} {
@@ -41,7 +40,7 @@ func checkNoCredential(kind string, spec format.Object) error {
 				continue
 			}
 			fix := "give it to the program or server in config.yaml"
-			if kind == declared.KindHTTP {
+			if k.TakesSecrets {
 				fix = "write ${secret:NAME} in its place, and add `secrets: {NAME: {file: PATH}}` to its host in config.yaml"
 			}
 			// The text is not repeated, since findings go to logs.
