@@ -8,7 +8,6 @@
 package grant
 
 import (
-	"cmp"
 	"maps"
 	"time"
 
@@ -35,11 +34,13 @@ func Check(j *revocation.Journal, set *attest.Set, gateway string, now time.Time
 	if err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(
-		c.Admit(j, chain.Point{Index: journal.Now, Time: format.At(now)}),
-		c.CheckGateway(&format.Certificate{Role: format.RoleGateway, Principal: gateway}),
-		j.Fresh(now),
-	); err != nil {
+	if err := c.Admit(j, chain.Point{Index: journal.Now, Time: format.At(now)}); err != nil {
+		return nil, err
+	}
+	if err := c.CheckGateway(&format.Certificate{Role: format.RoleGateway, Principal: gateway}); err != nil {
+		return nil, err
+	}
+	if err := j.Fresh(now); err != nil {
 		return nil, err
 	}
 	if err := c.CheckConfined(); err != nil {

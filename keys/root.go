@@ -103,9 +103,10 @@ func (v version) signed(e *attest.Envelope) error {
 	var n int64
 	for _, k := range v.Keys {
 		if e.SignedBy(scheme.Verifier(k, "")) {
-			if n++; n == v.Threshold {
-				return nil
-			}
+			n++
+		}
+		if n == v.Threshold {
+			return nil
 		}
 	}
 	return attest.SignatureInvalid.Errorf("%s %s has %d of the %d signatures that root version %d requires", format.KindOf(e), e.ID().Short(), n, v.Threshold, v.Version)

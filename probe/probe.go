@@ -6,7 +6,6 @@
 package probe
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -40,8 +39,14 @@ func Open(j *revocation.Journal, set *attest.Set, probe *keys.Certificate, now t
 	if err != nil {
 		return nil, err
 	}
-	at := format.At(now)
-	if err := cmp.Or(c.Account().Stand(j, journal.Now), c.Account().Live(at), c.CheckRequest(self, at), j.Fresh(now)); err != nil {
+	at := chain.Point{Index: journal.Now, Time: format.At(now)}
+	if err := c.Account().Holds(j, at); err != nil {
+		return nil, err
+	}
+	if err := c.CheckRequest(self, at.Time); err != nil {
+		return nil, err
+	}
+	if err := j.Fresh(now); err != nil {
 		return nil, err
 	}
 	return &Request{c, probe}, nil

@@ -122,13 +122,25 @@ func (j *Journal) Includes(set *attest.Set, in Inclusion, now time.Time) error {
 			}
 			if tlog.CheckRecord(p.Hashes, log.Size, log.Hash, in.Index, leaf.Hash()) != nil {
 				wrong = attest.ProofInvalid.Errorf("the log does not hold %s %s at entry %d and time %s", leaf.Kind, leaf.ID.Short(), in.Index, leaf.Time)
-			} else if err := j.trusts(h); err != nil {
+				continue
+			}
+			if err := j.trusts(h); err != nil {
 				revoked = err
-			} else if stale = h.covers(format.At(now), in.AllowStale); stale == nil {
+				continue
+			}
+			stale = h.covers(format.At(now), in.AllowStale)
+			if stale == nil {
 				return nil
 			}
 		}
 	}
-	return cmp.Or(stale, revoked, wrong,
-		attest.ProofMissing.Errorf("nothing proves that the log holds %s %s: ask for `countersign journal export -o FILE PACKET`", leaf.Kind, leaf.ID.Short()))
+	switch {
+	case stale != nil:
+		return stale
+	case revoked != nil:
+		return revoked
+	case wrong != nil:
+		return wrong
+	}
+	return attest.ProofMissing.Errorf("nothing proves that the log holds %s %s: ask for `countersign journal export -o FILE PACKET`", leaf.Kind, leaf.ID.Short())
 }

@@ -6,7 +6,6 @@
 package revocation
 
 import (
-	"cmp"
 	"errors"
 	"slices"
 
@@ -48,7 +47,13 @@ func open(pin attest.ID, set *attest.Set, index *journal.Index) (*Journal, error
 	if err := j.read(format.LinesOf(set)); err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(j.checkRoots(), j.checkHeads(), j.trusts(heads[0])); err != nil {
+	if err := j.checkRoots(); err != nil {
+		return nil, err
+	}
+	if err := j.checkHeads(); err != nil {
+		return nil, err
+	}
+	if err := j.trusts(heads[0]); err != nil {
 		return nil, err
 	}
 	return j, nil

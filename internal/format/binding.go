@@ -1,7 +1,7 @@
 package format
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 )
@@ -216,25 +216,56 @@ func (b *Binding) needsVersion2() bool {
 
 func (b *Binding) validate() error {
 	for name, t := range b.Tools {
-		if err := cmp.Or(
-			oneOf("class", t.Class, Classes...),
-			need((t.Probe == "") == (len(t.Expect) == 0), "a probe and an expectation go together"),
-			need(t.Probe != "" || len(t.Failure) == 0, "only a probe can see a failure"),
-			names(t.Expect),
-			names(t.Failure),
-			names(t.Fields),
-		); err != nil {
+		if err := t.validate(); err != nil {
 			return fmt.Errorf("tool %s: %w", name, err)
 		}
 	}
-	return cmp.Or(
-		need(b.Name != "" && b.Owner != "", "it needs a name and an owner"),
-		oneOf("enforcement", b.Enforcement, Enforced, Shadow, Off),
-		oneOf("mode", b.Gate.Mode, ModeDoctrine, ModeHuman, ModeDoctrineThenHuman),
-		oneOf("presence", b.Gate.Presence, "", PresenceTouch, PresenceVerified),
-		need(b.Gate.Threshold >= 1, "the threshold must be at least 1"),
-		need(!slices.Contains(b.Gate.Groups, ""), "a group has no name"),
-		names(b.Match),
-		names(b.Tools),
-	)
+	if b.Name == "" || b.Owner == "" {
+		return errors.New("it needs a name and an owner")
+	}
+	if err := oneOf("enforcement", b.Enforcement, Enforced, Shadow, Off); err != nil {
+		return err
+	}
+	if err := b.Gate.validate(); err != nil {
+		return err
+	}
+	if err := names(b.Match); err != nil {
+		return err
+	}
+	return names(b.Tools)
+}
+
+func (t Tool) validate() error {
+	if err := oneOf("class", t.Class, Classes...); err != nil {
+		return err
+	}
+	if (t.Probe == "") != (len(t.Expect) == 0) {
+		return errors.New("a probe and an expectation go together")
+	}
+	if t.Probe == "" && len(t.Failure) > 0 {
+		return errors.New("only a probe can see a failure")
+	}
+	if err := names(t.Expect); err != nil {
+		return err
+	}
+	if err := names(t.Failure); err != nil {
+		return err
+	}
+	return names(t.Fields)
+}
+
+func (g Gate) validate() error {
+	if err := oneOf("mode", g.Mode, ModeDoctrine, ModeHuman, ModeDoctrineThenHuman); err != nil {
+		return err
+	}
+	if err := oneOf("presence", g.Presence, "", PresenceTouch, PresenceVerified); err != nil {
+		return err
+	}
+	if g.Threshold < 1 {
+		return errors.New("the threshold must be at least 1")
+	}
+	if slices.Contains(g.Groups, "") {
+		return errors.New("a group has no name")
+	}
+	return nil
 }

@@ -1,7 +1,7 @@
 package format
 
 import (
-	"cmp"
+	"errors"
 	"reflect"
 )
 
@@ -83,14 +83,19 @@ func (d *Decision) needsVersion2() bool {
 }
 
 func (d *Decision) validate() error {
-	return cmp.Or(
-		oneOf("verdict", d.Verdict, Admit, Refuse, Hold, Escalate),
-		need(d.IsStanding() == (d.Standing.Actor != "") && d.IsStanding() != reflect.ValueOf(d.Standing).IsZero(),
-			"it must cover either one action or one actor"),
-		need(!d.IsStanding() || d.Verdict == Admit, "a standing decision can only admit"),
-		interval(d.NotBefore, d.NotAfter),
-		names(d.Standing.Match),
-	)
+	if err := oneOf("verdict", d.Verdict, Admit, Refuse, Hold, Escalate); err != nil {
+		return err
+	}
+	switch standing := d.IsStanding(); {
+	case standing && d.Standing.Actor == "", !standing && !reflect.ValueOf(&d.Standing).Elem().IsZero():
+		return errors.New("it must cover either one action or one actor")
+	case standing && d.Verdict != Admit:
+		return errors.New("a standing decision can only admit")
+	}
+	if err := interval(d.NotBefore, d.NotAfter); err != nil {
+		return err
+	}
+	return names(d.Standing.Match)
 }
 
 // A Grant lets one gateway claim one action.
@@ -126,7 +131,10 @@ func (g *Grant) validate() error {
 	if len(g.Decisions)+len(g.Evidence) > MaxStatements {
 		return OverLimit("one action's decisions and evidence", MaxStatements, "statements")
 	}
-	return cmp.Or(need(distinct(g.Decisions), "a decision is cited twice"), interval(g.NotBefore, g.NotAfter))
+	if !distinct(g.Decisions) {
+		return errors.New("a decision is cited twice")
+	}
+	return interval(g.NotBefore, g.NotAfter)
 }
 
 // A Claim says that an action is spent.

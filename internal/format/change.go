@@ -1,7 +1,7 @@
 package format
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 )
@@ -71,13 +71,19 @@ func (c *Change) validate() error {
 	default:
 		return fmt.Errorf("%w: operation %.40q", ErrUnsupported, c.Op)
 	}
-	return cmp.Or(
-		need((c.Root == "") != (c.Signer == ""), "either the root or one key signs it"),
-		need(slices.Contains([]string{OpOpen, OpStop, OpNarrow}, c.Op) == (c.Work != ""), "only a change to work names a work item"),
-		need(!c.All || c.Since == 0, "it cannot revoke both everything and since a time"),
-		need(c.Op == OpRestore || len(c.After) == 0 && c.Clock == 0, "only a restore follows other changes or sets the clock"),
-		need((c.Op == OpRetake) == (len(c.Lost) > 0), "a retake, and nothing else, lists lost claims"),
-		need(!slices.ContainsFunc(c.Lost, func(l LostClaim) bool { return len(l.Keys) == 0 }), "a lost claim has no key"),
-		names(c.Narrowing.Match),
-	)
+	switch {
+	case (c.Root == "") == (c.Signer == ""):
+		return errors.New("either the root or one key signs it")
+	case slices.Contains([]string{OpOpen, OpStop, OpNarrow}, c.Op) != (c.Work != ""):
+		return errors.New("only a change to work names a work item")
+	case c.All && c.Since != 0:
+		return errors.New("it cannot revoke both everything and since a time")
+	case c.Op != OpRestore && (len(c.After) > 0 || c.Clock != 0):
+		return errors.New("only a restore follows other changes or sets the clock")
+	case (c.Op == OpRetake) != (len(c.Lost) > 0):
+		return errors.New("a retake, and nothing else, lists lost claims")
+	case slices.ContainsFunc(c.Lost, func(l LostClaim) bool { return len(l.Keys) == 0 }):
+		return errors.New("a lost claim has no key")
+	}
+	return names(c.Narrowing.Match)
 }

@@ -1,7 +1,7 @@
 package format
 
 import (
-	"cmp"
+	"errors"
 	"slices"
 )
 
@@ -32,12 +32,17 @@ func (h *History) validate() error {
 		return OverLimit("a history", MaxHistory, "commits")
 	}
 	all := slices.Concat(h.Commits, h.Missing)
-	return cmp.Or(
-		need(h.Repo != "" && h.Base != "", "it needs a repository and a branch"),
-		need(!slices.ContainsFunc(all, func(id string) bool { return id == "" || !IsHex(id) }) && distinct(all), "its commits must be distinct, and in hex"),
-		need(len(h.Commits) == 0 || h.Commits[len(h.Commits)-1] == h.Tip, "its last commit must be its tip"),
-		need(len(all) > 0 || h.Since == "" || h.Since == h.Tip, "the branch has moved, and it lists no change"),
-	)
+	switch {
+	case h.Repo == "" || h.Base == "":
+		return errors.New("it needs a repository and a branch")
+	case slices.ContainsFunc(all, func(id string) bool { return id == "" || !IsHex(id) }) || !distinct(all):
+		return errors.New("its commits must be distinct, and in hex")
+	case len(h.Commits) > 0 && h.Commits[len(h.Commits)-1] != h.Tip:
+		return errors.New("its last commit must be its tip")
+	case len(all) == 0 && h.Since != "" && h.Since != h.Tip:
+		return errors.New("the branch has moved, and it lists no change")
+	}
+	return nil
 }
 
 // Merges reports whether a tool's write moves a branch from the commit in its

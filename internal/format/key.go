@@ -2,7 +2,6 @@ package format
 
 import (
 	"bytes"
-	"cmp"
 	"crypto"
 	"crypto/ecdsa"
 	"crypto/ed25519"
@@ -41,12 +40,15 @@ func (k Key) validate() error {
 		return err
 	}
 	isEd25519, passkey := bytes.HasPrefix(k.Public, ed25519Prefix), k.Scheme == SchemeWebAuthn
-	return cmp.Or(
-		need(passkey || k.Scheme == SchemeSSH || isEd25519 == (k.Scheme == SchemeEd25519), "the key's algorithm is not that of its scheme"),
-		need(k.Application == "" || k.Scheme == SchemeSSH, "only an sshsig key has an application"),
-		need(passkey == (k.Origin != "") && passkey == (k.RPID != "") && (passkey || k.Credential == ""),
-			"a webauthn key needs an origin and a relying party, and no other key has those or a credential"),
-	)
+	switch {
+	case !passkey && k.Scheme != SchemeSSH && isEd25519 != (k.Scheme == SchemeEd25519):
+		return errors.New("the key's algorithm is not that of its scheme")
+	case k.Application != "" && k.Scheme != SchemeSSH:
+		return errors.New("only an sshsig key has an application")
+	case passkey != (k.Origin != ""), passkey != (k.RPID != ""), !passkey && k.Credential != "":
+		return errors.New("a webauthn key needs an origin and a relying party, and no other key has those or a credential")
+	}
+	return nil
 }
 
 // Each algorithm has one SubjectPublicKeyInfo, a fixed prefix and then the

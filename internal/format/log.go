@@ -1,12 +1,9 @@
 package format
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 	"golang.org/x/mod/sumdb/tlog"
@@ -65,7 +62,10 @@ func DecodeEntry(line []byte) (*Entry, error) {
 	if e.Type != KindEntry.Type() || !slices.Contains([]string{OpRoot, OpCertificate, OpBinding, OpRevoke, OpRetire, OpRestore}, e.Op) {
 		return nil, fmt.Errorf("%w: %.60q with operation %.40q", ErrUnsupported, e.Type, e.Op)
 	}
-	return &e, need(e.Cutoff <= e.Index, "its cutoff lies after it")
+	if e.Cutoff > e.Index {
+		return nil, errors.New("its cutoff lies after it")
+	}
+	return &e, nil
 }
 
 // A Proof shows that a leaf is in the tree of a given size.
@@ -121,33 +121,8 @@ func (h *Head) validate() error {
 	if h.Journal.Length > MaxJournal {
 		return OverLimit("the journal", MaxJournal, "entries")
 	}
-	return cmp.Or(need(h.Journal.Length >= 1, "its journal is empty"), interval(h.Time, h.NotAfter))
-}
-
-// A Checkpoint is the state of a log, written as the text of a C2SP checkpoint.
-type Checkpoint struct {
-	Origin string
-	Size   int64
-	Hash   tlog.Hash
-}
-
-func (c Checkpoint) String() string { return fmt.Sprintf("%s\n%d\n%s\n", c.Origin, c.Size, c.Hash) }
-
-// MarshalText implements [encoding.TextMarshaler].
-func (c Checkpoint) MarshalText() ([]byte, error) { return []byte(c.String()), nil }
-
-// UnmarshalText implements [encoding.TextUnmarshaler].
-func (c *Checkpoint) UnmarshalText(text []byte) (err error) {
-	lines := strings.SplitN(string(text), "\n", 4)
-	if len(lines) != 4 || lines[3] != "" {
-		return errors.New("a checkpoint has three lines")
+	if h.Journal.Length < 1 {
+		return errors.New("its journal is empty")
 	}
-	c.Origin = lines[0]
-	if c.Size, err = whole([]byte(lines[1])); err != nil {
-		return err
-	}
-	if c.Hash, err = tlog.ParseHash(lines[2]); err != nil {
-		return err
-	}
-	return need(strconv.FormatInt(c.Size, 10) == lines[1] && c.Hash.String() == lines[2], "a checkpoint has one spelling")
+	return interval(h.Time, h.NotAfter)
 }

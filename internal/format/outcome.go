@@ -1,6 +1,6 @@
 package format
 
-import "cmp"
+import "errors"
 
 // A ProbeRequest lets one probe read the target for one claim.
 type ProbeRequest struct {
@@ -52,7 +52,10 @@ func (o *Observation) header() Header      { return Header{Signer: o.Signer} }
 func (o *Observation) subjects() []subject { return about("probe-request", o.Request) }
 
 func (o *Observation) validate() error {
-	return cmp.Or(oneOf("separation", o.Separation, Separations...), names(o.Fields))
+	if err := oneOf("separation", o.Separation, Separations...); err != nil {
+		return err
+	}
+	return names(o.Fields)
 }
 
 // Dispatch records.
@@ -107,13 +110,22 @@ func (m *Manifest) subjects() []subject {
 }
 
 func (m *Manifest) validate() error {
-	return cmp.Or(
-		oneOf("dispatch", m.Dispatch, Acknowledged, Rejected, NotSent, DispatchUnknown),
-		oneOf("outcome", m.Outcome, Failed, Unobserved, Confirmed, Unresolved),
-		oneOf("separation", m.Separation, Separations...),
-		oneOf("review", m.Review, ReviewInternal),
-		need((m.Request == "") == (m.Observation == ""), "a probe request and an observation go together"),
-	)
+	if err := oneOf("dispatch", m.Dispatch, Acknowledged, Rejected, NotSent, DispatchUnknown); err != nil {
+		return err
+	}
+	if err := oneOf("outcome", m.Outcome, Failed, Unobserved, Confirmed, Unresolved); err != nil {
+		return err
+	}
+	if err := oneOf("separation", m.Separation, Separations...); err != nil {
+		return err
+	}
+	if err := oneOf("review", m.Review, ReviewInternal); err != nil {
+		return err
+	}
+	if (m.Request == "") != (m.Observation == "") {
+		return errors.New("a probe request and an observation go together")
+	}
+	return nil
 }
 
 // A Receipt places a manifest in the log.

@@ -1,6 +1,6 @@
 package format
 
-import "cmp"
+import "errors"
 
 // A Root is one version of the trust anchor.
 type Root struct {
@@ -28,15 +28,19 @@ func (r *Root) validate() error {
 		ids[i] = k.ID()
 	}
 	first := r.Version == 1
-	return cmp.Or(
-		need(1 <= r.Threshold && r.Threshold <= int64(len(r.Keys)), "the threshold must be between 1 and the number of keys"),
-		need(len(r.Keys) <= MaxSignatures/2, "too many keys"),
-		need(distinct(ids), "a key is listed twice"),
-		need(r.Version >= 1 && first == (r.Previous == "") && first == (r.Journal.Hash == "") && first == (r.Journal.Length == 0),
-			"every version but the first names the one before it, and the journal"),
-		need(IsName(r.Origin), "the origin must be a name"),
-		names(r.MaxLife),
-	)
+	switch {
+	case r.Threshold < 1 || r.Threshold > int64(len(r.Keys)):
+		return errors.New("the threshold must be between 1 and the number of keys")
+	case len(r.Keys) > MaxSignatures/2:
+		return errors.New("too many keys")
+	case !distinct(ids):
+		return errors.New("a key is listed twice")
+	case r.Version < 1, first != (r.Previous == ""), first != (r.Journal.Hash == ""), first != (r.Journal.Length == 0):
+		return errors.New("every version but the first names the one before it, and the journal")
+	case !IsName(r.Origin):
+		return errors.New("the origin must be a name")
+	}
+	return names(r.MaxLife)
 }
 
 // A Certificate gives one key one role for a while.
@@ -63,12 +67,16 @@ func (c *Certificate) header() Header      { return Header{Root: c.Root} }
 func (c *Certificate) subjects() []subject { return about("key", c.Key.ID()) }
 
 func (c *Certificate) validate() error {
-	return cmp.Or(
-		c.Key.validate(),
-		oneOf("role", c.Role, Roles...),
-		need(c.Principal != "", "it names no principal"),
-		interval(c.NotBefore, c.NotAfter),
-	)
+	if err := c.Key.validate(); err != nil {
+		return err
+	}
+	if err := oneOf("role", c.Role, Roles...); err != nil {
+		return err
+	}
+	if c.Principal == "" {
+		return errors.New("it names no principal")
+	}
+	return interval(c.NotBefore, c.NotAfter)
 }
 
 // LifeOf returns the most seconds that a role's certificate may last. An

@@ -7,15 +7,6 @@ import (
 	"slices"
 )
 
-// need returns the complaint unless ok. Validators list their rules with
-// [cmp.Or], which yields the first that is broken.
-func need(ok bool, complaint string) error {
-	if ok {
-		return nil
-	}
-	return errors.New(complaint)
-}
-
 func oneOf[S ~string](what string, got S, allowed ...S) error {
 	if slices.Contains(allowed, got) {
 		return nil
@@ -48,5 +39,8 @@ func distinct[T cmp.Ordered](list []T) bool {
 }
 
 func interval(notBefore, notAfter Time) error {
-	return need(notBefore < notAfter, "notAfter must be later than notBefore")
+	if notBefore >= notAfter {
+		return errors.New("notAfter must be later than notBefore")
+	}
+	return nil
 }

@@ -7,7 +7,6 @@
 package chain
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/countersign/countersign/attest"
@@ -117,7 +116,8 @@ func OpenClaim(roots *keys.Roots, set *attest.Set, id attest.ID) (*Chain, error)
 	if c.Claimant, err = signed.OpenCertificate(roots, set, claim.Body.Claimant); err != nil {
 		return nil, err
 	}
-	if c.Claim = claim; claim.Body.Action != c.Action.ID() {
+	c.Claim = claim
+	if claim.Body.Action != c.Action.ID() {
 		return nil, mislinked("claim", "its grant's action")
 	}
 	return c, nil
@@ -133,7 +133,8 @@ func OpenRequest(roots *keys.Roots, set *attest.Set, id attest.ID) (*Chain, erro
 	if err != nil {
 		return nil, err
 	}
-	if c.Request = r; r.Body.Action != c.Action.ID() || r.Body.Binding != c.Binding.ID() {
+	c.Request = r
+	if r.Body.Action != c.Action.ID() || r.Body.Binding != c.Binding.ID() {
 		return nil, mislinked("probe request", "its claim's action and binding")
 	}
 	return c, nil
@@ -197,7 +198,8 @@ func OpenReceipt(roots *keys.Roots, set *attest.Set, id attest.ID) (*Chain, erro
 	if err != nil {
 		return nil, err
 	}
-	if c.Receipt = r; r.Body.Index <= c.Claim.Body.Index || r.Body.Time < c.Claim.Body.Time {
+	c.Receipt = r
+	if r.Body.Index <= c.Claim.Body.Index || r.Body.Time < c.Claim.Body.Time {
 		return nil, attest.LinkMismatch.Errorf("the receipt does not come after the claim")
 	}
 	return c, nil
@@ -221,27 +223,39 @@ func (c *Chain) SealedAt() Point { return Point{c.Receipt.Body.Index, c.Receipt.
 
 // Admit applies every rule for spending c's action at a point.
 func (c *Chain) Admit(j journal.Standing, at Point) error {
-	return cmp.Or(
-		c.Authorization().Stand(j, at.Index),
-		c.Authorization().Live(at.Time),
-		c.CheckKeys(),
-		c.CheckAction(),
-		c.CheckEvidence(),
-		c.CheckDecisions(at.Time),
-		c.CheckGrant(at.Time),
-		c.CheckClaim(),
-	)
+	if err := c.Authorization().Holds(j, at); err != nil {
+		return err
+	}
+	if err := c.CheckKeys(); err != nil {
+		return err
+	}
+	if err := c.CheckAction(); err != nil {
+		return err
+	}
+	if err := c.CheckEvidence(); err != nil {
+		return err
+	}
+	if err := c.CheckDecisions(at.Time); err != nil {
+		return err
+	}
+	if err := c.CheckGrant(at.Time); err != nil {
+		return err
+	}
+	return c.CheckClaim()
 }
 
 // Seal applies every rule for entering c's manifest in the log at a point.
 // What authorized the write is not judged again: an account of a write is
 // wanted most when its authority has since been revoked.
 func (c *Chain) Seal(j journal.Standing, at Point) error {
-	return cmp.Or(
-		c.Account().Stand(j, at.Index),
-		c.Account().Live(at.Time),
-		c.CheckKeys(),
-		c.CheckProbe(at.Time),
-		c.CheckManifest(),
-	)
+	if err := c.Account().Holds(j, at); err != nil {
+		return err
+	}
+	if err := c.CheckKeys(); err != nil {
+		return err
+	}
+	if err := c.CheckProbe(at.Time); err != nil {
+		return err
+	}
+	return c.CheckManifest()
 }

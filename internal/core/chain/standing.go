@@ -15,14 +15,14 @@ type Support struct {
 	signers    []*signed.Certificate
 }
 
-func lean[T any](s *Support, statement *signed.Statement[T]) {
+func addStatement[T any](s *Support, statement *signed.Statement[T]) {
 	if statement != nil {
 		s.Statements = append(s.Statements, statement.Envelope)
-		s.trust(statement.By)
+		s.addSigner(statement.By)
 	}
 }
 
-func (s *Support) trust(c *signed.Certificate) {
+func (s *Support) addSigner(c *signed.Certificate) {
 	if c != nil {
 		s.Statements, s.signers = append(s.Statements, c.Envelope()), append(s.signers, c)
 	}
@@ -31,35 +31,43 @@ func (s *Support) trust(c *signed.Certificate) {
 // Authorization returns what must hold where the action is spent.
 func (c *Chain) Authorization() *Support {
 	s := new(Support)
-	lean(s, c.Action)
-	lean(s, c.Binding)
+	addStatement(s, c.Action)
+	addStatement(s, c.Binding)
 	for _, d := range c.Decisions {
-		lean(s, d)
+		addStatement(s, d)
 	}
 	for _, w := range c.Witnesses {
 		// An attestation may be older than its signer's certificate has left to
 		// run, so only revocation counts.
 		s.Statements = append(s.Statements, w.Envelope())
 	}
-	lean(s, c.Grant)
-	lean(s, c.Claim)
-	s.trust(c.Claimant)
+	addStatement(s, c.Grant)
+	addStatement(s, c.Claim)
+	s.addSigner(c.Claimant)
 	return s
 }
 
 // Account returns what must hold where the manifest enters the log.
 func (c *Chain) Account() *Support {
 	s := new(Support)
-	lean(s, c.Request)
-	lean(s, c.Observation)
-	lean(s, c.Manifest)
-	lean(s, c.Receipt)
+	addStatement(s, c.Request)
+	addStatement(s, c.Observation)
+	addStatement(s, c.Manifest)
+	addStatement(s, c.Receipt)
 	return s
 }
 
 // Set returns every statement of c, with the certificates.
 func (c *Chain) Set() *attest.Set {
 	return attest.NewSet(slices.Concat(c.Authorization().Statements, c.Account().Statements)...)
+}
+
+// Holds checks that all of s stands at a point, and that its signers are live there.
+func (s *Support) Holds(j journal.Standing, at Point) error {
+	if err := s.Stand(j, at.Index); err != nil {
+		return err
+	}
+	return s.Live(at.Time)
 }
 
 // Stand checks that nothing in s was unpublished, revoked or retired at a log index.

@@ -23,7 +23,8 @@ func Ahead[In, Out any](in iter.Seq[In], work func(In) Out) iter.Seq[Out] {
 		for v := range in {
 			result := make(chan Out, 1)
 			go func() { result <- work(v) }()
-			if queue = append(queue, result); len(queue) > runtime.GOMAXPROCS(0)+1 && !next() {
+			queue = append(queue, result)
+			if len(queue) > runtime.GOMAXPROCS(0)+1 && !next() {
 				return
 			}
 		}

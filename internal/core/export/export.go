@@ -106,7 +106,8 @@ func (f *Folder) Strays(size int64, wanted func(attest.ID) bool) (strays []strin
 		if name == PartFile(first) && first%PartSize == 0 && 0 <= first && first < size || name == EvidenceFile(digest) && wanted(digest) {
 			return nil
 		}
-		if strays = append(strays, name); d.IsDir() {
+		strays = append(strays, name)
+		if d.IsDir() {
 			return fs.SkipDir
 		}
 		return nil

@@ -1,7 +1,6 @@
 package export
 
 import (
-	"cmp"
 	"context"
 	"strings"
 
@@ -22,7 +21,13 @@ func (f *Folder) Packet(ctx context.Context, digits string) (*attest.Set, error)
 	var action attest.ID
 	var tree hashes
 	for found := range Ahead(f.Parts(), func(p *Part) *search { return f.search(p, journal, digits) }) {
-		if err := cmp.Or(ctx.Err(), found.err, tree.add(found.Part)); err != nil {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		if found.err != nil {
+			return nil, found.err
+		}
+		if err := tree.add(found.Part); err != nil {
 			return nil, err
 		}
 		for _, hit := range found.hits {
@@ -50,8 +55,11 @@ type hit struct {
 }
 
 func (f *Folder) search(p *Part, journal *Bundle, digits string) *search {
+	if p.Err != nil {
+		return &search{Part: p, err: p.Err}
+	}
 	b, err := f.Statements(p, journal)
-	s := &search{Part: p, err: cmp.Or(p.Err, err)}
+	s := &search{Part: p, err: err}
 	for _, leaf := range p.Leaves {
 		if e := b.Find(leaf.ID); e != nil {
 			if m, ok := format.PredicateOf(e).(*format.Manifest); ok && strings.HasPrefix(m.Action.Hex(), digits) {

@@ -2,12 +2,8 @@
 package signed
 
 import (
-	"bytes"
-	"cmp"
-
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/scheme"
 	"github.com/countersign/countersign/keys"
 )
 
@@ -55,122 +51,4 @@ func Open[T any, P interface {
 	}
 	s.Body, err = format.Decode[T, P](e)
 	return s, err
-}
-
-// A Certificate is a verified certificate with its content at hand.
-type Certificate struct {
-	*format.Certificate
-	Proof *keys.Certificate
-}
-
-// OpenCertificate returns the certificate with this id.
-func OpenCertificate(roots *keys.Roots, set *attest.Set, id attest.ID) (*Certificate, error) {
-	return describe(roots.Certificate(set, id))
-}
-
-func describe(c *keys.Certificate, err error) (*Certificate, error) {
-	if err != nil {
-		return nil, err
-	}
-	body, err := format.Decode[format.Certificate](c.Envelope())
-	return &Certificate{body, c}, err
-}
-
-// Envelope returns the certificate's statement.
-func (c *Certificate) Envelope() *attest.Envelope { return c.Proof.Envelope() }
-
-// ID returns the certificate's id.
-func (c *Certificate) ID() attest.ID { return c.Envelope().ID() }
-
-// Verifier checks the key's signatures, as [scheme.Verifier] does.
-func (c *Certificate) Verifier(presence string) attest.Verifier {
-	return scheme.Verifier(c.Key, presence)
-}
-
-// ValidAt checks that t is within the certificate's life.
-func (c *Certificate) ValidAt(t format.Time) error { return c.Proof.ValidAt(t.Std()) }
-
-// Current returns, of one key's certificates, the one to sign with at now: of
-// those that are valid and stand, the last issued. If there is none it says
-// what is wrong with the last.
-func Current(certificates []*Certificate, now format.Time, stands func(*attest.Envelope) error) (best *Certificate, err error) {
-	for _, c := range certificates {
-		fault := cmp.Or(stands(c.Envelope()), c.ValidAt(now))
-		if fault == nil {
-			best = c
-		}
-		err = fault
-	}
-	switch {
-	case best != nil:
-		return best, nil
-	case err != nil:
-		return nil, err
-	}
-	return nil, attest.Forbidden.Errorf("the key has no current certificate: ask the root's holders to run `countersign key certify` or `key renew`")
-}
-
-// Draft returns a statement that has yet to be signed.
-func Draft(p format.Predicate) (*attest.Envelope, error) {
-	payload, err := format.Encode(p)
-	if err != nil {
-		return nil, err
-	}
-	return attest.New(format.Bytes(payload)), nil
-}
-
-// Sign returns the statement that says p, signed by each signer.
-func Sign(p format.Predicate, signers ...attest.Signer) (*attest.Envelope, error) {
-	e, err := Draft(p)
-	for _, s := range signers {
-		if err == nil {
-			e, err = e.Sign(s)
-		}
-	}
-	return e, err
-}
-
-// A Key is a private key with the certificate under which it signs.
-type Key struct {
-	attest.Signer
-	*Certificate
-}
-
-// OfKind returns the statements in set that say that they are of this kind.
-func OfKind(set *attest.Set, kind format.Kind) []*attest.Envelope {
-	var found []*attest.Envelope
-	for e := range set.All() {
-		if format.KindOf(e) == kind {
-			found = append(found, e)
-		}
-	}
-	return found
-}
-
-// OpenOnly opens the one T that a message must hold.
-func OpenOnly[T any, P interface {
-	*T
-	format.Predicate
-}](roots *keys.Roots, set *attest.Set) (*Statement[T], error) {
-	id, err := Only(set, P(nil).Kind())
-	if err != nil {
-		return nil, err
-	}
-	return Open[T, P](roots, set, id)
-}
-
-// Only returns the id of the one statement of a kind that a message must hold.
-func Only(set *attest.Set, kind format.Kind) (attest.ID, error) {
-	var found []*attest.Envelope
-	// A message also holds what the statement rests on, which need not be decoded to be passed over.
-	mention := []byte(kind.TypeAt(1))
-	for e := range cmp.Or(set, new(attest.Set)).All() {
-		if bytes.Contains(format.Bytes(e), mention[:len(mention)-len("v1")]) && format.KindOf(e) == kind {
-			found = append(found, e)
-		}
-	}
-	if len(found) != 1 {
-		return "", attest.BadInput.Errorf("expected one %s statement, and found %d", kind, len(found))
-	}
-	return found[0].ID(), nil
 }
