@@ -52,8 +52,8 @@ type Envelope struct {
 }
 
 type signature struct {
-	KeyID string `json:"keyid,omitempty"`
-	Sig   []byte `json:"sig"`
+	KeyID string
+	Sig   []byte
 }
 
 // New returns an envelope around an in-toto statement, with no signature yet.
@@ -101,14 +101,19 @@ func (e *Envelope) SignedBy(v Verifier) bool {
 
 func (e *Envelope) message() []byte { return dsse.PAE(e.payloadType, format.Bytes(e)) }
 
+func holds(signatures []signature, s signature) bool {
+	return slices.ContainsFunc(signatures, func(t signature) bool { return bytes.Equal(s.Sig, t.Sig) })
+}
+
 // with returns e with those of more that it lacks.
 func (e *Envelope) with(more []signature) (*Envelope, error) {
 	all := slices.Clip(e.signatures)
 	for _, s := range more {
-		if slices.ContainsFunc(all, func(t signature) bool { return bytes.Equal(s.Sig, t.Sig) }) {
+		if holds(all, s) {
 			continue
 		}
-		if all = append(all, s); len(all) > format.MaxSignatures {
+		all = append(all, s)
+		if len(all) > format.MaxSignatures {
 			return nil, format.OverLimit("statement "+e.id.Short(), format.MaxSignatures, "signatures")
 		}
 	}

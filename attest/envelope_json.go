@@ -1,29 +1,54 @@
 package attest
 
 import (
-	"bytes"
-	"cmp"
 	"encoding/base64"
 	"errors"
 	"strings"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/countersign/countersign/internal/format"
 )
 
 // MarshalJSON writes the envelope on one line.
 func (e *Envelope) MarshalJSON() ([]byte, error) {
-	return json.Marshal(struct {
-		Payload     []byte      `json:"payload"`
-		PayloadType string      `json:"payloadType"`
-		Signatures  []signature `json:"signatures"`
-	}{format.Bytes(e), e.payloadType, e.signatures})
+	return e.appendJSON(make([]byte, 0, e.usualSize())), nil
+}
+
+// usualSize is room enough for the JSON of most envelopes.
+func (e *Envelope) usualSize() int {
+	return base64.StdEncoding.EncodedLen(len(format.Bytes(e))) + 100 + 200*len(e.signatures)
+}
+
+func (e *Envelope) appendJSON(b []byte) []byte {
+	b = base64.StdEncoding.AppendEncode(append(b, `{"payload":"`...), format.Bytes(e))
+	b = appendQuoted(append(b, `","payloadType":`...), e.payloadType)
+	b = append(b, `,"signatures":[`...)
+	for i, s := range e.signatures {
+		if i > 0 {
+			b = append(b, ',')
+		}
+		b = append(b, '{')
+		if s.KeyID != "" {
+			b = append(appendQuoted(append(b, `"keyid":`...), s.KeyID), ',')
+		}
+		b = base64.StdEncoding.AppendEncode(append(b, `"sig":"`...), s.Sig)
+		b = append(b, `"}`...)
+	}
+	return append(b, "]}"...)
+}
+
+// appendQuoted writes a JSON string. Only a signer's hint can hold bytes that
+// are not UTF-8, and those become U+FFFD.
+func appendQuoted(b []byte, s string) []byte {
+	b, _ = jsontext.AppendQuote(b, []byte(s))
+	return b
 }
 
 // ParseEnvelope reads one DSSE envelope, of any payload type.
 func ParseEnvelope(data []byte) (*Envelope, error) {
-	if e := parseUsual(data); e != nil {
+	if e := usualEnvelope(data); e != nil {
 		return e, nil
 	}
 	var l line
@@ -31,39 +56,6 @@ func ParseEnvelope(data []byte) (*Envelope, error) {
 		return nil, err
 	}
 	return l.envelope()
-}
-
-// parseUsual returns nil unless text is byte for byte what we write for a
-// statement with one signature. Nearly every line is, and reading it as JSON
-// would cost a fifth as much as checking its signature.
-func parseUsual(text []byte) *Envelope {
-	var values [3][]byte
-	for i, before := range [...]string{`{"payload":"`, `,"payloadType":"` + format.PayloadType + `","signatures":[{"keyid":"`, `,"sig":"`} {
-		rest, ok := bytes.CutPrefix(text, []byte(before))
-		if !ok {
-			return nil
-		}
-		values[i], text, _ = bytes.Cut(rest, []byte(`"`))
-	}
-	// These admit no backslash or control character, so each is a whole JSON string.
-	data, errData := padded(values[0])
-	keyID, errKey := ParseID(string(values[1]))
-	sig, errSig := padded(values[2])
-	if cmp.Or(errData, errKey, errSig) != nil || string(bytes.TrimRight(text, "\r\n")) != "}]}" {
-		return nil
-	}
-	e := wrap(format.PayloadType, data)
-	e.signatures = []signature{{string(keyID), sig}}
-	return e
-}
-
-// padded reads standard base64 without the line breaks that Go would skip.
-func padded(text []byte) ([]byte, error) {
-	data, err := base64.StdEncoding.AppendDecode(nil, text)
-	if err == nil && base64.StdEncoding.EncodedLen(len(data)) != len(text) {
-		err = errors.New("a line break")
-	}
-	return data, err
 }
 
 // A line holds the members that tell what a line of a packet is. They are

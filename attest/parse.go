@@ -28,21 +28,19 @@ func (s *Set) parse(data []byte) error {
 		return format.OverLimit("a packet or journal", format.MaxPacket, "bytes")
 	}
 	data = bytes.TrimPrefix(data, byteOrderMark)
-	n := 0 // lines read
-	for text := range bytes.Lines(data) {
-		e := parseUsual(text)
-		if e == nil {
-			break
-		}
-		if err := s.merge(e); err != nil {
-			return err
-		}
-		data, n = data[len(text):], n+1
+	if usual := usualSet(data); usual != nil {
+		return s.Merge(usual)
 	}
+	return s.parseAny(data)
+}
+
+// parseAny reads JSON in any layout.
+func (s *Set) parseAny(data []byte) error {
 	objects, err := split(data)
 	if err != nil {
 		// As a whole it is not JSON, so each line stands or falls alone.
 		objects = nil
+		n := 0
 		for text := range bytes.Lines(data) {
 			if errors.Is(err, format.ErrLimit) {
 				break
@@ -50,7 +48,8 @@ func (s *Set) parse(data []byte) error {
 			n++
 			var found [][]byte
 			// Files that were joined may have a mark on any line.
-			if found, err = split(bytes.TrimPrefix(text, byteOrderMark)); err != nil {
+			found, err = split(bytes.TrimPrefix(text, byteOrderMark))
+			if err != nil {
 				s.damaged = cmp.Or(s.damaged, n)
 			}
 			objects = append(objects, found...)
@@ -98,7 +97,7 @@ func split(data []byte) (objects [][]byte, _ error) {
 }
 
 func (s *Set) parseLine(object []byte) error {
-	if e := parseUsual(object); e != nil {
+	if e := usualEnvelope(object); e != nil {
 		return s.merge(e)
 	}
 	var l line

@@ -95,27 +95,32 @@ func (s *Set) All() iter.Seq[*Envelope] {
 }
 
 // Bytes returns the set as an .intoto.jsonl file.
-func (s *Set) Bytes() []byte {
-	var b []byte
-	for _, l := range s.encode() {
-		b = append(append(b, l...), '\n')
-	}
-	return b
-}
+func (s *Set) Bytes() []byte { return s.appendLines(nil, '\n') }
 
 // MarshalJSON writes the set as an array of its lines.
 func (s *Set) MarshalJSON() ([]byte, error) {
-	return slices.Concat([]byte("["), bytes.Join(s.encode(), []byte(",")), []byte("]")), nil
+	b := s.appendLines([]byte("["), ',')
+	return append(bytes.TrimSuffix(b, []byte(",")), ']'), nil
 }
 
 // UnmarshalJSON reads what [Set.MarshalJSON] writes.
 func (s *Set) UnmarshalJSON(data []byte) error { return s.parse(data) }
 
-func (s *Set) encode() [][]byte {
-	var encoded [][]byte
+// appendLines writes each line, and end after it.
+func (s *Set) appendLines(b []byte, end byte) []byte {
+	unsigned, size := format.LinesOf(s).Encode(), 0
 	for e := range s.All() {
-		l, _ := e.MarshalJSON() // its strings came out of JSON or are constants
-		encoded = append(encoded, l)
+		size += e.usualSize()
 	}
-	return append(encoded, format.LinesOf(s).Encode()...)
+	for _, l := range unsigned {
+		size += len(l) + 1
+	}
+	b = slices.Grow(b, size)
+	for e := range s.All() {
+		b = append(e.appendJSON(b), end)
+	}
+	for _, l := range unsigned {
+		b = append(append(b, l...), end)
+	}
+	return b
 }

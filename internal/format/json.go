@@ -17,48 +17,28 @@ import (
 // have ASCII keys, for which byte order is RFC 8785's order.
 func Marshal(v any) ([]byte, error) { return json.Marshal(v, json.Deterministic(true)) }
 
-var strictly = json.JoinOptions(
-	json.RejectUnknownMembers(true),
-	json.WithUnmarshalers(json.JoinUnmarshalers(
-		json.UnmarshalFunc(func(text []byte, n *int64) (err error) {
-			*n, err = whole(text)
-			return err
-		}),
-		json.UnmarshalFromFunc(func(d *jsontext.Decoder, o *Object) error {
-			text, err := d.ReadValue()
-			if err != nil {
-				return err
-			}
-			if text.Kind() != '{' {
-				return errors.New("want an object")
-			}
-			*o = text.Clone()
-			return checkCanonicalAt(d.StackDepth(), text)
-		}),
-	)),
-)
-
 // Unmarshal reads data into v only if [Marshal] would write the same bytes
 // back, so that a value has one encoding and hence one id.
 func Unmarshal(data []byte, v any) error {
-	err := json.Unmarshal(data, v, strictly)
-	if err == nil {
-		if again, _ := Marshal(v); bytes.Equal(again, data) {
-			return nil
-		}
-		err = errors.New("a required member is absent, or an optional one is written though empty")
+	r := reader{rest: data}
+	err := r.read(v)
+	if err == nil && len(r.rest) > 0 {
+		err = errors.New("there is more after the value")
+	}
+	if err == nil && r.exact() {
+		return nil
 	}
 	// The rest only names the fault, the most basic one first.
 	if err := checkCanonical(data); err != nil {
 		return err
 	}
-	if !errors.Is(err, json.ErrUnknownName) {
+	if err != nil {
 		return err
 	}
-	if err := json.Unmarshal(data, v, strictly, json.RejectUnknownMembers(false)); err != nil {
-		return err
+	if r.unknown != nil {
+		return r.unknown
 	}
-	return fmt.Errorf("%w: %w", ErrUnsupported, err)
+	return r.misspelt
 }
 
 // An Object is a JSON object in RFC 8785 form that verifiers do not look into.
@@ -105,7 +85,7 @@ func checkCanonicalAt(depth int, data []byte) error {
 		return err
 	}
 	if !bytes.Equal(canonical, data) {
-		return errors.New("not in RFC 8785 form")
+		return errNotCanonical
 	}
 	return nil
 }
@@ -118,7 +98,10 @@ func whole(text []byte) (int64, error) {
 	return int64(n), nil
 }
 
-var errNesting = OverLimit("JSON nesting", MaxNesting, "levels")
+var (
+	errNesting      = OverLimit("JSON nesting", MaxNesting, "levels")
+	errNotCanonical = errors.New("not in RFC 8785 form")
+)
 
 // Walk visits each token of a sequence of JSON values. It refuses duplicate
 // names, invalid UTF-8 and nesting past [MaxNesting].

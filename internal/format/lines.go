@@ -45,6 +45,32 @@ func (u *Unsigned) Parse(lineType string, object []byte) error {
 	return nil
 }
 
+// Cut takes in the entry, record or proof with which text begins, and returns
+// what follows it. It accepts only what [Unsigned.Encode] writes for this release.
+func (u *Unsigned) Cut(text []byte) (rest []byte, ok bool) {
+	r := reader{rest: text}
+	switch {
+	case bytes.HasPrefix(text, []byte(`{"hashes":`)):
+		var p Proof
+		if r.read(&p) != nil || !r.exact() || p.Type != KindProof.Type() {
+			return nil, false
+		}
+		u.Proofs = append(u.Proofs, p)
+		return r.rest, true
+	case bytes.HasPrefix(text, []byte(`{"id":`)), bytes.HasPrefix(text, []byte(`{"cutoff":`)):
+		var e Entry
+		ok = r.read(&e) == nil && e.Type == KindEntry.Type()
+	default:
+		var record Record
+		ok = r.read(&record) == nil && record.Type == KindRecord.Type()
+	}
+	if !ok || !r.exact() {
+		return nil, false
+	}
+	u.Add(bytes.Clone(text[:len(text)-len(r.rest)]))
+	return r.rest, true
+}
+
 // Add adds an entry or a record in its RFC 8785 form.
 func (u *Unsigned) Add(canonical []byte) { u.add(Sum(canonical), canonical) }
 

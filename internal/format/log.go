@@ -18,7 +18,7 @@ type Leaf struct {
 
 // Hash returns the RFC 6962 hash of the leaf's RFC 8785 form.
 func (l Leaf) Hash() tlog.Hash {
-	return tlog.RecordHash(fmt.Appendf(nil, `{"id":"%s","kind":"%s","time":"%s"}`, l.ID, l.Kind, l.Time))
+	return tlog.RecordHash([]byte(`{"id":"` + string(l.ID) + `","kind":"` + string(l.Kind) + `","time":"` + l.Time.String() + `"}`))
 }
 
 // A Tip is the state of a journal: its length, and the id of its last entry.

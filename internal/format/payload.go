@@ -96,19 +96,23 @@ func NewTypedPayload(payloadType string, data []byte) *Payload {
 }
 
 // Encode returns the statement that says p. It fails if readers would refuse it.
-func Encode(p Predicate) (*Payload, error) {
+func Encode(p Predicate) (*Payload, error) { return EncodeIn(p, NewPayload) }
+
+// EncodeIn is [Encode] for any carrier. The carrier keeps what the check
+// decoded, which shares no memory with p.
+func EncodeIn[C Carrier](p Predicate, wrap func([]byte) C) (none C, _ error) {
 	if err := p.validate(); err != nil {
-		return nil, fmt.Errorf("%s: %w", p.Kind(), err)
+		return none, fmt.Errorf("%s: %w", p.Kind(), err)
 	}
-	data, err := Marshal(statement[Predicate]{StatementType, p, p.Kind().Type(), p.subjects()})
+	data, err := Marshal(&statement[Predicate]{StatementType, p, p.Kind().Type(), p.subjects()})
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", p.Kind(), err)
+		return none, fmt.Errorf("%s: %w", p.Kind(), err)
 	}
-	payload := NewPayload(data)
-	if err := Check(payload); err != nil {
-		return nil, fmt.Errorf("%s: %w", p.Kind(), err)
+	carrier := wrap(data)
+	if err := Check(carrier); err != nil {
+		return none, fmt.Errorf("%s: %w", p.Kind(), err)
 	}
-	return payload, nil
+	return carrier, nil
 }
 
 // Bytes returns the exact signed bytes.
@@ -156,7 +160,8 @@ func (p *Payload) parsed() *Payload {
 		const marker = `"predicateType":"`
 		tail := p.data[max(0, bytes.LastIndex(p.data, []byte(marker))):]
 		hint, _, _ := bytes.Cut(bytes.TrimPrefix(tail, []byte(marker)), []byte(`"`))
-		if p.decodeAs(string(hint)); p.err == nil {
+		p.decodeAs(string(hint))
+		if p.err == nil {
 			return
 		}
 		var loose statement[Header]
@@ -183,7 +188,8 @@ func (p *Payload) decodeAs(predicateType string) {
 	case !known || p.version == 0:
 		p.err = fmt.Errorf("%w: predicate type %.80q", ErrUnsupported, predicateType)
 	default:
-		if p.predicate, p.err = decode(p.data, p.version); p.err == nil {
+		p.predicate, p.err = decode(p.data, p.version)
+		if p.err == nil {
 			p.header = p.predicate.header()
 		}
 	}

@@ -38,12 +38,20 @@ func ParseID(s string) (ID, error) {
 // IsHex reports whether s holds only lower-case hex digits.
 func IsHex(s string) bool {
 	for i := range len(s) {
-		if c := s[i]; (c < '0' || c > '9') && (c < 'a' || c > 'f') {
+		if !hexDigit[s[i]] {
 			return false
 		}
 	}
 	return true
 }
+
+// hexDigit is a table because a processor cannot predict comparisons on a digest's digits.
+var hexDigit = func() (is [256]bool) {
+	for _, c := range "0123456789abcdef" {
+		is[c] = true
+	}
+	return is
+}()
 
 // UnmarshalText implements [encoding.TextUnmarshaler] with [ParseID].
 func (id *ID) UnmarshalText(text []byte) (err error) {

@@ -7,11 +7,7 @@ import (
 
 // Draft returns a statement that has yet to be signed.
 func Draft(p format.Predicate) (*attest.Envelope, error) {
-	payload, err := format.Encode(p)
-	if err != nil {
-		return nil, err
-	}
-	return attest.New(format.Bytes(payload)), nil
+	return format.EncodeIn(p, attest.New)
 }
 
 // Sign returns the statement that says p, signed by each signer.
