@@ -52,7 +52,8 @@ export const decision = t.ruled(
 export const decisionV1 = t.ruled(
   decision,
   {
-    "have no member that version 1 lacks": (d) => d.despite.length === 0 && !d.standing?.example && !d.standing?.private,
+    "have no member that version 1 lacks": (d) =>
+      d.despite.length === 0 && !d.standing?.example && !d.standing?.private,
   },
   "unknownValue",
 );
