@@ -312,3 +312,20 @@ func TestTheReportsNameTheAuditThatTheyExtend(t *testing.T) {
 		t.Errorf("a report lacks %q:\n%s", want, text)
 	}
 }
+
+func TestAnAuditsCustodyIsTheWorstOfItsActions(t *testing.T) {
+	f := New(t)
+	bob := f.Holder("bob")
+	bob.Ext = format.CustodyShared.Ext()
+	f.Certify(bob)
+	f.Merge(1)
+	if r := audit(t, f, f.Export(export.Period{})); r.Custody != verify.CustodyUnknown {
+		t.Errorf("before bob has approved anything, the custody is %q", r.Custody)
+	}
+	action := f.Propose(2)
+	run(f, action, f.Decide("bob", format.Admit, action))
+	f.Merge(3)
+	if r := audit(t, f, f.Export(export.Period{})); r.Custody != verify.CustodyShared || r.Verdict != verify.Valid {
+		t.Errorf("it is %s, with the custody %q", r.Verdict, r.Custody)
+	}
+}
