@@ -26,7 +26,7 @@ func BenchmarkAudit(b *testing.B) {
 	if runtime.GOOS != "linux" {
 		testenv.Absent(b, "Linux's /proc")
 	}
-	countersign := build(b)
+	countersign := build(b, "countersign")
 	var smaller time.Duration
 	b.Run("10000", func(b *testing.B) { smaller = benchmarkAudit(b, countersign, 10_000, 3) })
 	b.Run("100000", func(b *testing.B) {

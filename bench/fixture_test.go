@@ -33,10 +33,10 @@ func extract(b *testing.B, f *audittest.Forge, action *attest.Envelope) *attest.
 	return packet
 }
 
-// build returns the path of the countersign command, built from this tree.
-func build(b *testing.B) string {
-	path := filepath.Join(b.TempDir(), "countersign")
-	run(b, "go", "build", "-C", "..", "-o", path, "./cmd/countersign")
+// build returns the path of a program under cmd, built from this tree.
+func build(b *testing.B, name string) string {
+	path := filepath.Join(b.TempDir(), name)
+	run(b, "go", "build", "-C", "..", "-o", path, "./cmd/"+name)
 	return path
 }
 

@@ -75,10 +75,10 @@ func sigstoreCheck(b *testing.B, packet *attest.Set) func() {
 	}
 }
 
-// BenchmarkVerifyCommand runs `countersign verify` on a packet, and cosign on
+// BenchmarkVerifyCommand runs countersign-verify on a packet, and cosign on
 // that packet's manifest alone.
 func BenchmarkVerifyCommand(b *testing.B) {
-	cosign, countersign := testenv.Program(b, "cosign"), build(b)
+	cosign, countersign := testenv.Program(b, "cosign"), build(b, "countersign-verify")
 	f, action := merges(b, 1000)
 	packet := extract(b, f, action)
 	exported, err := sigstore.Export(packet)
@@ -88,7 +88,7 @@ func BenchmarkVerifyCommand(b *testing.B) {
 		must(b, os.WriteFile(filepath.Join(dir, name), data, 0o600))
 		return filepath.Join(dir, name)
 	}
-	ours := []string{"verify", file("packet.intoto.jsonl", packet.Bytes()), "--root", string(f.Root), "--at", f.Now.String()}
+	ours := []string{file("packet.intoto.jsonl", packet.Bytes()), "--root", string(f.Root), "--at", f.Now.String()}
 	theirs := []string{
 		"verify-blob-attestation", "--bundle", file("bundle.json", exported.Bundle), "--key", file("key.pub", exported.PublicKey),
 		"--trusted-root", file("root.json", []byte(`{"mediaType":"application/vnd.dev.sigstore.trustedroot+json;version=0.1"}`)),

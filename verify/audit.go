@@ -107,6 +107,7 @@ type auditor struct {
 	earlier  map[int64][]tlog.Hash // the trees that it holds, by size
 	diverged int64                 // the size of one that this log does not extend
 	gaps     bool                  // a leaf could not be opened
+	skipped  bool                  // some evidence is of a kind that this verifier cannot check
 	before   int64                 // leaves before the period
 
 	originals sync.Map                     // the digests of the files that evidence needs

@@ -154,8 +154,8 @@ func (a *auditor) checkEarlierAudits() {
 // remember gives the memory this audit and its head.
 func (a *auditor) remember() {
 	r, checked := a.report, a.period()
-	if a.gaps {
-		checked.next = checked.first // some entry was not read, so the period is still to be audited
+	if a.gaps || a.skipped {
+		checked.next = checked.first // something was not checked, so the period is still to be audited
 	}
 	a.Memory.Remember(a.Root, a.lines.Set)
 	a.Memory.RememberAudit(revocation.Audit{

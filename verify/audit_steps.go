@@ -17,6 +17,9 @@ func (a *auditor) apply(s *replay.Step, unproved error) {
 	if err != nil && s.Spends() != nil {
 		err = admittedDespite(err)
 	}
+	if attest.ReasonOf(unproved) == attest.Unsupported {
+		a.skipped = true
+	}
 	err = gravest(err, unproved)
 	a.except(checkOf(s, err), s, err)
 	a.follow(s)

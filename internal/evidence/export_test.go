@@ -3,7 +3,9 @@ package evidence_test
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/countersign/countersign/internal/core/cited"
 	"github.com/countersign/countersign/verify"
@@ -67,8 +69,39 @@ func TestAnAssessorChecksAForeignOriginalAgain(t *testing.T) {
 			t.Errorf("the library says %s, want %s: %s", r.Verdict, want, r.Message)
 		}
 	}
+	p.leftOutOfTheSmallProgram(files[0])
 	clitest.New(t).Must("bundle", "verify", files[0], "--trusted-root", files[1], "--digest", cited.Subject, "--type", cited.PredicateType,
 		"--certificate-identity", beacon, "--certificate-oidc-issuer", github)
+}
+
+// leftOutOfTheSmallProgram shows that countersign-verify passes no export which cites this foreign original.
+func (p *pipeline) leftOutOfTheSmallProgram(original string) {
+	p.t.Helper()
+	audit := []string{"audit", p.Path("export"), "--root", p.Root, "--state", p.Path("small.state")}
+	r := p.Small(audit...)
+	if first, _, _ := strings.Cut(r.Stdout, "\n"); r.Exit != 5 || !strings.Contains(first, ": incomplete: ") || !strings.Contains(first, "`countersign audit`") {
+		p.t.Errorf("it should be incomplete, and name the full program: %+v", r)
+	}
+
+	// The period stays to be audited until the full program has seen it.
+	p.Advance(time.Hour)
+	p.Must("export", "--dir", p.Path("later"), "--from", p.Now().Add(-time.Minute).Format(time.RFC3339))
+	later := []string{"audit", p.Path("later"), "--root", p.Root, "--state", p.Path("small.state")}
+	if r := p.Small(later...); !strings.Contains(r.Stdout, string(attest.AuditGap)) {
+		p.t.Errorf("the next audit shows no gap: %+v", r)
+	}
+	p.Must("export", "--dir", p.Path("again"))
+	p.Must("audit", p.Path("again"), "--root", p.Root, "--state", p.Path("small.state"))
+	if r := p.Small(later...); r.Exit != 4 || strings.Contains(r.Stdout, string(attest.AuditGap)) {
+		p.t.Errorf("the full program's audit left a gap: %+v", r)
+	}
+
+	genuine := read(p.t, original)
+	must(p.t, os.WriteFile(original, []byte(genuine+" "), 0o600))
+	if r := p.Small(audit[:4]...); r.Exit != 1 {
+		p.t.Errorf("with the original altered: %+v", r)
+	}
+	must(p.t, os.WriteFile(original, []byte(genuine), 0o600))
 }
 
 func TestRecheckTakesNothingOnTheAuthoritysWord(t *testing.T) {

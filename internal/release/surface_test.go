@@ -22,6 +22,7 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/cli"
+	"github.com/countersign/countersign/internal/cli/offline"
 	"github.com/countersign/countersign/internal/testkit/testenv"
 	"github.com/countersign/countersign/internal/transport/wire"
 )
@@ -94,6 +95,7 @@ func TestCommands(t *testing.T) {
 		}
 	}
 	visit(cli.Commands())
+	visit(offline.Commands())
 	compare(t, "commands.txt", lines, lines) // the manual pages show them all
 }
 

@@ -31,7 +31,7 @@ func Run(ctx context.Context, args []string, env shell.Env) int {
 	return p.Exit(root.Execute())
 }
 
-// Commands returns the commands of countersign-verify, for writing manuals from and not for running.
+// Commands returns the commands of countersign-verify, for listing and not for running.
 func Commands() *cobra.Command {
 	return Program{Shell: &shell.Shell{Name: name}, VerifyName: name}.rootCommand()
 }

@@ -87,6 +87,7 @@ func version2() []recipe {
 func eachVerifier(t *testing.T, test func(*testing.T, verifier)) {
 	t.Parallel()
 	test(t, goVerifier)
+	test(t, smallVerifier)
 	eachIndependent(t, test)
 }
 

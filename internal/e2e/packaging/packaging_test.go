@@ -86,17 +86,25 @@ func publish(t *testing.T) (repo string) {
 	return repo
 }
 
-// demo runs an installed program in an empty folder, and verifies what it leaves.
-func demo(t *testing.T, program, version string) {
+// demo runs the programs installed in a folder: the full one tells its story in
+// an empty folder, and both verify what that leaves.
+func demo(t *testing.T, installed, version string) {
 	t.Helper()
-	dir := t.TempDir()
-	if got := run(t, dir, program, "version"); !strings.HasPrefix(got, "countersign "+version+" ") {
-		t.Errorf("version printed %q, want %s", got, version)
+	dir, full, small := t.TempDir(), filepath.Join(installed, "countersign"), filepath.Join(installed, "countersign-verify")
+	for _, program := range []string{full, small} {
+		if got := run(t, dir, program, "version"); !strings.HasPrefix(got, filepath.Base(program)+" "+version+" ") {
+			t.Errorf("version printed %q, want %s", got, version)
+		}
 	}
-	story := run(t, dir, program, "demo", "story")
+	story := run(t, dir, full, "demo", "story")
 	last := strings.Fields(story[strings.LastIndex(story, "\n"):])
-	if got := run(t, dir, program, "verify", "story/packet.intoto.jsonl", "--root", last[len(last)-1]); !strings.Contains(got, ": valid\n") {
-		t.Errorf("the demo's packet: %s", got)
+	args := []string{"verify", "story/packet.intoto.jsonl", "--root", last[len(last)-1]}
+	want := run(t, dir, full, args...)
+	if !strings.Contains(want, ": valid\n") {
+		t.Errorf("the demo's packet: %s", want)
+	}
+	if got := run(t, dir, small, args[1:]...); got != want {
+		t.Errorf("the small program says %s", got)
 	}
 }
 
@@ -109,10 +117,13 @@ func TestReleaseArchive(t *testing.T) {
 
 	var config map[string]any
 	must(t, yaml.Unmarshal(testenv.ReadFile(t, repo, ".goreleaser.yaml"), &config))
-	build, target := config["builds"].([]any)[0].(map[string]any), runtime.GOOS+"_"+runtime.GOARCH
-	build["targets"] = []string{target}
-	delete(build, "env")
-	delete(build, "flags")
+	target := runtime.GOOS + "_" + runtime.GOARCH
+	for _, each := range config["builds"].([]any) {
+		build := each.(map[string]any)
+		build["targets"] = []string{target}
+		delete(build, "env")
+		delete(build, "flags")
+	}
 	text, err := yaml.Marshal(config)
 	must(t, err)
 	narrowed := filepath.Join(t.TempDir(), "goreleaser.yaml")
@@ -127,9 +138,10 @@ func TestReleaseArchive(t *testing.T) {
 	dir := t.TempDir()
 	run(t, dir, "tar", "xzf", filepath.Join(repo, "dist", name))
 	must(t, os.RemoveAll(repo))
-	demo(t, filepath.Join(dir, "countersign"), "v0.0.1")
+	demo(t, dir, "v0.0.1")
 	for file, text := range map[string]string{
 		"man/countersign.1": "countersign-attest", "man/countersign-bundle-verify.1": "--certificate-identity",
+		"man/countersign-verify.1":     "--allow-stale",
 		"completions/countersign.bash": "__complete", "completions/_countersign": "#compdef countersign",
 		"completions/countersign.fish": "complete -c countersign", "completions/countersign.ps1": "Register-ArgumentCompleter",
 		"examples/release/policy.yaml": "gatedPermission", "docs/releases.md": "cosign",
@@ -173,8 +185,8 @@ func TestFromGitURL(t *testing.T) {
 	t.Run("go install", func(t *testing.T) {
 		dir := t.TempDir()
 		t.Setenv("GOBIN", dir)
-		run(t, dir, "go", "install", "-modcacherw", module+"/cmd/countersign@"+version)
-		demo(t, filepath.Join(dir, "countersign"), version)
+		run(t, dir, "go", "install", "-modcacherw", module+"/cmd/...@"+version)
+		demo(t, dir, version)
 	})
 	t.Run("another module", func(t *testing.T) {
 		dir := t.TempDir()

@@ -18,6 +18,7 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/cli"
+	"github.com/countersign/countersign/internal/cli/offline"
 	"github.com/countersign/countersign/internal/home"
 )
 
@@ -135,6 +136,14 @@ func (h *Home) Answer(stdin string, args ...string) Result {
 	var stdout, stderr strings.Builder
 	env := cli.Env{Stdin: strings.NewReader(stdin), Stdout: &stdout, Stderr: &stderr, Now: h.Now, Passphrase: h.passphraseFor(args)}
 	exit := cli.Run(h.t.Context(), h.with(args), env)
+	return Result{exit, stdout.String(), stderr.String()}
+}
+
+// Small runs countersign-verify in this process, on the home's clock.
+func (h *Home) Small(args ...string) Result {
+	var stdout, stderr strings.Builder
+	env := cli.Env{Stdin: strings.NewReader(""), Stdout: &stdout, Stderr: &stderr, Now: h.Now}
+	exit := offline.Run(h.t.Context(), append([]string{}, args...), env) // given nil, cobra would read the test's own arguments
 	return Result{exit, stdout.String(), stderr.String()}
 }
 
