@@ -175,8 +175,11 @@ func (l *Ledger) begin(c **conn, statements string) (err error) {
 			return err
 		}
 	}
-	if *c != nil && try(c, statements) == nil {
-		return nil
+	if *c != nil {
+		if try(c, statements) == nil {
+			return nil
+		}
+		l.cache.Store(newCache("")) // a database that has been away may have been repaired by hand
 	}
 	if *c, err = l.dial(l.life); err != nil {
 		return err

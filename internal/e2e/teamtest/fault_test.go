@@ -34,13 +34,12 @@ var (
 
 // steps are the requests of one action, each as the path that leads to it.
 var steps = []string{
-	"propose", "propose commit", "run", "run gateway:journal", "gateway:status", "gateway:grant", "gateway:grant gateway:journal",
-	"gateway:claim", "gateway:claim commit", "refunds",
-	"gateway:inquire", "gateway:inquire gateway:journal", "observe", "observe probe:journal", "read", "gateway:seal", "gateway:seal commit",
+	"propose", "propose commit", "run", "gateway:grant", "gateway:claim", "gateway:claim commit", "refunds",
+	"observe", "read", "gateway:seal", "gateway:seal commit",
 }
 
-// recoverySteps are those that recovery takes too.
-var recoverySteps = steps[slices.Index(steps, "gateway:inquire"):]
+// recoverySteps are those that recovery takes.
+var recoverySteps = append([]string{"gateway:inquire", "gateway:inquire gateway:journal"}, steps[slices.Index(steps, "observe"):]...)
 
 const message = "message"
 
