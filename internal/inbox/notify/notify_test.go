@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -15,8 +16,11 @@ import (
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/client"
 	"github.com/countersign/countersign/internal/inbox/notify"
+	"github.com/countersign/countersign/internal/targets"
+	"github.com/countersign/countersign/internal/targets/launch"
 	"github.com/countersign/countersign/internal/testkit/clitest"
 	"github.com/countersign/countersign/internal/testkit/servicetest"
+	"github.com/countersign/countersign/internal/testkit/targettest"
 	"github.com/countersign/countersign/internal/testkit/testenv"
 )
 
@@ -195,7 +199,7 @@ func TestAFailureIsTriedAgainAndKeepsTheSecret(t *testing.T) {
 
 func TestTextStaysText(t *testing.T) {
 	dir, hostile := t.TempDir(), "<!channel> & <https://a.example|here> $(touch x)\u202e"
-	sender, err := notify.NewSender(notify.Config{Command: []string{testenv.Program(t, "sh"), "-c", `cat >body; printf %s "$COUNTERSIGN_MESSAGE" >message`}}, dir)
+	sender, err := notify.NewSender(notify.Config{Command: []string{testenv.Program(t, "sh"), "-c", `cd "$0"; cat >body; printf %s "$COUNTERSIGN_MESSAGE" >message`, dir}}, t.TempDir())
 	if err == nil {
 		err = sender.Send(t.Context(), &notify.Notice{Event: notify.Pending, Message: hostile})
 	}
@@ -255,4 +259,23 @@ func TestANoticeTellsOfBreakGlass(t *testing.T) {
 	c.Must("approve", id, "--as", "alice", "--binding", "emergency", "--yes")
 	c.Run("run", id)
 	c.want("Break-glass. It was ")
+}
+
+func TestTheCommandReadsOnlyWhatItNamesInTheHome(t *testing.T) {
+	home, out := t.TempDir(), t.TempDir()
+	if !launch.CanConfine() {
+		t.Skip("this system has no Landlock")
+	}
+	targettest.WriteFile(t, filepath.Join(home, "key"), "CANARY")
+	targettest.WriteFile(t, filepath.Join(home, "token"), "given")
+	targettest.WriteFile(t, filepath.Join(home, "tell.sh"), `{ cat key; echo "$TOKEN$LEDGER_PASSWORD"; } >"$1/said"`)
+	t.Setenv("LEDGER_PASSWORD", "CANARY")
+	config := notify.Config{Command: []string{"sh", "tell.sh", out}}
+	config.Secrets = map[string]targets.Secret{"TOKEN": {File: "token"}}
+	if err := testenv.Must(notify.NewSender(config, home)).Send(t.Context(), &notify.Notice{Event: notify.Test}); err != nil {
+		t.Fatal(err)
+	}
+	if said := string(testenv.ReadFile(t, out, "said")); said != "given\n" {
+		t.Errorf("it said %q", said)
+	}
 }

@@ -9,7 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -18,6 +18,7 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/targets"
+	"github.com/countersign/countersign/internal/targets/launch"
 	"github.com/countersign/countersign/internal/text/visible"
 	"github.com/countersign/countersign/internal/transport/secure"
 )
@@ -26,9 +27,11 @@ import (
 type Config struct {
 	// Webhook says where the URL is kept. Whoever has the URL can post to it.
 	Webhook targets.Secret `yaml:"webhook,omitempty"`
-	// Command is an argv, run in the home with no shell.
+	// Command is an argv, run with no shell. It starts in the home, where it can read only the files that it names.
 	Command []string `yaml:"command,omitempty"`
 	Events  []string `yaml:"events,omitempty"` // by default, all
+
+	launch.Options `yaml:",inline"` // of the command
 }
 
 // A Sender delivers notices.
@@ -39,6 +42,10 @@ type Sender struct {
 
 // NewSender checks a configuration. It returns nil if that names nowhere to send to.
 func NewSender(c Config, home string) (*Sender, error) {
+	home, err := filepath.Abs(home)
+	if err != nil {
+		return nil, err
+	}
 	s := &Sender{c, home}
 	if i := slices.IndexFunc(c.Events, func(e string) bool { return !slices.Contains(events, e) }); i >= 0 {
 		return nil, attest.BadInput.Errorf("notify: there is no event %q: use %s", c.Events[i], strings.Join(events, ", "))
@@ -146,11 +153,33 @@ func unreached(err error) error {
 
 // run drops the command's output, in which a program such as curl would repeat its secrets.
 func (s *Sender) run(ctx context.Context, n *Notice, body []byte) error {
-	cmd := exec.CommandContext(ctx, s.config.Command[0], s.config.Command[1:]...)
-	cmd.Dir, cmd.Stdin, cmd.WaitDelay = s.home, bytes.NewReader(append(body, '\n')), time.Second
-	cmd.Env = append(cmd.Environ(), "COUNTERSIGN_EVENT="+n.Event, "COUNTERSIGN_MESSAGE="+n.Message, "COUNTERSIGN_LINK="+n.Link)
-	if err := cmd.Run(); err != nil {
+	p, err := s.config.ReadyFixed(s.home, s.config.Command[0], s.home)
+	if err != nil {
+		return attest.Unavailable.Errorf("notify's command: %v", err)
+	}
+	defer p.Close()
+	cmd := p.Command(ctx, s.config.Command[1:]...)
+	cmd.Stdin, cmd.WaitDelay = bytes.NewReader(append(body, '\n')), time.Second
+	cmd.Env = append(cmd.Env, "COUNTERSIGN_EVENT="+n.Event, "COUNTERSIGN_MESSAGE="+n.Message, "COUNTERSIGN_LINK="+n.Link)
+	if p.HasOwnUser() {
+		cmd.Dir = "/" // it cannot enter the home
+	}
+	if err := p.Start(cmd, s.namedFiles()...); err != nil {
+		return attest.Unavailable.Errorf("notify's command did not start: %v", err)
+	}
+	if err := cmd.Wait(); err != nil {
 		return attest.Unavailable.Errorf("notify's command failed: %v", err)
 	}
 	return nil
+}
+
+// namedFiles returns the command's arguments that are files, such as its script.
+func (s *Sender) namedFiles() (files []string) {
+	for _, arg := range s.config.Command[1:] {
+		path := targets.InHome(s.home, arg)
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+			files = append(files, path)
+		}
+	}
+	return files
 }

@@ -126,7 +126,7 @@ func (p *process) run(ctx context.Context, stdout *reply) ending {
 		defer file.Close()
 		cmd.Stdin = file
 	}
-	err := p.Confine(cmd.Start, p.staged.dirs...)
+	err := p.Start(cmd, p.staged.dirs...)
 	if err == nil {
 		err = cmd.Wait()
 	}

@@ -121,7 +121,7 @@ func (w *workspace) remember(tips []string) {
 			kept = append(kept, id)
 		}
 	}
-	_ = textfile.Replace(filepath.Join(w.store, "tips.v1"), []byte(strings.Join(kept, "\n")), 0o600)
+	_ = textfile.Swap(filepath.Join(w.store, "tips.v1"), []byte(strings.Join(kept, "\n")), 0o600)
 }
 
 // tidy joins small packs. It drops no object, so other processes can go on

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/base64"
 	"os"
+	"os/user"
 	"path/filepath"
 	"strings"
 
@@ -22,6 +23,28 @@ type Remote struct {
 	// For SSH. With no key, ssh uses the account's own configuration and agent.
 	SSHKey     targets.Secret `yaml:"ssh_key,omitempty"`
 	KnownHosts string         `yaml:"known_hosts,omitempty"`
+
+	// Unconfined is the operator's word that git and a local remote's hooks may read the home.
+	Unconfined bool `yaml:"unconfined,omitempty"`
+}
+
+// files returns what git itself must open to reach the remote, any of which may be in the home.
+func (r Remote) files(home string) []string {
+	if isLocal(r.Repo) {
+		return []string{r.Repo, r.Repo + ".git"}
+	}
+	if isHTTP(r.Repo) {
+		return []string{targets.InHome(home, r.CA), os.Getenv("SSL_CERT_FILE"), os.Getenv("SSL_CERT_DIR")}
+	}
+	account, err := user.Current()
+	if err != nil {
+		return nil // nor will ssh find the account's files
+	}
+	return []string{filepath.Join(account.HomeDir, ".ssh")}
+}
+
+func isHTTP(repo string) bool {
+	return strings.HasPrefix(repo, "https://") || strings.HasPrefix(repo, "http://")
 }
 
 // authenticate gives the workspace's git commands the remote's credentials,
@@ -30,7 +53,7 @@ func (w *workspace) authenticate(r Remote, home string) error {
 	if isLocal(r.Repo) {
 		return nil
 	}
-	if !strings.HasPrefix(r.Repo, "https://") && !strings.HasPrefix(r.Repo, "http://") {
+	if !isHTTP(r.Repo) {
 		return w.useSSH(r, home)
 	}
 	token, err := r.Token.Read(home)
@@ -71,6 +94,12 @@ func (w *workspace) useSSH(r Remote, home string) error {
 	return err
 }
 
+// write follows no link out of the workspace, since a hook could have left one.
 func (w *workspace) write(name, content string) error {
-	return os.WriteFile(filepath.Join(w.dir, name), []byte(content), 0o600)
+	root, err := os.OpenRoot(w.dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	return root.WriteFile(name, []byte(content), 0o600)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/targets"
+	"github.com/countersign/countersign/internal/targets/launch"
 )
 
 // A workspace is a bare repository that serves one operation on one remote.
@@ -28,6 +29,8 @@ type workspace struct {
 	store   string
 	config  []string // key=value
 	secrets targets.Secrets
+	process *launch.Process
+	lent    []string // all that git may use in the home
 }
 
 func (d *Driver) open(repo string) (*workspace, error) {
@@ -57,7 +60,24 @@ func (d *Driver) open(repo string) (*workspace, error) {
 		w.Close()
 		return nil, err
 	}
+	if err := w.confine(remote, d.home); err != nil {
+		w.Close()
+		return nil, err
+	}
 	return w, nil
+}
+
+// confine keeps git from the home. A local remote's hooks run under it, and can
+// change the workspace, so every command there is confined as they are.
+func (w *workspace) confine(r Remote, home string) (err error) {
+	w.process, err = launch.Options{Unconfined: r.Unconfined}.ReadyFixed(home, "git", w.dir)
+	if err != nil {
+		return err
+	}
+	// In a user namespace, ssh would not take root's configuration files for root's.
+	w.process.Trusted = !isLocal(r.Repo)
+	w.lent = append(r.files(home), w.dir, w.store)
+	return nil
 }
 
 // create lays out an empty repository that borrows the store's objects.
@@ -81,19 +101,30 @@ func (w *workspace) setFormat(hash string) error {
 }
 
 // Close removes the workspace. What it cannot remove, a later one sweeps.
-func (w *workspace) Close() { _ = os.RemoveAll(w.dir) }
+func (w *workspace) Close() {
+	if w.process != nil {
+		w.process.Close()
+	}
+	_ = os.RemoveAll(w.dir)
+}
 
 // command returns a git command that nothing of the user's can sway: it sees
 // no configuration, attributes, hooks or variables but those set here.
 func (w *workspace) command(ctx context.Context, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, "git", args...)
-	cmd.Dir = w.dir
-	cmd.WaitDelay = 2 * time.Second // ssh or a hook may outlive git and hold its pipes
-	cmd.Env = append(w.environment(), "GIT_DIR=.", fmt.Sprint("GIT_CONFIG_COUNT=", len(w.config)))
+	cmd := w.commandIn(ctx, w.dir, args...)
+	cmd.Env = append(cmd.Env, "GIT_DIR=.", fmt.Sprint("GIT_CONFIG_COUNT=", len(w.config)))
 	for i, setting := range w.config {
 		key, value, _ := strings.Cut(setting, "=")
 		cmd.Env = append(cmd.Env, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", i, key), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", i, value))
 	}
+	return cmd
+}
+
+// commandIn returns a git command for whichever repository a folder belongs to.
+func (w *workspace) commandIn(ctx context.Context, dir string, args ...string) *exec.Cmd {
+	cmd := w.process.Command(ctx, args...)
+	cmd.Dir, cmd.Env = dir, append(w.environment(), cmd.Env...)
+	cmd.WaitDelay = 2 * time.Second // ssh or a hook may outlive git and hold its pipes
 	return cmd
 }
 
@@ -125,7 +156,10 @@ func (w *workspace) output(cmd *exec.Cmd) (string, error) {
 	if cmd.Stdout == nil {
 		cmd.Stdout = &stdout
 	}
-	err := cmd.Run()
+	err := w.process.Start(cmd, w.lent...)
+	if err == nil {
+		err = cmd.Wait()
+	}
 	out := strings.TrimSuffix(stdout.String(), "\n")
 	if err == nil || errors.Is(err, exec.ErrWaitDelay) && stdout.Len() > 0 {
 		return out, nil

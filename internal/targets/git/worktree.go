@@ -13,8 +13,7 @@ import (
 
 // local runs git in one of the user's own folders.
 func (p *Push) local(ctx context.Context, dir string, args ...string) (string, error) {
-	cmd := p.command(ctx, append([]string{"--no-optional-locks", "-c", "core.fsmonitor=false"}, args...)...)
-	cmd.Dir, cmd.Env = dir, p.environment()
+	cmd := p.commandIn(ctx, dir, append([]string{"--no-optional-locks", "-c", "core.fsmonitor=false"}, args...)...)
 	return p.output(cmd)
 }
 

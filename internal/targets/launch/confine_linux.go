@@ -2,48 +2,64 @@ package launch
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
+	"os/exec"
 	"runtime"
-	"slices"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
 
-// landlockVersion is below 1 if the kernel has no Landlock, or has it off.
-func landlockVersion() int {
-	version, _, _ := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION)
-	return int(version)
+// confine uses the most that the system allows. A program with an account of
+// its own needs no namespace, since the modes of the home's files keep it out.
+func confine(p *Process, cmd *exec.Cmd, start func() error, lent []string) error {
+	hidden := p.home != "" && canConfine()
+	readOnly := hidden && !p.Trusted
+	if readOnly && p.account == nil && !mayMount() && mayEnterNamespace() {
+		return startInNamespace(cmd, start, p.home, lent)
+	}
+	readOnly = readOnly && mayMount()
+	return onOwnThread(func() error {
+		if err := prepareThread(p, lent, hidden, readOnly); err != nil {
+			return fmt.Errorf("cannot confine it: %w", err)
+		}
+		return start()
+	})
 }
 
-func hasLandlock() bool { return landlockVersion() > 0 }
-
-// confine restricts one thread, whose children inherit that. The thread is never
-// unlocked, so it ends with its goroutine and runs nothing else.
-func confine(p *Process, lent []string, start func() error) error {
+// onOwnThread runs fn on a thread whose children inherit what fn does to it. The
+// thread is never unlocked, so it ends with its goroutine and runs nothing else.
+func onOwnThread(fn func() error) error {
 	done := make(chan error)
 	go func() {
 		runtime.LockOSThread()
-		if err := restrictThread(p, lent); err != nil {
-			done <- fmt.Errorf("cannot confine it: %w", err)
-			return
-		}
-		done <- start()
+		done <- fn()
 	}()
 	return <-done
 }
 
-func restrictThread(p *Process, lent []string) error {
+func prepareThread(p *Process, lent []string, hidden, readOnly bool) error {
 	if p.account != nil {
 		// It must not inherit the right by which its user was changed.
-		if err := unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0); err != nil {
+		if err := clearAmbientCapabilities(); err != nil {
 			return err
 		}
 	}
-	if p.home == "" || !canConfine() {
+	if !hidden {
 		return nil
 	}
+	if readOnly {
+		if err := mountReadOnly(p.home, lent); err != nil {
+			return err
+		}
+	}
+	return restrictThread(p.home, lent)
+}
+
+func clearAmbientCapabilities() error {
+	return unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0)
+}
+
+// restrictThread hides the home, for good.
+func restrictThread(home string, lent []string) error {
 	// Landlock keeps a program from the memory and environment of every thread
 	// but this one, which shares its rules. This closes that one too.
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
@@ -52,13 +68,13 @@ func restrictThread(p *Process, lent []string) error {
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return err
 	}
-	if err := hide(p.home, lent); err != nil {
+	if err := hide(home, lent); err != nil {
 		return err
 	}
 	return dropCapabilities()
 }
 
-// dropCapabilities gives up those by which root reads memory or files behind Landlock's back.
+// dropCapabilities gives up those by which root reads memory or files behind Landlock's back, or undoes a mount.
 func dropCapabilities() error {
 	header, sets := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, [2]unix.CapUserData{}
 	if err := unix.Capget(&header, &sets[0]); err != nil {
@@ -72,69 +88,4 @@ func dropCapabilities() error {
 		set.Effective, set.Permitted, set.Inheritable = set.Effective&^bit, set.Permitted&^bit, set.Inheritable&^bit
 	}
 	return unix.Capset(&header, &sets[0])
-}
-
-// hide takes away the right to read the home's files, and to link or move them
-// out. Landlock can only allow, and a right on a folder holds of all below it.
-// So the right goes to every entry of each folder above the home, but the one
-// that leads there.
-func hide(home string, lent []string) error {
-	r := ruleset{rights: unix.LANDLOCK_ACCESS_FS_READ_FILE}
-	if landlockVersion() > 1 { // before that, nothing can be moved between folders
-		r.rights |= unix.LANDLOCK_ACCESS_FS_REFER
-	}
-	attr := unix.LandlockRulesetAttr{Handled_access_fs: r.rights}
-	fd, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
-	if errno != 0 {
-		return errno
-	}
-	r.fd = fd
-	defer unix.Close(int(fd))
-	for _, dir := range append(above(home), home) {
-		var stat unix.Stat_t
-		if err := unix.Stat(dir, &stat); err != nil {
-			return err
-		}
-		r.closed = append(r.closed, stat)
-	}
-	for _, dir := range above(home) {
-		entries, _ := os.ReadDir(dir) // what cannot be listed stays closed
-		for _, entry := range entries {
-			r.allow(filepath.Join(dir, entry.Name()))
-		}
-	}
-	for _, path := range lent {
-		if path, err := filepath.EvalSymlinks(path); err == nil {
-			r.allow(path)
-		}
-	}
-	if _, _, errno := unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, fd, 0, 0); errno != 0 {
-		return errno
-	}
-	return nil
-}
-
-type ruleset struct {
-	fd     uintptr
-	rights uint64
-	closed []unix.Stat_t // the home and the folders above it, under whatever name
-}
-
-// allow follows no link, since one may lead into the home. Whatever fails here
-// leaves the path closed.
-func (r ruleset) allow(path string) {
-	fd, err := unix.Open(path, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return
-	}
-	defer unix.Close(fd)
-	var stat unix.Stat_t
-	if unix.Fstat(fd, &stat) != nil || slices.ContainsFunc(r.closed, func(s unix.Stat_t) bool { return s.Dev == stat.Dev && s.Ino == stat.Ino }) {
-		return
-	}
-	rule := unix.LandlockPathBeneathAttr{Allowed_access: r.rights, Parent_fd: int32(fd)}
-	if stat.Mode&unix.S_IFMT != unix.S_IFDIR {
-		rule.Allowed_access = unix.LANDLOCK_ACCESS_FS_READ_FILE
-	}
-	_, _, _ = unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE, r.fd, unix.LANDLOCK_RULE_PATH_BENEATH, uintptr(unsafe.Pointer(&rule)), 0, 0, 0)
 }

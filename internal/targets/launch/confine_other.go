@@ -2,7 +2,9 @@
 
 package launch
 
+import "os/exec"
+
 func hasLandlock() bool { return false }
 
-// confine has nothing to add: [Options.Ready] has insisted on another user, or on the operator's word.
-func confine(_ *Process, _ []string, start func() error) error { return start() }
+// confine has nothing to add: only another user keeps a program from the home here.
+func confine(_ *Process, _ *exec.Cmd, start func() error, _ []string) error { return start() }

@@ -1,5 +1,5 @@
 // Package launch starts the programs that a home lists, such that they cannot
-// read the home.
+// read the home or, where the system allows, write to it.
 package launch
 
 import (
@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/countersign/countersign/attest"
@@ -31,13 +32,17 @@ type Options struct {
 // A Process is a program that is ready to start. Its owner closes it.
 type Process struct {
 	Secrets targets.Secrets
+	// Trusted is for a program that runs no code of anyone else's. It cannot read
+	// the home, but gets no mounts of its own, and so no user namespace.
+	Trusted bool
 
 	path, dir string
 	env       []string
-	home      string   // with no link in it; empty if nothing is hidden
-	account   *account // nil for this process's own
-	folders   []string // made for it
-	started   time.Time
+	namedHome string       // as the configuration has it
+	home      string       // with no link in it; empty if nothing is hidden
+	account   *account     // nil for this process's own
+	folders   []string     // made for it
+	started   atomic.Int64 // in Unix nanoseconds
 }
 
 // canConfine reports whether the system can keep a program from the home.
@@ -46,8 +51,22 @@ var canConfine = hasLandlock
 // Ready finds a program and reads its secrets. It will run in dir, or else in
 // an empty folder. A name with no folder is looked up in PATH. With no home,
 // there are no keys to hide.
-func (o Options) Ready(home, name, dir string) (_ *Process, err error) {
-	p := &Process{dir: dir, env: targets.Environment()}
+func (o Options) Ready(home, name, dir string) (*Process, error) {
+	if !o.Unconfined && within(dir, home) {
+		return nil, attest.BadInput.Errorf("%s would start in %s, which is in the home: give it a folder outside, as targets.workdir or its dir in config.yaml", name, dir)
+	}
+	return o.ready(home, name, dir)
+}
+
+// ReadyFixed is [Options.Ready] for a program whose arguments no actor writes. It
+// may start in the home, and it still runs on a system that cannot confine it.
+func (o Options) ReadyFixed(home, name, dir string) (*Process, error) {
+	o.Unconfined = o.Unconfined || !canConfine()
+	return o.ready(home, name, dir)
+}
+
+func (o Options) ready(home, name, dir string) (_ *Process, err error) {
+	p := &Process{dir: dir, namedHome: home, env: targets.Environment()}
 	if filepath.Base(name) != name {
 		name = targets.InHome(home, name)
 	}
@@ -83,8 +102,8 @@ func (p *Process) furnish(o Options, home string) (err error) {
 			return err
 		}
 	}
-	if within(p.dir, p.home) {
-		return attest.BadInput.Errorf("%s would start in %s, which is in the home: give it a folder outside, as targets.workdir or its dir in config.yaml", p.path, p.dir)
+	if dir := os.TempDir(); within(dir, p.home) && len(p.folders) > 0 {
+		return attest.BadInput.Errorf("%s would start in %s, which is in the home: set TMPDIR to a folder outside", p.path, dir)
 	}
 	// It could not read back a file that it made in a folder above the home.
 	if within(p.home, os.TempDir()) {
@@ -107,29 +126,6 @@ func (p *Process) furnish(o Options, home string) (err error) {
 	return nil
 }
 
-// within reports whether a path is a folder or lies below it, once links are followed.
-func within(path, folder string) bool {
-	outer, err := os.Stat(folder)
-	if err != nil || path == "" {
-		return false
-	}
-	if path, err = filepath.EvalSymlinks(path); err != nil {
-		return false
-	}
-	return slices.ContainsFunc(append(above(path), path), func(dir string) bool {
-		info, err := os.Stat(dir)
-		return err == nil && os.SameFile(info, outer)
-	})
-}
-
-// above returns the folders that hold a path, the nearest first.
-func above(path string) (folders []string) {
-	for parent := filepath.Dir(path); parent != path; path, parent = parent, filepath.Dir(parent) {
-		folders = append(folders, parent)
-	}
-	return folders
-}
-
 // Folder makes a private folder outside the home, which lasts until Close.
 func (p *Process) Folder() (string, error) {
 	dir, err := os.MkdirTemp("", "countersign-")
@@ -143,24 +139,48 @@ func (p *Process) Folder() (string, error) {
 // HasOwnUser reports whether it runs under another account, which cannot enter the cache.
 func (p *Process) HasOwnUser() bool { return p.account != nil }
 
-// Command returns the command, which must be started inside [Process.Confine].
+// Command returns the command, which must be started by [Process.Start] or [Process.Confine].
 func (p *Process) Command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, p.path, args...)
-	cmd.Dir, cmd.Env = p.dir, p.env
+	cmd.Dir, cmd.Env = p.dir, slices.Clone(p.env)
 	p.account.assume(cmd)
 	return cmd
 }
 
-// Confine calls start, and whatever that launches can read nothing in the home
-// but the program itself and the files that are lent.
-func (p *Process) Confine(start func() error, lent ...string) error {
+// Start is [Process.Confine] for a command that nothing else has to start.
+func (p *Process) Start(cmd *exec.Cmd, lent ...string) error {
+	return p.Confine(cmd, cmd.Start, lent...)
+}
+
+// Confine calls start, which starts cmd. That can read nothing in the home but
+// the program itself and what is lent, and write only in the folders that are lent.
+func (p *Process) Confine(cmd *exec.Cmd, start func() error, lent ...string) error {
 	for _, dir := range p.folders {
 		if err := p.account.own(dir); err != nil {
 			return fmt.Errorf("cannot hand a folder to its user: %w", err)
 		}
 	}
-	p.started = time.Now()
-	return confine(p, append(lent, p.path), start)
+	p.started.Store(time.Now().UnixNano())
+	resolved := p.resolve(lent)
+	if program, err := filepath.EvalSymlinks(p.path); err == nil {
+		resolved = append(resolved, program)
+	}
+	return confine(p, cmd, start, resolved)
+}
+
+// resolve follows the links in lent paths. It drops one that enters the home by
+// a link from outside, since an earlier program could have made that link.
+func (p *Process) resolve(lent []string) (resolved []string) {
+	for _, path := range lent {
+		target, err := filepath.EvalSymlinks(path)
+		if path == "" || err != nil || within(p.home, target) {
+			continue
+		}
+		if !within(target, p.home) || staysIn(p.namedHome, path) || staysIn(p.home, path) {
+			resolved = append(resolved, target)
+		}
+	}
+	return resolved
 }
 
 // Outdated reports whether a folder above the home has changed since the start.
@@ -168,7 +188,7 @@ func (p *Process) Confine(start func() error, lent ...string) error {
 func (p *Process) Outdated() bool {
 	return p.home != "" && canConfine() && slices.ContainsFunc(above(p.home), func(dir string) bool {
 		info, err := os.Stat(dir)
-		return err == nil && info.ModTime().After(p.started.Add(-time.Second)) // files' clocks are coarse
+		return err == nil && info.ModTime().After(time.Unix(0, p.started.Load()).Add(-time.Second)) // files' clocks are coarse
 	})
 }
 
@@ -178,3 +198,6 @@ func (p *Process) Close() {
 		_ = os.RemoveAll(dir) // what is left, the system clears with its other temporary files
 	}
 }
+
+// CanConfine reports whether the system can keep a program from reading the home.
+func CanConfine() bool { return canConfine() }

@@ -27,7 +27,7 @@ func newHome(t *testing.T) (home, parent string) {
 	return home, parent
 }
 
-func run(t *testing.T, o Options, home, dir, script string) (string, error) {
+func run(t *testing.T, o Options, home, dir, script string, lent ...string) (string, error) {
 	t.Helper()
 	p, err := o.Ready(home, "sh", dir)
 	if err != nil {
@@ -37,7 +37,7 @@ func run(t *testing.T, o Options, home, dir, script string) (string, error) {
 	var out strings.Builder
 	cmd := p.Command(t.Context(), "-c", script)
 	cmd.Stdout, cmd.Stderr = &out, &out
-	if err = p.Confine(cmd.Start); err == nil {
+	if err = p.Start(cmd, lent...); err == nil {
 		err = cmd.Wait()
 	}
 	return out.String(), err
@@ -60,7 +60,7 @@ func TestAProgramCannotReadTheHome(t *testing.T) {
 		"cat /proc/$PPID/root$PWD/home/key", "head -c1 /proc/$PPID/environ >/dev/null", "true </proc/$PPID/mem",
 		"for t in /proc/$PPID/task/*; do head -c1 $t/environ | grep -qa '' && exit 0; done; exit 1",
 	} {
-		if out, err := run(t, Options{}, parent+"/link", parent, script); err == nil || !strings.Contains(out, "denied") && !strings.Contains(out, "cross-device") {
+		if out, err := run(t, Options{}, parent+"/link", parent, script); err == nil || !strings.Contains(out, "denied") && !strings.Contains(out, "cross-device") && !strings.Contains(out, "Read-only") {
 			t.Errorf("%s: %v, %s", script, err, out)
 		}
 	}

@@ -23,13 +23,13 @@ func (l *link) launch(s *session) (_ mcp.Transport, err error) {
 
 // A confined transport starts its server where that cannot read the home.
 type confined struct {
-	mcp.Transport
+	*mcp.CommandTransport
 	process *launch.Process
 }
 
 func (t confined) Connect(ctx context.Context) (c mcp.Connection, err error) {
-	err = t.process.Confine(func() (err error) {
-		c, err = t.Transport.Connect(ctx)
+	err = t.process.Confine(t.Command, func() (err error) {
+		c, err = t.CommandTransport.Connect(ctx)
 		return err
 	})
 	return c, err
