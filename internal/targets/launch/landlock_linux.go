@@ -45,11 +45,11 @@ func hide(home string, lent []string) error {
 	for _, dir := range above(home) {
 		entries, _ := os.ReadDir(dir) // what cannot be listed stays closed
 		for _, entry := range entries {
-			r.allow(filepath.Join(dir, entry.Name()))
+			r.allow(filepath.Join(dir, entry.Name()), false)
 		}
 	}
 	for _, path := range lent {
-		r.allow(path)
+		r.allow(path, true)
 	}
 	if _, _, errno := unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, fd, 0, 0); errno != 0 {
 		return errno
@@ -65,14 +65,13 @@ type ruleset struct {
 
 // allow follows no link, since one may lead into the home. Whatever fails here
 // leaves the path closed.
-func (r ruleset) allow(path string) {
+func (r ruleset) allow(path string, lent bool) {
 	fd, err := unix.Open(path, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return
 	}
 	defer unix.Close(fd)
-	// A folder on the way may have become a link since the path was resolved.
-	if opened, err := os.Readlink(fmt.Sprint("/proc/thread-self/fd/", fd)); err == nil && opened != path {
+	if lent && isElsewhere(fd, path) {
 		return
 	}
 	var stat unix.Stat_t
@@ -84,4 +83,11 @@ func (r ruleset) allow(path string) {
 		rule.Allowed_access = unix.LANDLOCK_ACCESS_FS_READ_FILE
 	}
 	_, _, _ = unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE, r.fd, unix.LANDLOCK_RULE_PATH_BENEATH, uintptr(unsafe.Pointer(&rule)), 0, 0, 0)
+}
+
+// isElsewhere reports whether a folder on the way to an open file has become a
+// link since its path was resolved. No program can do that to a folder above the home.
+func isElsewhere(fd int, path string) bool {
+	opened, err := os.Readlink(fmt.Sprint("/proc/thread-self/fd/", fd))
+	return err == nil && opened != path
 }
