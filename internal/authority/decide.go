@@ -88,11 +88,27 @@ func (t *tx) describe(d *signed.Decision) (api.Decision, error) {
 		}
 		return heard, nil
 	}
-	err := cmp.Or(t.stands(d.Envelope, d.By), gate.ValidAt(d, t.Now()), rules.NotLapsed(t, d))
 	if d.Body.IsStanding() {
 		heard.Effects = rules.Effects(t, d.ID())
-		err = cmp.Or(err, chain.Limit{ID: d.ID(), Max: d.Body.Standing.MaxEffects}.Allows(heard.Effects+1))
 	}
+	err := t.lasts(d, heard.Effects)
 	heard.Lapsed = api.AsError(err)
 	return heard, err
+}
+
+// lasts checks that an approval which has had so many effects can have another.
+func (t *tx) lasts(d *signed.Decision, effects int64) error {
+	if err := t.stands(d.Envelope, d.By); err != nil {
+		return err
+	}
+	if err := gate.ValidAt(d, t.Now()); err != nil {
+		return err
+	}
+	if err := rules.NotLapsed(t, d); err != nil {
+		return err
+	}
+	if !d.Body.IsStanding() {
+		return nil
+	}
+	return chain.Limit{ID: d.ID(), Max: d.Body.Standing.MaxEffects}.Allows(effects + 1)
 }

@@ -50,7 +50,8 @@ func (h *hearing) consult() error {
 		return ruling{clause, err, hard}
 	}
 	// Missing evidence is a hold, which only a constraint outranks.
-	if h.ruling = rule(true); h.ruling.verdict() == "" && len(h.met) == len(b.Evidence) {
+	h.ruling = rule(true)
+	if h.ruling.verdict() == "" && len(h.met) == len(b.Evidence) {
 		h.ruling = rule(false)
 	}
 	for _, advisor := range b.Gate.Advisory {

@@ -105,8 +105,11 @@ func (h *hearing) pass(c *chain.Chain) (lacking error) {
 	if state.RefusedBy != "" {
 		return h.refused(state)
 	}
-	if err := cmp.Or(h.obey(&state), waiting(lacking)); err != nil {
+	if err := h.obey(&state); err != nil {
 		return err
+	}
+	if lacking != nil {
+		return waiting(lacking)
 	}
 	enough := func(ds []*signed.Decision) error {
 		if err := state.Objection(b, ds, h.Now()); err != nil {

@@ -15,11 +15,17 @@ import (
 // covering returns the bindings in force that reach an action.
 func (t *tx) covering(a *signed.Action) ([]*signed.Binding, error) {
 	work := rules.WorkOf(t, a.Body.Work)
-	if err := cmp.Or(t.stands(a.Envelope, a.By), work.Open(a.Body.Work)); err != nil {
+	if err := t.stands(a.Envelope, a.By); err != nil {
+		return nil, err
+	}
+	if err := work.Open(a.Body.Work); err != nil {
 		return nil, err
 	}
 	return work.Admitting(t.InForce(), a.Body.Tool, func(b *format.Binding) error {
-		return cmp.Or(gate.Covers(b, a.By.Certificate, a.Body), rules.Reachable(t, b, a))
+		if err := gate.Covers(b, a.By.Certificate, a.Body); err != nil {
+			return err
+		}
+		return rules.Reachable(t, b, a)
 	})
 }
 
@@ -38,7 +44,8 @@ func (t *tx) judge(a *signed.Action) ([]*hearing, error) {
 	}
 	hearings = filter(hearings, (*hearing).governing)
 	for i, h := range hearings {
-		if h.resolve(); h.admitted != nil {
+		h.resolve()
+		if h.admitted != nil {
 			hearings[0], hearings[i] = h, hearings[0]
 			return hearings, nil
 		}
@@ -91,7 +98,8 @@ func upheld(hearings []*hearing) *hearing {
 		if h.objection() == noObjection {
 			continue
 		}
-		if h.resolve(); h.admitted == nil {
+		h.resolve()
+		if h.admitted == nil {
 			return h
 		}
 	}

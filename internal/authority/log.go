@@ -34,7 +34,8 @@ func (s Session) Log(ctx context.Context, from int64) (*api.LogPage, error) {
 			}
 			page.Statements.Add(slices.Collect(set.All())...)
 			format.LinesOf(page.Statements).Merge(format.LinesOf(set))
-			if page.Leaves = append(page.Leaves, leaf); size > pageBytes {
+			page.Leaves = append(page.Leaves, leaf)
+			if size > pageBytes {
 				break
 			}
 		}

@@ -21,9 +21,11 @@ func (a *Authority) Ready(ctx context.Context) error {
 		return err
 	}
 	return a.Local().lightly().do(ctx, func(t *tx) error {
-		_, issuer := t.key(format.RoleIssuer, nil)
-		_, attestor := t.key(format.RoleAttestor, nil)
-		return cmp.Or(issuer, attestor)
+		if _, err := t.key(format.RoleIssuer, nil); err != nil {
+			return err
+		}
+		_, err := t.key(format.RoleAttestor, nil)
+		return err
 	})
 }
 

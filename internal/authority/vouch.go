@@ -146,7 +146,8 @@ func (s Session) Roster(ctx context.Context) (*api.Roster, error) {
 	return read(ctx, s.forAssessors().evenIfFrozen(), func(t *tx) (*api.Roster, error) {
 		r := &api.Roster{Statements: new(attest.Set), Fallen: map[attest.ID]*attest.Error{}}
 		r.Tip, r.Epoch, r.Frozen, r.Time = t.Index.TipAt(journal.Now), t.Index.Epoch(journal.Now), t.Get(rules.FrozenKey), t.Now()
-		if r.Size, r.Last = t.Size(), t.LastTime(); t.readsAll() {
+		r.Size, r.Last = t.Size(), t.LastTime()
+		if t.readsAll() {
 			r.Shown, r.Used = t.shown(), api.Used{Tools: t.used(rules.UsedTools), Bindings: t.used(rules.UsedBindings)}
 		}
 		r.Partial = !t.readsAll()
