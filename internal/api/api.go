@@ -165,6 +165,15 @@ type Status struct {
 
 	Statements *attest.Set     `json:"statements"`          // the action and its bindings
 	Arguments  *format.Opening `json:"arguments,omitempty"` // if the caller may read them
+	// Pruned is set in their place once the ledger no longer keeps them.
+	Pruned bool `json:"pruned,omitzero"`
+	// Next is set on the last action of a page if the list goes on: see [Page].
+	Next string `json:"next,omitempty"`
+}
+
+// ErrPruned refuses what would need the arguments of an action that has lost them.
+func ErrPruned(action attest.ID) error {
+	return attest.NotFound.Errorf("the arguments of action %s were pruned: propose it anew, with its arguments", action.Short())
 }
 
 // Spent reports whether the action has been claimed or counted.

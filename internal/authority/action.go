@@ -20,7 +20,11 @@ func (s Session) Propose(ctx context.Context, p *api.Proposal) (*api.Status, err
 	if err != nil {
 		return nil, err
 	}
-	brought := s.checked(p.Action.Find(id))
+	if err := s.config.Ledger.CheckRoom(len(p.Arguments.Data)); err != nil {
+		return nil, err
+	}
+	brought, check := s.checked(p.Action.Find(id)), &argumentCheck{arguments: p.Arguments}
+	s.checkEarly(ctx, brought[0], check)
 	return answer(ctx, s, func(t *tx) (*api.Status, error) {
 		if p.Assumes != nil && !t.still(p.Assumes, brought[0]) {
 			return nil, attest.Conflict.Errorf("the journal or the work has changed since the action was drafted: draft it again")
@@ -33,11 +37,13 @@ func (s Session) Propose(ctx context.Context, p *api.Proposal) (*api.Status, err
 			return nil, attest.Forbidden.Errorf("an actor proposes only its own actions")
 		}
 		row := t.Action(id)
-		if row == nil {
-			if err := t.admissible(a, p.Arguments); err != nil {
+		isNew := row == nil
+		if isNew {
+			if err := t.admissible(a, check); err != nil {
 				return nil, t.refuse(a, err)
 			}
 			row = &ledger.Action{ID: id, Actor: a.By.Principal, Progress: ledger.Pending, Since: t.Now(), Expires: a.By.NotAfter}
+			row.ArgumentBytes, row.FieldBytes = int64(len(p.Arguments.Data)), fieldBytes(a.Body)
 			t.store(a.Envelope)
 			t.PutAction(row)
 			t.PutArguments(id, p.Arguments)
@@ -45,6 +51,9 @@ func (s Session) Propose(ctx context.Context, p *api.Proposal) (*api.Status, err
 		status, _, err := t.status(row, a)
 		if err == nil && status.State == api.Refused {
 			t.close(id)
+			if isNew && row.ArgumentBytes > largeArguments {
+				t.DropArguments(id) // or refusals would be a way round the quota
+			}
 			return nil, t.refuse(a, status.Obstacle)
 		}
 		return status, err
@@ -57,15 +66,15 @@ func (t *tx) still(assumed *api.Assumption, action *attest.Envelope) bool {
 	return ok && *assumed == api.Assumption{Journal: t.Trust.Tip(), Visit: rules.WorkOf(t, a.Work).Visit}
 }
 
-func (t *tx) admissible(a *signed.Action, arguments format.Opening) error {
+func (t *tx) admissible(a *signed.Action, check *argumentCheck) error {
 	bindings, err := t.covering(a)
 	if err != nil {
 		return err
 	}
-	if t.CountPending(a.By.Principal) >= format.MaxPendingActions {
-		return format.OverLimit("the pending actions of "+a.By.Principal, format.MaxPendingActions, "actions; run, refuse or revoke some")
+	if err := t.withinLimits(a, check.arguments); err != nil {
+		return err
 	}
-	return gate.CheckArguments(bindings[0].Body.Tools[a.Body.Tool], a.Body, arguments)
+	return check.under(bindings[0], a)
 }
 
 func (t *tx) action(id attest.ID) (*ledger.Action, *signed.Action, error) {
@@ -98,31 +107,15 @@ func (s Session) Status(ctx context.Context, id attest.ID) (*api.Status, error) 
 			return nil, err
 		}
 		status, readable, err := t.status(row, a)
-		if err == nil && readable {
-			status.Arguments = new(t.Arguments(id))
+		if err != nil || !readable {
+			return status, err
 		}
-		return status, err
-	})
-}
-
-// Pending implements [api.Authority].
-func (s Session) Pending(ctx context.Context) ([]*api.Status, error) {
-	return read(ctx, s, func(t *tx) ([]*api.Status, error) {
-		var all []*api.Status
-		for _, row := range t.PendingActions() {
-			a, err := open[format.Action](t, row.ID)
-			if err != nil {
-				return nil, err
-			}
-			status, readable, err := t.status(&row, a)
-			if err != nil {
-				return nil, err
-			}
-			if readable && status.State != api.Refused {
-				all = append(all, status)
-			}
+		if arguments := t.Arguments(id); arguments.Data != nil {
+			status.Arguments = &arguments
+		} else {
+			status.Pruned = true
 		}
-		return all, nil
+		return status, nil
 	})
 }
 
@@ -137,6 +130,10 @@ func (t *tx) status(row *ledger.Action, a *signed.Action) (_ *api.Status, readab
 	}
 	if err != nil {
 		return nil, false, err
+	}
+	// What refused an action may pass, but without its arguments it cannot run.
+	if row.Progress == ledger.Closed && (s.State == api.Ready || s.State == api.Waiting) && !t.HasArguments(row.ID) {
+		s.State, s.Approvers, s.Obstacle = api.Refused, nil, api.AsError(api.ErrPruned(row.ID))
 	}
 	for _, b := range bindings {
 		s.Bindings = append(s.Bindings, b.ID())
@@ -188,6 +185,11 @@ func (t *tx) mayRead(a *signed.Action, bindings []*signed.Binding) bool {
 func (s Session) Note(ctx context.Context, n *api.Note) error {
 	if n.Event != format.EventRefusal && n.Event != format.EventResult || !format.IsName(n.Tool) || n.Reason != "" && !format.IsName(string(n.Reason)) {
 		return attest.BadInput.Errorf("a note is a refusal or a result, and holds only a tool's name and a reason code")
+	}
+	if n.Event == format.EventRefusal { // a result settles an action, and there is only one
+		if err := s.config.Ledger.CheckRoom(0); err != nil {
+			return err
+		}
 	}
 	return s.do(ctx, func(t *tx) error {
 		r := format.Record{Event: n.Event, Tool: n.Tool, Actor: t.caller.Principal, Action: n.Action, Reason: string(n.Reason)}

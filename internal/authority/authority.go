@@ -11,8 +11,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	lru "github.com/hashicorp/golang-lru/v2"
-
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/api"
 	"github.com/countersign/countersign/internal/authority/ledger"
@@ -37,13 +35,12 @@ type Authority struct {
 	committed memory
 	head      atomic.Pointer[signed.Statement[format.Head]]
 	// held are statements that the ledger stores, or that the authority has lately signed.
-	held *lru.Cache[attest.ID, *attest.Envelope]
+	held *statementCache
 }
 
 // New returns an authority. It reads nothing until it is asked something.
 func New(c Config) *Authority {
-	held, _ := lru.New[attest.ID, *attest.Envelope](2048) // fails only for a size below 1
-	return &Authority{config: c, held: held}
+	return &Authority{config: c, held: newStatementCache()}
 }
 
 // A Session is an authority as one caller sees it.

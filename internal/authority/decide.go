@@ -6,6 +6,7 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/authority/ledger"
 	"github.com/countersign/countersign/internal/core/chain"
 	"github.com/countersign/countersign/internal/core/gate"
 	"github.com/countersign/countersign/internal/core/rules"
@@ -18,7 +19,7 @@ func (t *tx) decide(e *rules.Entry) error {
 	d, b := e.Decision, e.Binding.Body
 	topic, until := d.Body.Action, format.Never // an action's history is told whole
 	if d.Body.IsStanding() {
-		topic, until = standingTopic(d.Body.Work, b.Name), d.Body.NotAfter
+		topic, until = standingTopic(d.Body.Work, b.Name), min(d.Body.NotAfter, ledger.LastStanding)
 	} else if d.Body.Verdict != format.Refuse && len(t.Decisions(topic)) >= format.MaxStatements {
 		return format.OverLimit("the decisions on one action", format.MaxStatements, "statements")
 	} else if owner := rules.Advises(b, d.By.Certificate); owner != "" {

@@ -26,6 +26,9 @@ type witness struct {
 // Attest implements [api.Authority]. An attestation can be large, so its
 // signature is checked between two transactions, and not under the lock.
 func (s Session) Attest(ctx context.Context, a *api.Attestation) (*api.Intake, error) {
+	if err := s.config.Ledger.CheckRoom(len(a.Original)); err != nil {
+		return nil, err
+	}
 	o, err := evidence.Read(a.Original)
 	if err != nil {
 		return nil, err

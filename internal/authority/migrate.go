@@ -52,7 +52,7 @@ func (t *tx) replayed() (rules.Map, error) {
 			t.Corrupt(fmt.Errorf("entry %d: %w", index, step.Err))
 		}
 		if leaf.Kind == format.KindDecision && step.Decision.Body.IsStanding() {
-			t.DateDecision(index, step.Decision.Body.NotAfter)
+			t.DateDecision(index, min(step.Decision.Body.NotAfter, ledger.LastStanding))
 		}
 		// A broken rule is for an audit to report. The action is spent all the same.
 		_, _ = r.Append(leaf), r.Apply(step)

@@ -14,10 +14,16 @@ func (a *Authority) Roots(ctx context.Context) (*attest.Set, error) {
 	return read(ctx, a.Local().evenIfFrozen(), func(t *tx) (*attest.Set, error) { return t.RootSet(), nil })
 }
 
-// Ready checks that the ledger answers, and that the authority has the keys to
-// take an action to its receipt. It signs a new head if one is due.
+// Ready checks that the ledger answers, has room and can be written, and that the
+// authority has the keys to take an action to its receipt. It signs a new head if one is due.
 func (a *Authority) Ready(ctx context.Context) error {
 	if _, err := a.Local().Journal(ctx, format.MaxJournal); err != nil {
+		return err
+	}
+	if err := a.config.Ledger.CheckRoom(0); err != nil {
+		return err
+	}
+	if err := a.config.Ledger.CheckWritable(ctx); err != nil {
 		return err
 	}
 	return a.Local().lightly().do(ctx, func(t *tx) error {
@@ -28,6 +34,9 @@ func (a *Authority) Ready(ctx context.Context) error {
 		return err
 	})
 }
+
+// FreeBytes is [ledger.Ledger.FreeBytes].
+func (a *Authority) FreeBytes() (free int64, known bool) { return a.config.Ledger.FreeBytes() }
 
 // Commits is [ledger.Ledger.Commits].
 func (a *Authority) Commits() (writes, commits int64) { return a.config.Ledger.Commits() }

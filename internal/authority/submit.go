@@ -2,6 +2,7 @@ package authority
 
 import (
 	"context"
+	"slices"
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/core/rules"
@@ -33,14 +34,25 @@ func (s Session) Submit(ctx context.Context, set *attest.Set) error {
 		return attest.BadInput.Errorf("there is no root, certificate, binding, change or decision to submit")
 	}
 	all = s.checked(all...)
-	return s.evenIfFrozen().do(ctx, func(t *tx) error {
-		for _, e := range all {
-			if err := t.submit(e); err != nil {
-				return err
+	takeIn := func() error {
+		return s.evenIfFrozen().do(ctx, func(t *tx) error {
+			for _, e := range all {
+				if err := t.submit(e); err != nil {
+					return err
+				}
 			}
-		}
-		return nil
-	})
+			return nil
+		})
+	}
+	if slices.ContainsFunc(all, isRevocation) {
+		return s.config.Ledger.WithReserve(takeIn)
+	}
+	return takeIn()
+}
+
+func isRevocation(e *attest.Envelope) bool {
+	c, ok := format.PredicateOf(e).(*format.Change)
+	return ok && c.Op == format.OpRevoke
 }
 
 func (t *tx) submit(e *attest.Envelope) error {

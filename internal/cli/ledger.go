@@ -16,8 +16,8 @@ import (
 )
 
 func (a *app) ledgerCommand() *cobra.Command {
-	return group("ledger", "Back the ledger up, restore it, move it, or recover from a rollback or a wrong clock", a.backupCommand(), a.restoreCommand(), a.resumeCommand(),
-		a.releaseLostCommand(), a.setClockCommand())
+	return group("ledger", "Back the ledger up, restore it, move it, prune it, or recover from a rollback or a wrong clock", a.backupCommand(), a.restoreCommand(), a.resumeCommand(),
+		a.releaseLostCommand(), a.setClockCommand(), a.pruneCommand())
 }
 
 // ledgerFlag adds --ledger. Its parser must not fail, since the error would

@@ -38,6 +38,7 @@ type actionView struct {
 	Release    *api.Release      `json:"release,omitempty"`
 	BreakGlass bool              `json:"breakGlass,omitzero"`
 	Arguments  jsontext.Value    `json:"arguments,omitzero"`
+	Pruned     bool              `json:"pruned,omitzero"`
 }
 
 func viewOf(r *client.Review) actionView {
@@ -45,7 +46,7 @@ func viewOf(r *client.Review) actionView {
 	v := actionView{
 		progress: progressOf(r.Status), Tool: a.Tool, Work: a.Work, Actor: r.Action.By.Principal, Time: a.Time,
 		Fields: a.Fields, Decisions: r.Status.Decisions, Evidence: r.Status.Evidence, Advice: r.Status.Advice, Arguments: r.Arguments,
-		Dispatch: r.Status.Dispatch, Seen: r.Status.Seen, Reported: r.Status.Reported, Release: r.Status.Release,
+		Dispatch: r.Status.Dispatch, Seen: r.Status.Seen, Reported: r.Status.Reported, Release: r.Status.Release, Pruned: r.Status.Pruned,
 	}
 	v.BreakGlass = brief.BreakGlass(r) != ""
 	for _, b := range r.Bindings {

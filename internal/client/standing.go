@@ -127,6 +127,9 @@ func (r *Review) Class() (Class, error) {
 			return Class{}, err
 		}
 	}
+	if r.Status.Pruned {
+		return Class{}, api.ErrPruned(r.Action.ID())
+	}
 	if r.Arguments == nil {
 		return Class{}, attest.Forbidden.Errorf("the arguments of action %s are not yours to read, so it cannot be your example", r.Action.ID().Short())
 	}
@@ -146,6 +149,9 @@ func (r *Review) Class() (Class, error) {
 // Again returns a request for an action of the same [Review.Class].
 func (r *Review) Again() (_ Request, err error) {
 	var arguments map[string]jsontext.Value
+	if r.Status.Pruned {
+		return Request{}, api.ErrPruned(r.Action.ID())
+	}
 	if len(r.Bindings) == 0 && r.Status.Obstacle != nil {
 		return Request{}, r.Status.Obstacle
 	}

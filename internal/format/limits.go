@@ -29,6 +29,13 @@ const (
 	MaxWhole          = 1<<53 - 1 // the largest number that every JSON reader keeps exact
 )
 
+// Limits on what an actor newly proposes. Evidence is not held to them.
+const (
+	MaxField            = 64 << 10 // bytes in one field of an action
+	MaxPendingFields    = 1 << 20  // bytes in the fields of one actor's pending actions
+	MaxPendingArguments = 64 << 20 // bytes in their arguments
+)
+
 // Limits on time that no policy or flag can change.
 const (
 	// Skew is how far another machine's clock may run ahead of ours.

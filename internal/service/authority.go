@@ -39,6 +39,7 @@ func Authority(ctx context.Context, h *home.Home, log *slog.Logger) (*Server, er
 	}
 	authorityRoutes(s, a)
 	s.countCommits(a)
+	s.watchDisk(a)
 	if err := s.serveApprovers(ctx, a); err != nil {
 		s.listener.Close()
 		return nil, err
@@ -57,6 +58,17 @@ func (s *Server) countCommits(a *authority.Authority) {
 	s.metrics.NewCounterFunc(prometheus.CounterOpts{Name: "countersign_ledger_commits_total", Help: "Durable commits that those calls shared."}, func() float64 {
 		_, commits := a.Commits()
 		return float64(commits)
+	})
+}
+
+// watchDisk adds a gauge if the ledger's disk is in sight.
+func (s *Server) watchDisk(a *authority.Authority) {
+	if _, known := a.FreeBytes(); !known {
+		return
+	}
+	s.metrics.NewGaugeFunc(prometheus.GaugeOpts{Name: "countersign_ledger_free_bytes", Help: "Room on the disk of an SQLite ledger."}, func() float64 {
+		free, _ := a.FreeBytes()
+		return float64(free)
 	})
 }
 
@@ -141,7 +153,7 @@ func authorityRoutes(s *Server, a *authority.Authority) {
 	})
 	ask(s, a, wire.Lookup, func(s session, ctx context.Context, in *wire.Name) (*attest.Set, error) { return s.Lookup(ctx, in.ID) })
 	ask(s, a, wire.Status, byAction(session.Status))
-	ask(s, a, wire.Pending, plain(session.Pending))
+	ask(s, a, wire.Pending, session.PendingPage)
 	ask(s, a, wire.Work, func(s session, ctx context.Context, in *wire.Name) (*api.Work, error) { return s.Work(ctx, in.ID) })
 	ask(s, a, wire.Impact, session.Impact)
 	ask(s, a, wire.Attest, session.Attest)

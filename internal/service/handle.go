@@ -1,6 +1,7 @@
 package service
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -26,12 +27,19 @@ func handle[In, Out any](s *Server, route *wire.Route, answer func(ctx context.C
 		_ = http.NewResponseController(w).SetWriteDeadline(start.Add(route.Timeout + time.Minute)) // net/http's writers all have one
 		var reply []byte
 		in := new(In)
-		caller, err := s.receive(ctx, w, r, route, in)
+		caller, digest, done, err := s.letIn(ctx, r, route)
+		if err == nil {
+			defer done()
+			err = receive(w, r, route, digest, in)
+		}
 		if err == nil {
 			var out Out
 			if out, err = answer(ctx, caller, in); err == nil {
 				reply, err = wire.Encode(out)
 			}
+		}
+		if len(reply) > format.MaxPacket {
+			err = format.OverLimit("the reply", format.MaxPacket, "bytes")
 		}
 		if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled) {
 			err = attest.Unavailable.Errorf("the %s did not finish in time: %v", route.Service, err)
@@ -41,31 +49,42 @@ func handle[In, Out any](s *Server, route *wire.Route, answer func(ctx context.C
 	})
 }
 
-// receive authenticates a request, and reads its body into in.
-func (s *Server) receive(ctx context.Context, w http.ResponseWriter, r *http.Request, route *wire.Route, in any) (caller *format.Certificate, err error) {
-	var digest attest.ID
+// letIn authenticates a request, and waits until there is room for its body,
+// which must have the digest. Unless it fails, done gives that room back.
+func (s *Server) letIn(ctx context.Context, r *http.Request, route *wire.Route) (caller *format.Certificate, digest attest.ID, done func(), err error) {
 	if route.Public {
-		err = s.door.admitStranger(r)
-	} else {
-		caller, digest, err = s.door.admit(ctx, r, route)
+		return nil, "", func() {}, s.door.admitStranger(r)
 	}
+	caller, digest, err = s.door.admit(ctx, r, route)
 	if err != nil {
-		return nil, err
+		return nil, "", nil, err
 	}
+	size := r.ContentLength
+	if size < 0 || size > int64(route.Limit) {
+		size = int64(route.Limit)
+	}
+	done, err = s.load.take(ctx, caller.Key.ID(), route, size)
+	return caller, digest, done, err
+}
+
+// receive reads a request's body into in.
+func receive(w http.ResponseWriter, r *http.Request, route *wire.Route, digest attest.ID, in any) error {
 	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(route.Timeout)) // a large body may take that long
-	body, err := io.ReadAll(io.LimitReader(r.Body, int64(route.Limit)+1))
+	var body bytes.Buffer
+	body.Grow(int(min(max(r.ContentLength, 0), int64(route.Limit), largeBytes/2)) + bytes.MinRead)
+	_, err := body.ReadFrom(io.LimitReader(r.Body, int64(route.Limit)+1))
 	switch {
 	case err != nil:
-		return caller, attest.Unavailable.Errorf("the request was cut short: %v", err)
-	case len(body) > route.Limit:
-		return caller, format.OverLimit("the request", route.Limit, "bytes")
-	case !route.Public && format.Sum(body) != digest:
-		return caller, unauthenticated(attest.SignatureInvalid.Errorf("the body is not the one that was signed"))
+		return attest.Unavailable.Errorf("the request was cut short: %v", err)
+	case body.Len() > route.Limit:
+		return format.OverLimit("the request", route.Limit, "bytes")
+	case !route.Public && format.Sum(body.Bytes()) != digest:
+		return unauthenticated(attest.SignatureInvalid.Errorf("the body is not the one that was signed"))
 	}
-	if err := wire.Decode(body, in, json.RejectUnknownMembers(true)); err != nil {
-		return caller, attest.BadInput.Errorf("the body does not fit %s: %v", route.Path(), err)
+	if err := wire.Decode(body.Bytes(), in, json.RejectUnknownMembers(true)); err != nil {
+		return attest.BadInput.Errorf("the body does not fit %s: %v", route.Path(), err)
 	}
-	return caller, nil
+	return nil
 }
 
 func respond(w http.ResponseWriter, reply []byte, err error) (status int) {
@@ -74,6 +93,7 @@ func respond(w http.ResponseWriter, reply []byte, err error) (status int) {
 	}
 	h := w.Header()
 	h.Set("Content-Type", "application/json")
+	h.Set("Content-Length", strconv.Itoa(len(reply)))
 	h.Set("Cache-Control", "no-store")
 	h.Set("X-Content-Type-Options", "nosniff")
 	switch status {

@@ -59,7 +59,7 @@ var operations = map[*wire.Route]operation{
 	wire.Original:  op[wire.Digest, []byte]("An attestation or a trusted root that was taken in"),
 	wire.Lookup:    op[wire.Name, attest.Set]("A few of the statements whose ids begin with these hex digits"),
 	wire.Status:    op[wire.Action, api.Status]("Where an action stands, with its arguments for its actor, approvers and gateway"),
-	wire.Pending:   op[wire.Empty, []api.Status]("The actions that wait or are ready and that the caller may read"),
+	wire.Pending:   op[api.Page, []api.Status]("A page of the actions that wait or are ready and that the caller may read. If the last has next, send that as after"),
 	wire.Work:      op[wire.Name, api.Work]("A work item"),
 	wire.Impact:    op[api.Revocation, api.Impact]("What a revocation would do"),
 	wire.Attest:    op[api.Attestation, api.Intake]("Hand in an attestation as evidence"),

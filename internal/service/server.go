@@ -40,6 +40,7 @@ type Server struct {
 	tls      *tls.Config
 	mux      *http.ServeMux
 	door     *door
+	load     *load
 	metrics  *metrics
 	tasks    []func(context.Context)
 	// upkeep runs at the start and at each tick, and says whether the service is ready.
@@ -49,7 +50,7 @@ type Server struct {
 
 // listen opens a service's port as the home's configuration says.
 func listen(service string, h *home.Home, log *slog.Logger) (_ *Server, err error) {
-	s := &Server{Home: h, Log: log.With("service", service), config: h.Config.Serve, mux: http.NewServeMux()}
+	s := &Server{Home: h, Log: log.With("service", service), config: h.Config.Serve, mux: http.NewServeMux(), load: newLoad()}
 	c := &s.config
 	host, port, err := net.SplitHostPort(cmp.Or(c.Listen, "127.0.0.1:"+defaultPorts[service]))
 	if err != nil {

@@ -38,7 +38,9 @@ func (a authority) Status(ctx context.Context, action attest.ID) (*api.Status, e
 }
 
 func (a authority) Pending(ctx context.Context) ([]*api.Status, error) {
-	return wire.List[*api.Status](ctx, a.Client, wire.Pending, wire.Empty{})
+	return api.AllPages(ctx, func(ctx context.Context, p *api.Page) ([]*api.Status, error) {
+		return wire.List[*api.Status](ctx, a.Client, wire.Pending, p)
+	})
 }
 
 func (a authority) Work(ctx context.Context, id string) (*api.Work, error) {

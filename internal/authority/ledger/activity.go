@@ -11,7 +11,7 @@ func (t *Tx) UnresolvedActions() []Action {
 	return list(t, (*Action).columns, selectActions+`WHERE progress = $1 AND receipt <> '' ORDER BY since, id`, Unsettled)
 }
 
-// CountAllPending returns the length of [Tx.PendingActions].
+// CountAllPending returns how many actions are pending.
 func (t *Tx) CountAllPending() (n int) {
 	t.row(`SELECT count(*) FROM actions WHERE progress = $1 AND expires > $2`, Pending, t.Now()).into(&n)
 	return n

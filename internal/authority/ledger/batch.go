@@ -30,7 +30,7 @@ var inserts = [tableCount][2]string{
 	objectsTable: {`INSERT INTO objects (id, data) VALUES `, ` ON CONFLICT (id) DO NOTHING`},
 	stateTable:   {`INSERT INTO state (name, value) VALUES `, ` ON CONFLICT (name) DO UPDATE SET value = excluded.value`},
 	actionsTable: {
-		`INSERT INTO actions (id, actor, progress, since, expires, gateway, claim, receipt) VALUES `,
+		`INSERT INTO actions (id, actor, progress, since, expires, gateway, claim, receipt, argument_bytes, field_bytes) VALUES `,
 		` ON CONFLICT (id) DO UPDATE SET progress = excluded.progress, since = excluded.since, gateway = excluded.gateway, claim = excluded.claim, receipt = excluded.receipt`,
 	},
 	argumentsTable: {`INSERT INTO arguments (action, salt, data) VALUES `},

@@ -93,6 +93,9 @@ func (l *Ledger) serveGroup(c *conn, first request, queue <-chan request) *conn 
 	default:
 		g.err = l.commit(g)
 	}
+	if g.err != nil || g.conn == nil || g.conn.failed != nil {
+		l.written.Store(nil)
+	}
 	close(g.ended)
 	return g.conn
 }
@@ -129,6 +132,7 @@ func (l *Ledger) commit(g *group) error {
 	}
 	l.writes.Add(g.writes)
 	l.commits.Add(1)
+	l.written.Store(new(time.Now()))
 	return nil
 }
 

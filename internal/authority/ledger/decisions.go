@@ -33,9 +33,16 @@ func (t *Tx) Decisions(topic attest.ID) []attest.ID {
 	})
 }
 
+// LastStanding is the latest time until which a standing decision is filed. An
+// exact one is filed for ever, and so the two can be told apart.
+const LastStanding = format.Never - 1
+
 // UnspentDecisions returns the decisions that are standing and have not run
 // out, or are about a pending action, oldest first.
 func (t *Tx) UnspentDecisions(now format.Time) []attest.ID {
-	return list(t, single[attest.ID], `SELECT id FROM decisions WHERE expires > $1
-		AND NOT EXISTS (SELECT 1 FROM actions WHERE actions.id = decisions.topic AND progress <> $2) ORDER BY idx`, now, Pending)
+	// Each half has an index, so the cost does not grow with the log.
+	return list(t, single[attest.ID], `SELECT id FROM (
+		SELECT id, idx FROM decisions WHERE expires > $1 AND expires < 253402300799 UNION ALL
+		SELECT id, idx FROM decisions WHERE topic IN (SELECT id FROM actions WHERE progress = $2 AND expires > $1)
+	) AS unspent ORDER BY idx`, now, Pending)
 }

@@ -32,6 +32,8 @@ func IsFile(address string) bool {
 type Ledger struct {
 	db      *sql.DB
 	dialect dialect
+	disk    disk
+	written atomic.Pointer[time.Time] // when it last committed; nil once a write has failed since
 
 	queue     chan request
 	groupTime time.Duration
@@ -56,6 +58,7 @@ type dialect struct {
 	// local is set if no statement can hang, so that none need be interruptible.
 	local    bool
 	classify func(error) class
+	compact  func(context.Context, *sql.Conn) error
 	present  func() error // if set, checks that the database is still where it was opened
 }
 
@@ -83,7 +86,7 @@ func (d dialect) explain(err error) error {
 	case damaged:
 		return corrupt(err)
 	case unwritable:
-		return attest.Unavailable.Errorf("the ledger cannot be written, so check that its disk has room and its folder is writable: %v", err)
+		return unwritableError{attest.Unavailable.Errorf("the ledger cannot be written, so check that its disk has room and that it is not read-only: %v", err)}
 	}
 	return unavailable(err)
 }
@@ -115,7 +118,8 @@ func Open(ctx context.Context, p Place) (*Ledger, error) {
 	}
 	l.cache.Store(newCache(""))
 	go l.serve(l.queue)
-	if err := l.upgrade(ctx); err != nil {
+	// Even to read, SQLite makes files beside the ledger.
+	if err := l.WithReserve(func() error { return l.upgrade(ctx) }); err != nil {
 		return nil, errors.Join(err, l.Close())
 	}
 	return l, nil

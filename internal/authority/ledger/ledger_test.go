@@ -141,7 +141,7 @@ func checkFilled(t *testing.T, l *Ledger) {
 		equal(t, string(tx.Arguments(id(1)).Data), string(awkward))
 		equal(t, tx.Get("é'"), "007")
 		equal(t, tx.Action(id(1)).Since, 1<<40)
-		equal(t, tx.CountPending("agent"), 1)
+		equal(t, tx.CountPending("agent"), Backlog{Actions: 1})
 		equal(t, fmt.Sprint(tx.Decisions(id(1))), fmt.Sprint([]attest.ID{id(3), id(2)}))
 		equal(t, fmt.Sprint(tx.WithPrefix(id(1).Hex()[:4], 5)), fmt.Sprint([]attest.ID{id(1)}))
 		equal(t, tx.Leaves(3, 1)[0].ID, id(3))
@@ -159,7 +159,7 @@ func testTables(t *testing.T, place maker) {
 	})
 	update(t, l, func(tx *Tx) {
 		equal(t, tx.Get("é'"), "")
-		equal(t, len(tx.PendingActions()), 0)
+		equal(t, len(slices.Collect(tx.PendingActions("", Action{}))), 0)
 		equal(t, tx.ClaimedActions("gateway", Unsettled, 0)[0].Actor, "agent")
 	})
 }

@@ -24,7 +24,7 @@ var postgres = dialect{
 	begin:    "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL synchronous_commit = on",
 	lock:     "; SET LOCAL idle_in_transaction_session_timeout = '30s'; LOCK TABLE schema_version IN EXCLUSIVE MODE",
 	snapshot: "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
-	classify: classifyPostgres, rowsAtOnce: 32,
+	classify: classifyPostgres, compact: compactPostgres, rowsAtOnce: 32,
 }
 
 func connectPostgres(p Place) (*Ledger, error) {
@@ -80,5 +80,5 @@ func classifyPostgres(err error) class {
 	if !ok {
 		return unknown
 	}
-	return map[string]class{"42P01": noTable, "42P07": tableExists, "XX001": damaged, "XX002": damaged}[e.Code]
+	return map[string]class{"42P01": noTable, "42P07": tableExists, "XX001": damaged, "XX002": damaged, "53100": unwritable, "25006": unwritable}[e.Code]
 }

@@ -36,6 +36,10 @@ CREATE INDEX memos_by_expiry ON memos (expires);
 CREATE INDEX actions_by_gateway ON actions (progress, gateway, since);
 ALTER TABLE decisions ADD COLUMN expires {number} NOT NULL DEFAULT 253402300799;
 CREATE INDEX decisions_by_expiry ON decisions (topic, expires);
+CREATE INDEX decisions_standing ON decisions (expires) WHERE expires < 253402300799;
+ALTER TABLE actions ADD COLUMN argument_bytes {number} NOT NULL DEFAULT 0;
+ALTER TABLE actions ADD COLUMN field_bytes {number} NOT NULL DEFAULT 0;
+UPDATE actions SET argument_bytes = coalesce((SELECT length(data) FROM arguments WHERE action = actions.id), 0);
 `}
 
 // version returns the version of the schema.

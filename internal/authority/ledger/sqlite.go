@@ -32,11 +32,11 @@ func connectSQLite(path string) (*Ledger, error) {
 		return nil, unavailable(err)
 	}
 	db.SetMaxIdleConns(0)
-	return &Ledger{db: db, dialect: dialect{
+	return &Ledger{db: db, disk: disk(path), dialect: dialect{
 		types:    strings.NewReplacer("{key}", "TEXT", "{bytes}", "BLOB", "{number}", "INTEGER"),
 		begin:    "BEGIN IMMEDIATE",
 		snapshot: "BEGIN", rowsAtOnce: 4, local: true,
-		classify: classifySQLite,
+		classify: classifySQLite, compact: compactSQLite,
 		present: func() error {
 			// Or else claims would go on, in a file that nobody else can see.
 			if now, err := os.Stat(path); err != nil || !os.SameFile(opened, now) {
@@ -75,6 +75,9 @@ func createFile(path string, build func(Place) error) error {
 	err := textfile.CreateWith(path, 0o600, func(f *os.File) error { return build(Place{Address: f.Name()}) })
 	if errors.Is(err, fs.ErrExist) {
 		return errExists
+	}
+	if err == nil {
+		disk(path).refill()
 	}
 	return err
 }

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"fmt"
+	"iter"
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/format"
@@ -64,12 +65,14 @@ type Action struct {
 	Gateway  string
 	Claim    attest.ID
 	Receipt  attest.ID // the latest
+
+	ArgumentBytes, FieldBytes int64 // as it was proposed
 }
 
-const selectActions = `SELECT id, actor, progress, since, expires, gateway, claim, receipt FROM actions `
+const selectActions = `SELECT id, actor, progress, since, expires, gateway, claim, receipt, argument_bytes, field_bytes FROM actions `
 
 func (a *Action) columns() []any {
-	return []any{&a.ID, &a.Actor, &a.Progress, &a.Since, &a.Expires, &a.Gateway, &a.Claim, &a.Receipt}
+	return []any{&a.ID, &a.Actor, &a.Progress, &a.Since, &a.Expires, &a.Gateway, &a.Claim, &a.Receipt, &a.ArgumentBytes, &a.FieldBytes}
 }
 
 // Action returns an action's row, or nil.
@@ -84,30 +87,53 @@ func (t *Tx) Action(id attest.ID) *Action {
 	return &a
 }
 
-// PutAction adds an action's row, or replaces all of it but its actor and its end.
+// PutAction adds an action's row, or replaces all of it but its actor, its end and its sizes.
 func (t *Tx) PutAction(row *Action) {
 	a := *row
 	if first := t.Action(a.ID); first != nil {
-		a.Actor, a.Expires = first.Actor, first.Expires
+		a.Actor, a.Expires, a.ArgumentBytes, a.FieldBytes = first.Actor, first.Expires, first.ArgumentBytes, first.FieldBytes
 	}
 	key := rowKey{table: actionsTable, name: string(a.ID)}
-	t.queue(key, a.ID, a.Actor, a.Progress, a.Since, a.Expires, a.Gateway, a.Claim, a.Receipt)
+	t.queue(key, a.ID, a.Actor, a.Progress, a.Since, a.Expires, a.Gateway, a.Claim, a.Receipt, a.ArgumentBytes, a.FieldBytes)
 	t.own.rows[key] = a
 }
 
-// PendingActions returns the actions that may yet be claimed, oldest first.
-func (t *Tx) PendingActions() []Action {
-	return list(t, (*Action).columns, selectActions+`WHERE progress = $1 AND expires > $2 ORDER BY since, id`, Pending, t.now)
+// PendingActions yields the actions that may yet be claimed, oldest first, from
+// after a row on. They are one actor's, or with "" everyone's.
+func (t *Tx) PendingActions(actor string, after Action) iter.Seq[Action] {
+	const atOnce = 256
+	whose := `actor = $2`
+	if actor == "" {
+		whose = `actor <> $2`
+	}
+	query := selectActions + `WHERE progress = $1 AND ` + whose + ` AND expires > $3 AND (since > $4 OR since = $4 AND id > $5) ORDER BY since, id LIMIT $6`
+	return func(yield func(Action) bool) {
+		for {
+			rows := list(t, (*Action).columns, query, Pending, actor, t.now, after.Since, after.ID, atOnce)
+			for _, after = range rows {
+				if !yield(after) {
+					return
+				}
+			}
+			if len(rows) < atOnce {
+				return
+			}
+		}
+	}
 }
 
-// CountPending returns how many of [Tx.PendingActions] are one actor's. It may
-// count some that an earlier call of the same commit has closed.
-func (t *Tx) CountPending(actor string) (n int) {
-	t.stored(`SELECT count(*) FROM actions WHERE progress = $1 AND actor = $2 AND expires > $3`, Pending, actor, t.now).into(&n)
+// A Backlog is what an actor has pending.
+type Backlog struct{ Actions, ArgumentBytes, FieldBytes int64 }
+
+// CountPending adds up one actor's [Tx.PendingActions]. It may count some that
+// an earlier call of the same commit has closed.
+func (t *Tx) CountPending(actor string) (n Backlog) {
+	t.stored(`SELECT count(*), CAST(coalesce(sum(argument_bytes), 0) AS BIGINT), CAST(coalesce(sum(field_bytes), 0) AS BIGINT)
+		FROM actions WHERE progress = $1 AND actor = $2 AND expires > $3`, Pending, actor, t.now).into(&n.Actions, &n.ArgumentBytes, &n.FieldBytes)
 	for _, b := range []batch{t.earlier.batch, t.own} {
 		for key := range b.queued {
 			if a, ok := b.rows[key].(Action); ok && a.Actor == actor && a.Progress == Pending {
-				n++
+				n = Backlog{n.Actions + 1, n.ArgumentBytes + a.ArgumentBytes, n.FieldBytes + a.FieldBytes}
 			}
 		}
 	}

@@ -95,8 +95,8 @@ func ObjectionsTo(l Log, t format.Tool, a *signed.Action, now format.Time) (stan
 		return nil // in version 1, they bound one action
 	}
 	for _, k := range objectionKeys(l, t, a.Body) {
-		for _, o := range load[[]Objection](l, k) {
-			if o.Action == a.ID() || o.Verdict == format.Hold && now >= o.Until || l.Index.Revocation(o.Decision) != nil {
+		for _, o := range ObjectionsAt(l, k, now) {
+			if o.Action == a.ID() {
 				continue
 			}
 			if !gate.HasPrivate(t) || o.Arguments == a.Body.Arguments || l.SamePrivate(t, o.Action, a.ID()) {
@@ -105,6 +105,17 @@ func ObjectionsTo(l Log, t format.Tool, a *signed.Action, now format.Time) (stan
 		}
 	}
 	return standing
+}
+
+// ObjectionsAt returns those under a key of [ObjectionTable] that have neither run out nor been revoked.
+func ObjectionsAt(l Log, key string, now format.Time) (live Objections) {
+	for _, o := range load[[]Objection](l, key) {
+		ranOut := o.Verdict == format.Hold && now >= o.Until
+		if !ranOut && l.Index.Revocation(o.Decision) == nil {
+			live = append(live, o)
+		}
+	}
+	return live
 }
 
 var objected = map[string]string{format.Refuse: "refused", format.Hold: "held", format.Escalate: "escalated"}

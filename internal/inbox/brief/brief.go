@@ -54,6 +54,7 @@ type Brief struct {
 
 	// Withheld says that Arguments holds only the action's fields.
 	Withheld  bool
+	Pruned    bool // that is because the ledger no longer keeps them
 	Arguments []Argument
 	Diff      []File // what a merge changes
 	History   []File // its commits, each followed by what it holds and the result does not
@@ -80,7 +81,7 @@ func Of(r *client.Review, binding *signed.Binding) *Brief {
 	b := &Brief{
 		Action: s.Action, Title: a.Tool, Gist: gist(a.Fields), Tool: a.Tool, Actor: r.Action.By.Principal, Work: a.Work, Proposed: a.Time, Expires: r.Action.By.NotAfter,
 		State: s.State, Situation: Situation(r), Open: s.State == api.Waiting || s.State == api.Ready,
-		Decisions: s.Decisions, Withheld: r.Arguments == nil,
+		Decisions: s.Decisions, Withheld: r.Arguments == nil, Pruned: s.Pruned,
 	}
 	if s.State == api.Waiting {
 		b.Awaited, b.obstacle = s.Approvers, attest.ReasonOf(s.Obstacle)

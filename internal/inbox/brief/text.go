@@ -113,9 +113,12 @@ func describeDecision(d api.Decision) string {
 }
 
 func (b *Brief) writeArguments(s *sheet) {
-	if b.Withheld {
+	switch {
+	case b.Pruned:
+		s.line(bold, "Fields (the arguments were pruned):")
+	case b.Withheld:
 		s.line(bold, "Fields (the arguments are not yours to read):")
-	} else {
+	default:
 		s.line(bold, "Arguments, checked against what the actor signed:")
 	}
 	width := 0

@@ -136,8 +136,15 @@ func (c *Client) post(ctx context.Context, route *Route, body []byte, authorizat
 		return nil, 0, c.unavailable(route, cmp.Or(errors.Unwrap(err), err))
 	}
 	defer response.Body.Close()
-	if reply, err = io.ReadAll(io.LimitReader(response.Body, format.MaxPacket)); err != nil {
+	if response.ContentLength > format.MaxPacket {
+		return nil, 0, errLargeReply(route)
+	}
+	reply, err = io.ReadAll(io.LimitReader(response.Body, format.MaxPacket+1))
+	if err != nil {
 		return nil, 0, c.unavailable(route, err)
+	}
+	if len(reply) > format.MaxPacket {
+		return nil, 0, errLargeReply(route)
 	}
 	if response.StatusCode == http.StatusOK {
 		return reply, response.StatusCode, nil
@@ -146,6 +153,10 @@ func (c *Client) post(ctx context.Context, route *Route, body []byte, authorizat
 		return nil, response.StatusCode, refusal
 	}
 	return nil, 0, c.unavailable(route, errors.New("something else answered "+response.Status))
+}
+
+func errLargeReply(route *Route) error {
+	return format.OverLimit("the "+route.Service+" answered "+route.Name+", but its reply", format.MaxPacket, "bytes")
 }
 
 func (c *Client) unavailable(route *Route, err error) error {
