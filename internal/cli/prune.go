@@ -3,6 +3,8 @@ package cli
 import (
 	"time"
 
+	"github.com/countersign/countersign/internal/cli/shell"
+
 	"github.com/spf13/cobra"
 )
 
@@ -11,7 +13,7 @@ func (a *app) pruneCommand() *cobra.Command {
 	c := command("prune --before DATE", "Delete the raw arguments of finished and expired actions, and a probe's replies",
 		"countersign ledger prune --before 2027-01-01", 0, 0, func([]string) error { return a.prune(before) })
 	c.Long = c.Short + ".\n\nPackets and audits verify as before. It cannot be undone. Run it in the\nauthority's home for the arguments, and in each probe's for the replies."
-	timeFlag(c, &before, "before", "delete only what is older than this")
+	shell.TimeFlag(c, &before, "before", "delete only what is older than this")
 	_ = c.MarkFlagRequired("before") // it fails only for a flag that does not exist
 	return c
 }

@@ -48,6 +48,7 @@ var suite = map[string]func(*testing.T, maker){
 	"migrations": testMigrations,
 	"backup":     testBackup,
 	"badBackup":  testBadBackup,
+	"prune":      testPrune,
 }
 
 func runSuite(t *testing.T, place maker) {
@@ -302,7 +303,7 @@ func testFile(t *testing.T) {
 	l := created(t, p)
 	update(t, l, fill)
 	files, _ := os.ReadDir(filepath.Dir(p.Address))
-	equal(t, len(files), 3)
+	equal(t, len(files), 4)
 	for _, f := range files {
 		info, _ := f.Info()
 		equal(t, info.Mode().Perm(), 0o600)

@@ -15,14 +15,12 @@ const recentActions = 20
 type list struct {
 	Yours, Landed, Unresolved, Others, Recent []*brief.Brief
 	Works                                     []string
+	// After and Next are where this page of pending actions begins, and where the next does.
+	After, Next string
 }
 
-// list returns the actions of one work item, or with no id of all.
-func (q *request) list(work string) (*list, error) {
-	pending, err := q.session.Pending(q.ctx)
-	if err != nil {
-		return nil, err
-	}
+// list returns pending and recent actions: those of one work item, or with no id all.
+func (q *request) list(pending []*api.Status, work string) (*list, error) {
 	recent, err := q.session.Recent(q.ctx, recentActions)
 	if err != nil {
 		return nil, err
@@ -55,9 +53,15 @@ func (q *request) list(work string) (*list, error) {
 }
 
 func (q *request) listPage() error {
-	l, err := q.list("")
+	page := &api.Page{After: q.r.URL.Query().Get("after")}
+	pending, err := q.session.PendingPage(q.ctx, page)
 	if err != nil {
 		return err
 	}
+	l, err := q.list(pending, "")
+	if err != nil {
+		return err
+	}
+	l.After, l.Next = page.After, api.Next(pending)
 	return q.render(http.StatusOK, "list", "Inbox", l)
 }

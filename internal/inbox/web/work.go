@@ -25,7 +25,12 @@ func (q *request) workPage() error {
 	if p.View, err = brief.Work(w, "", nil); err != nil {
 		return attest.NotFound.Errorf("%v", err)
 	}
-	if p.list, err = q.list(w.ID); err != nil {
+	pending, err := q.session.Pending(q.ctx)
+	if err != nil {
+		return err
+	}
+	p.list, err = q.list(pending, w.ID)
+	if err != nil {
 		return err
 	}
 	return q.render(http.StatusOK, "work", "Work "+w.ID, p)

@@ -14,6 +14,7 @@ import (
 // target answers each write with 502, and shows what [Shop.Show] last gave it.
 type Shop struct {
 	*Home
+	Policy string
 	Writes atomic.Int64
 
 	shown atomic.Value
@@ -59,7 +60,8 @@ func NewShop(t testing.TB) *Shop {
 	t.Cleanup(server.Close)
 	config, _, _ := strings.Cut(s.Read("home/config.yaml"), "targets:")
 	s.Write("home/config.yaml", fmt.Sprintf("%stargets: {http: [{url: %q}]}\n", config, server.URL))
-	s.Publish(fmt.Sprintf(shopPolicy, server.URL))
+	s.Policy = fmt.Sprintf(shopPolicy, server.URL)
+	s.Publish(s.Policy)
 	return s
 }
 

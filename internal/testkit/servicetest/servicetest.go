@@ -159,3 +159,6 @@ func (s *Service) Log() string {
 	data, _ := os.ReadFile(s.log)
 	return string(data)
 }
+
+// Pid returns the id of the service's process.
+func (s *Service) Pid() int { return s.cmd.Process.Pid }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"strconv"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -26,6 +27,16 @@ type wall struct{ got *http.Request }
 func (w *wall) RoundTrip(r *http.Request) (*http.Response, error) {
 	w.got = r
 	return nil, errors.New("no way through")
+}
+
+func TestAReplyThatIsTooLargeSaysSo(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Length", strconv.Itoa(format.MaxPacket+1))
+	}))
+	defer server.Close()
+	if err := wire.Send(t.Context(), client(server.URL), wire.Pending, wire.Empty{}); attest.ReasonOf(err) != attest.TooLarge {
+		t.Fatal(err)
+	}
 }
 
 func TestOnlyHTTPSLeavesTheMachine(t *testing.T) {
