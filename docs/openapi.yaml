@@ -278,14 +278,14 @@ paths:
       operationId: pending
       tags:
         - authority
-      summary: The actions that wait or are ready and that the caller may read
+      summary: A page of the actions that wait or are ready and that the caller may read. If the last has next, send that as after
       description: For any current key. Takes at most 1024 KiB and 30s.
       requestBody:
         required: true
         content:
           application/json:
             schema:
-              $ref: '#/components/schemas/Empty'
+              $ref: '#/components/schemas/Page'
       responses:
         "200":
           description: Done
@@ -1205,6 +1205,11 @@ components:
       required:
         - data
         - salt
+    Page:
+      type: object
+      properties:
+        after:
+          type: string
     Peer:
       type: object
       properties:
@@ -1513,6 +1518,10 @@ components:
           $ref: '#/components/schemas/Set'
         arguments:
           $ref: '#/components/schemas/Opening'
+        pruned:
+          type: boolean
+        next:
+          type: string
       required:
         - action
         - state
