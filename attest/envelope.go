@@ -9,9 +9,8 @@ package attest
 import (
 	"bytes"
 	"slices"
+	"strconv"
 	"sync"
-
-	"github.com/secure-systems-lab/go-securesystemslib/dsse"
 
 	"github.com/countersign/countersign/internal/format"
 )
@@ -99,7 +98,15 @@ func (e *Envelope) SignedBy(v Verifier) bool {
 	return true
 }
 
-func (e *Envelope) message() []byte { return dsse.PAE(e.payloadType, format.Bytes(e)) }
+// message returns what a signature covers: DSSE's pre-authentication encoding.
+func (e *Envelope) message() []byte {
+	data := format.Bytes(e)
+	m := append(make([]byte, 0, 32+len(e.payloadType)+len(data)), "DSSEv1 "...)
+	m = append(strconv.AppendInt(m, int64(len(e.payloadType)), 10), ' ')
+	m = append(append(m, e.payloadType...), ' ')
+	m = append(strconv.AppendInt(m, int64(len(data)), 10), ' ')
+	return append(m, data...)
+}
 
 func holds(signatures []signature, s signature) bool {
 	return slices.ContainsFunc(signatures, func(t signature) bool { return bytes.Equal(s.Sig, t.Sig) })

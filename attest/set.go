@@ -18,9 +18,40 @@ type lines = format.Lines //nolint:unused // embedded in Set
 type Set struct {
 	lines //nolint:unused // reached through format.LinesOf
 
-	envelopes map[ID]*Envelope
-	order     []ID
-	damaged   int // the first line that was skipped for not being JSON
+	envelopes []*Envelope
+	places    map[ID]int // nil while there are so few that a search is quicker
+	damaged   int        // the first line that was skipped for not being JSON
+}
+
+// fewEnvelopes is more than one action's packet usually holds.
+const fewEnvelopes = 24
+
+// place returns where the envelope with this id is, or -1.
+func (s *Set) place(id ID) int {
+	if s.places == nil {
+		return slices.IndexFunc(s.envelopes, func(e *Envelope) bool { return e.id == id })
+	}
+	if i, found := s.places[id]; found {
+		return i
+	}
+	return -1
+}
+
+// push adds an envelope whose id is new.
+func (s *Set) push(e *Envelope) {
+	if s.envelopes == nil {
+		s.envelopes = make([]*Envelope, 0, fewEnvelopes)
+	}
+	s.envelopes = append(s.envelopes, e)
+	if len(s.envelopes) <= fewEnvelopes {
+		return
+	}
+	if s.places == nil {
+		s.places = make(map[ID]int)
+	}
+	for i := len(s.places); i < len(s.envelopes); i++ {
+		s.places[s.envelopes[i].id] = i
+	}
 }
 
 // NewSet returns a set of these envelopes. Of two with one id it keeps the first.
@@ -33,14 +64,9 @@ func NewSet(envelopes ...*Envelope) *Set {
 // Add adds the envelopes whose ids are new to s.
 func (s *Set) Add(envelopes ...*Envelope) {
 	for _, e := range envelopes {
-		if s.envelopes[e.id] != nil {
-			continue
+		if s.place(e.id) < 0 {
+			s.push(e)
 		}
-		if s.envelopes == nil {
-			s.envelopes = make(map[ID]*Envelope)
-		}
-		s.envelopes[e.id] = e
-		s.order = append(s.order, e.id)
 	}
 }
 
@@ -60,20 +86,29 @@ func (s *Set) Merge(others ...*Set) error {
 }
 
 func (s *Set) merge(e *Envelope) error {
-	s.Add(e)
-	pooled, err := s.envelopes[e.id].with(e.signatures)
+	i := s.place(e.id)
+	if i < 0 {
+		s.push(e)
+		return nil
+	}
+	pooled, err := s.envelopes[i].with(e.signatures)
 	if err == nil {
-		s.envelopes[e.id] = pooled
+		s.envelopes[i] = pooled
 	}
 	return err
 }
 
 // Find returns the envelope with this id, or nil.
-func (s *Set) Find(id ID) *Envelope { return s.envelopes[id] }
+func (s *Set) Find(id ID) *Envelope {
+	if i := s.place(id); i >= 0 {
+		return s.envelopes[i]
+	}
+	return nil
+}
 
 // Get returns the envelope with this id, or a [StatementMissing] error.
 func (s *Set) Get(id ID) (*Envelope, error) {
-	if e := s.envelopes[id]; e != nil {
+	if e := s.Find(id); e != nil {
 		return e, nil
 	}
 	why := "missing or was altered"
@@ -86,8 +121,8 @@ func (s *Set) Get(id ID) (*Envelope, error) {
 // All yields the envelopes in the order in which they were added.
 func (s *Set) All() iter.Seq[*Envelope] {
 	return func(yield func(*Envelope) bool) {
-		for _, id := range s.order {
-			if !yield(s.envelopes[id]) {
+		for i := range len(s.envelopes) {
+			if !yield(s.envelopes[i]) {
 				return
 			}
 		}

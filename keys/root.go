@@ -14,7 +14,16 @@ type Roots struct{ versions []version }
 
 type version struct {
 	*format.Root
-	envelope *attest.Envelope
+	envelope  *attest.Envelope
+	verifiers []attest.Verifier // one for each key
+}
+
+func newVersion(root *format.Root, e *attest.Envelope) version {
+	v := version{Root: root, envelope: e}
+	for _, k := range root.Keys {
+		v.verifiers = append(v.verifiers, scheme.Verifier(k, ""))
+	}
+	return v
 }
 
 // OpenRoots finds the root whose id is pin, the versions before it, and every
@@ -66,7 +75,7 @@ func (r *Roots) successor(set *attest.Set) (next *attest.Envelope, _ error) {
 		if format.KindOf(e) != format.KindRoot || format.HeaderOf(e).Previous != newest.envelope.ID() || newest.signed(e) != nil {
 			continue
 		}
-		if root, err := decode[format.Root](e); err == nil && (version{root, e}).signed(e) != nil {
+		if root, err := decode[format.Root](e); err == nil && newVersion(root, e).signed(e) != nil {
 			continue
 		}
 		if next != nil {
@@ -87,7 +96,7 @@ func (r *Roots) add(e *attest.Envelope) error {
 			return err
 		}
 	}
-	v := version{root, e}
+	v := newVersion(root, e)
 	if err := v.signed(e); err != nil {
 		return err
 	}
@@ -101,8 +110,8 @@ func (r *Roots) add(e *attest.Envelope) error {
 // signed checks that a threshold of v's keys, which are distinct, signed e.
 func (v version) signed(e *attest.Envelope) error {
 	var n int64
-	for _, k := range v.Keys {
-		if e.SignedBy(scheme.Verifier(k, "")) {
+	for _, verifier := range v.verifiers {
+		if e.SignedBy(verifier) {
 			n++
 		}
 		if n == v.Threshold {

@@ -7,7 +7,6 @@ import (
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/core/export"
 	"github.com/countersign/countersign/internal/core/replay"
-	"github.com/countersign/countersign/internal/core/rules"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/revocation"
 )
@@ -28,7 +27,7 @@ func (a *auditor) openJournal() (err error) {
 			a.retroactive = append(a.retroactive, e)
 		}
 	}
-	state := rules.Map{}
+	state := replay.NewState()
 	for key, value := range a.folder.Opening {
 		state.Set(key, value)
 	}

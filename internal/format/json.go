@@ -17,6 +17,18 @@ import (
 // have ASCII keys, for which byte order is RFC 8785's order.
 func Marshal(v any) ([]byte, error) { return json.Marshal(v, json.Deterministic(true)) }
 
+// SumStrings returns the [Sum] of the RFC 8785 form of a list of UTF-8 strings.
+func SumStrings(list []string) ID {
+	data := append(make([]byte, 0, 512), '[')
+	for i, s := range list {
+		if i > 0 {
+			data = append(data, ',')
+		}
+		data, _ = jsontext.AppendQuote(data, []byte(s))
+	}
+	return Sum(append(data, ']'))
+}
+
 // Unmarshal reads data into v only if [Marshal] would write the same bytes
 // back, so that a value has one encoding and hence one id.
 func Unmarshal(data []byte, v any) error {

@@ -74,6 +74,7 @@ type Payload struct {
 	version   int
 	header    Header
 	predicate Predicate
+	holder    [2]ID // of a certificate: its key and its principal
 	err       error
 }
 
@@ -126,6 +127,13 @@ func VersionOf(c Carrier) int { return c.carried().parsed().version }
 
 // HeaderOf returns who a payload says signed it.
 func HeaderOf(c Carrier) Header { return c.carried().parsed().header }
+
+// HolderOf returns the ids of a well-formed certificate's key and principal.
+// Every use of the key asks whether either is revoked, so they are hashed once.
+func HolderOf(c Carrier) (key, principal ID) {
+	holder := c.carried().parsed().holder
+	return holder[0], holder[1]
+}
 
 // Check reports whether a payload is a well-formed statement of a known kind.
 func Check(c Carrier) error { return c.carried().parsed().err }
@@ -191,6 +199,9 @@ func (p *Payload) decodeAs(predicateType string) {
 		p.predicate, p.err = decode(p.data, p.version)
 		if p.err == nil {
 			p.header = p.predicate.header()
+		}
+		if c, ok := p.predicate.(*Certificate); ok {
+			p.holder = [2]ID{c.Key.ID(), PrincipalID(c.Principal)}
 		}
 	}
 }

@@ -127,7 +127,7 @@ func (r *reader) setText(v reflect.Value, f form, text []byte) error {
 	if err != nil || base64.StdEncoding.EncodedLen(len(data)) != len(text) {
 		return errors.New("want padded base64")
 	}
-	if base64.StdEncoding.EncodeToString(data) != string(text) {
+	if again := base64.StdEncoding.AppendEncode(make([]byte, 0, 128), data); !bytes.Equal(again, text) {
 		r.misspelt = errors.New("the spare bits of base64 must be zero")
 	}
 	if v.Kind() == reflect.Slice {

@@ -74,3 +74,11 @@ func FuzzScalars(f *testing.F) {
 		}
 	})
 }
+
+func TestSumStringsIsOfTheCanonicalForm(t *testing.T) {
+	for _, list := range [][]string{nil, {""}, {"a", "b"}, {`a","b`}, {"é\n\x01\u2028<\\"}} {
+		if data, err := Marshal(list); err != nil || SumStrings(list) != Sum(data) {
+			t.Errorf("the sum is not that of %s: %v", data, err)
+		}
+	}
+}

@@ -15,13 +15,13 @@ type opening struct {
 	replay *replay.Replay
 
 	begun  bool
-	before replay.State
+	before *replay.State
 	since  map[string]string // "" for what was removed
 	read   map[string]string
 }
 
 func newOpening(entries map[int64]*format.Entry, period export.Period) *opening {
-	o := &opening{period: period, before: replay.State{}, since: map[string]string{}, read: map[string]string{}}
+	o := &opening{period: period, before: replay.NewState(), since: map[string]string{}, read: map[string]string{}}
 	o.replay, o.dates = replay.New(o, entries), export.DatesOf(entries)
 	return o
 }

@@ -59,7 +59,7 @@ func (p Program) audit(dir string, o auditOptions) (err error) {
 		defer page.Sheet.Close()
 	}
 	// What the replay remembers only grows, and by default the heap would be twice that.
-	defer debug.SetGCPercent(debug.SetGCPercent(70))
+	defer debug.SetGCPercent(debug.SetGCPercent(50))
 	saved := p.withState(o.state, func(memory *revocation.Memory) {
 		o.Memory = memory
 		page.AuditReport, err = verify.Audit(p.Context, os.DirFS(dir), o.AuditOptions)

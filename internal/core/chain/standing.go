@@ -1,6 +1,7 @@
 package chain
 
 import (
+	"bytes"
 	"slices"
 
 	"github.com/countersign/countersign/attest"
@@ -13,6 +14,11 @@ import (
 type Support struct {
 	Statements []*attest.Envelope
 	signers    []*signed.Certificate
+}
+
+// newSupport has room for so many statements, each with its certificate.
+func newSupport(n int) *Support {
+	return &Support{make([]*attest.Envelope, 0, 2*n), make([]*signed.Certificate, 0, n)}
 }
 
 func addStatement[T any](s *Support, statement *signed.Statement[T]) {
@@ -30,7 +36,7 @@ func (s *Support) addSigner(c *signed.Certificate) {
 
 // Authorization returns what must hold where the action is spent.
 func (c *Chain) Authorization() *Support {
-	s := new(Support)
+	s := newSupport(5 + len(c.Decisions))
 	addStatement(s, c.Action)
 	addStatement(s, c.Binding)
 	for _, d := range c.Decisions {
@@ -49,7 +55,7 @@ func (c *Chain) Authorization() *Support {
 
 // Account returns what must hold where the manifest enters the log.
 func (c *Chain) Account() *Support {
-	s := new(Support)
+	s := newSupport(4)
 	addStatement(s, c.Request)
 	addStatement(s, c.Observation)
 	addStatement(s, c.Manifest)
@@ -92,12 +98,13 @@ func (s *Support) Live(at format.Time) error {
 
 // CheckKeys checks that no key serves two roles in c.
 func (c *Chain) CheckKeys() error {
-	roles := map[string]format.Role{}
-	for _, s := range slices.Concat(c.Authorization().signers, c.Account().signers) {
-		if other, seen := roles[string(s.Key.Public)]; seen && other != s.Role {
-			return attest.KeyReused.Errorf("the key of %s serves as both %s and %s", s.Principal, other, s.Role)
+	signers := append(c.Authorization().signers, c.Account().signers...)
+	for i, s := range signers {
+		for _, other := range signers[:i] {
+			if other.Role != s.Role && bytes.Equal(other.Key.Public, s.Key.Public) {
+				return attest.KeyReused.Errorf("the key of %s serves as both %s and %s", s.Principal, other.Role, s.Role)
+			}
 		}
-		roles[string(s.Key.Public)] = s.Role
 	}
 	return nil
 }

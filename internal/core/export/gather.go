@@ -51,7 +51,8 @@ func gatherRecord(s Store, line []byte) *attest.Set {
 	}
 	var ids []attest.ID
 	if format.Unmarshal(line, &r) == nil {
-		if ids = r.Decisions; r.Event == format.EventCall {
+		ids = r.Decisions
+		if r.Event == format.EventCall {
 			ids = append(ids, r.Action, r.Binding)
 		}
 		for _, e := range r.Evidence {

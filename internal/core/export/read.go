@@ -3,6 +3,7 @@ package export
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 
@@ -54,12 +55,23 @@ func (f *Folder) bundle(name string) (*Bundle, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		err = nil
 	}
-	set, lines, spare := new(attest.Set), 0, map[attest.ID]bool{}
+	set, lines, spare := new(attest.Set), 0, make(map[attest.ID]bool, 3*PartSize)
+	// An exporter writes the envelopes first, one a line, so those need no search for their ends.
+	for line := range bytes.Lines(data) {
+		e := f.recent.envelope(bytes.TrimSuffix(line, []byte("\n")))
+		if e == nil {
+			break
+		}
+		set.Add(e)
+		spare[e.ID()] = true
+		data, lines = data[len(line):], lines+1
+	}
+	skipped := lines
 	for d := jsontext.NewDecoder(bytes.NewBuffer(data)); err == nil; lines++ {
 		value, fault := d.ReadValue()
 		if fault != nil {
 			if !errors.Is(fault, io.EOF) {
-				err = damaged(name, fault)
+				err = damaged(name, fmt.Errorf("from line %d: %w", skipped+1, fault))
 			}
 			break
 		}

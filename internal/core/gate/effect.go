@@ -144,6 +144,5 @@ func fill(t format.Tool, template string, values map[string]string) (filled stri
 }
 
 func sum(parts ...string) attest.ID {
-	data, _ := format.Marshal(parts) // its strings came out of JSON
-	return format.Sum(data)
+	return format.SumStrings(parts)
 }

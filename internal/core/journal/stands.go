@@ -68,8 +68,8 @@ func (x *Index) inForce(e *attest.Envelope, index int64) error {
 
 // Targets returns each id whose revocation voids a well-formed statement.
 func Targets(e *attest.Envelope) []attest.ID {
-	if c, ok := format.PredicateOf(e).(*format.Certificate); ok {
-		return []attest.ID{e.ID(), c.Key.ID(), format.PrincipalID(c.Principal)}
+	if key, principal := format.HolderOf(e); key != "" {
+		return []attest.ID{e.ID(), key, principal}
 	}
 	return []attest.ID{e.ID()}
 }

@@ -66,7 +66,9 @@ func (*leaves) Proposed(attest.ID) bool { return true }
 func (*leaves) SamePrivate(format.Tool, attest.ID, attest.ID) bool { return false }
 
 func digest(id attest.ID) (d [32]byte) {
-	_, _ = hex.Decode(d[:], []byte(id.Hex())) // ids are checked as they are read
+	var digits [idDigits]byte // on the stack
+	copy(digits[:], id.Hex())
+	_, _ = hex.Decode(d[:], digits[:]) // ids are checked as they are read
 	return d
 }
 

@@ -13,10 +13,13 @@ func TestStateGivesBackWhatItWasGiven(t *testing.T) {
 	id := string(format.Sum(nil))
 	piece := rapid.OneOf(rapid.String(), rapid.SampledFrom([]string{id, id[:70], strings.ToUpper(id[7:]), idPrefix, idPrefix + strings.Repeat("f", 65)}))
 	rapid.Check(t, func(t *rapid.T) {
-		s, value := State{}, strings.Join(rapid.SliceOf(piece).Draw(t, "pieces"), "")
-		s.Set("key", "earlier")
-		if s.Set("key", value); s.Get("key") != value || s.Get("other") != "" {
-			t.Fatalf("got %q", s.Get("key"))
+		s, key := NewState(), rapid.SampledFrom([]string{"key", "action/" + id}).Draw(t, "key")
+		for range 3 {
+			value := strings.Join(rapid.SliceOf(piece).Draw(t, "pieces"), "")
+			s.Set(key, value)
+			if s.Get(key) != value || s.Get("other") != "" {
+				t.Fatalf("got %q", s.Get(key))
+			}
 		}
 	})
 }

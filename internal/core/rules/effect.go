@@ -95,6 +95,9 @@ func (a *Action) takeKeys(s State, c *chain.Chain) {
 func (a Action) earlier(s State) iter.Seq[Action] {
 	return func(yield func(Action) bool) {
 		for _, k := range slices.Sorted(maps.Keys(a.Before)) {
+			if a.Before[k] == a.ID {
+				continue // it began this line
+			}
 			for other := range attemptsFrom(s, k, a.Before[k]) {
 				if other.ID != a.ID && !yield(other) {
 					return
@@ -107,7 +110,11 @@ func (a Action) earlier(s State) iter.Seq[Action] {
 // Retry returns a later attempt at a's effect that may have landed, or "".
 func (a Action) Retry(s State) attest.ID {
 	for _, k := range slices.Sorted(maps.Keys(a.Before)) {
-		for other := range attemptsFrom(s, k, latestAttempt(s, k)) {
+		latest := latestAttempt(s, k)
+		if latest == a.ID {
+			continue
+		}
+		for other := range attemptsFrom(s, k, latest) {
 			if other.ID == a.ID {
 				break
 			}
