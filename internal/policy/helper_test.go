@@ -17,7 +17,9 @@ type fataler interface {
 	Fatalf(string, ...any)
 }
 
-func parse(text string) *Policy { return merge([]*file{readFile("policy.yaml", []byte(text))}) }
+func parse(text string) *Policy {
+	return merge(mux.Kinds(), []*file{readFile("policy.yaml", []byte(text))})
+}
 
 func folder(t *testing.T, files map[string]string) string {
 	t.Helper()

@@ -66,8 +66,8 @@ func Parse(kinds targets.Kinds, name string, text []byte) (*Policy, error) {
 }
 
 func assemble(kinds targets.Kinds, path string, files []*file) (*Policy, error) {
-	p := merge(files)
-	p.kinds, p.path = kinds, path
+	p := merge(kinds, files)
+	p.path = path
 	if p.node == nil && !p.truncated {
 		return nil, attest.BadInput.Errorf("%s holds no policy: want a .yaml, .yml or .json file that is not empty", path)
 	}
@@ -112,8 +112,8 @@ func readFile(name string, data []byte) *file {
 	return f
 }
 
-func merge(files []*file) *Policy {
-	p := new(Policy)
+func merge(kinds targets.Kinds, files []*file) *Policy {
+	p := &Policy{kinds: kinds}
 	p.Hosts, p.ModeValues = map[string]*host{}, map[string][]string{}
 	var content []any
 	trust := trustFiles(files)

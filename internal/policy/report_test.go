@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/targets/mux"
 )
 
 func TestProfileIsOnlyWhatTheChecksShow(t *testing.T) {
@@ -63,7 +64,7 @@ func TestReportNamesTheCommit(t *testing.T) {
 }
 
 func TestSARIF(t *testing.T) {
-	p := merge([]*file{readFile("my policy/é.yaml", []byte(edit(t, plainPolicy, "subject", "subjet")))})
+	p := merge(mux.Kinds(), []*file{readFile("my policy/é.yaml", []byte(edit(t, plainPolicy, "subject", "subjet")))})
 	data, err := p.Report(t.Context(), nil).SARIF()
 	if err != nil {
 		t.Fatal(err)
