@@ -5,6 +5,7 @@ import (
 	"go/parser"
 	"go/token"
 	"io/fs"
+	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -53,12 +54,55 @@ var (
 	clockFunctions = []string{"Now", "Since", "Until", "Sleep", "After", "AfterFunc", "Tick", "NewTicker", "NewTimer"}
 )
 
-// shell lists what stands on the gateway, in order.
-var shell = []string{"internal/authority", "internal/cli", "cmd/countersign"}
+// layers lists every folder outside the core, with those under it. Each may
+// import the core, its own tree, and the layers before it.
+var layers = []string{
+	"internal/text",
+	"internal/transport",
+	"gateway",
+	"internal/api",
+	"internal/evidence",
+	"verify/sigstore",
+	"internal/targets",
+	"internal/policy",
+	"internal/authority",
+	"internal/client",
+	"internal/agent",
+	"internal/inbox",
+	"internal/assess",
+	"internal/home",
+	"internal/service",
+	"internal/cli",
+	"cmd",
+	"examples",
+	"internal/testkit",
+	"internal/e2e",
+	"internal/release",
+	"verify/typescript",
+	"bench",
+}
+
+// drivers are the packages that know one kind of target, and the list of them.
+var drivers = []string{"internal/targets/git", "internal/targets/github", "internal/targets/declared", "internal/targets/upstream", "internal/targets/mux"}
+
+// apart lists what a layer may not import although it comes before.
+var apart = map[string][]string{
+	"internal/policy":    drivers,
+	"internal/authority": append([]string{"gateway", "internal/transport"}, drivers...),
+	"internal/client":    append([]string{"internal/authority"}, drivers...),
+	"internal/agent":     {"internal/authority"},
+	"internal/inbox":     append([]string{"internal/authority"}, drivers...),
+	"internal/assess":    append([]string{"internal/authority"}, drivers...),
+	"examples":           {"internal"},
+}
 
 func TestImportsFollowTheLayers(t *testing.T) {
 	for name, file := range sources(t) {
 		pkg := path.Dir(name)
+		if !slices.Contains(core, pkg) && layerOf(pkg) < 0 {
+			t.Errorf("%s is in no layer: give it one", pkg)
+			continue
+		}
 		for _, spec := range file.Imports {
 			if dep, ours := strings.CutPrefix(importPath(spec), module); ours && !mayImport(pkg, dep) {
 				t.Errorf("%s imports %s, which is not below it", name, dep)
@@ -67,18 +111,22 @@ func TestImportsFollowTheLayers(t *testing.T) {
 	}
 }
 
+func TestInternalHasFewFolders(t *testing.T) {
+	if folders, err := os.ReadDir("internal"); err != nil || len(folders) > 20 {
+		t.Errorf("internal has %d folders (%v): put a new package in the layer that it belongs to", len(folders), err)
+	}
+}
+
+func layerOf(pkg string) int {
+	return slices.IndexFunc(layers, func(layer string) bool { return within(pkg, layer) })
+}
+
 func mayImport(pkg, dep string) bool {
 	if i := slices.Index(core, pkg); i >= 0 {
 		return slices.Contains(core[:i], dep)
 	}
-	if pkg == "gateway" {
-		// It reaches the ledger and the policy only through its Authority.
-		return !within(dep, shell...) && !within(dep, "internal/authority/ledger", "internal/policy", "internal/targets")
-	}
-	if i := slices.Index(shell, pkg); i >= 0 {
-		return !slices.Contains(shell[i:], dep)
-	}
-	return true
+	layer := layerOf(pkg)
+	return layerOf(dep) <= layer && !within(dep, apart[layers[layer]]...)
 }
 
 func TestCoreIsPure(t *testing.T) {

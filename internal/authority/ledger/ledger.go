@@ -41,7 +41,7 @@ type Ledger struct {
 	stop      context.CancelFunc
 	stopped   chan struct{}
 
-	readers chan *conn // those that are free; nil for one that is not yet open
+	readers readers
 	cache   atomic.Pointer[cache]
 
 	turns, writes, commits atomic.Int64
@@ -112,10 +112,7 @@ func Open(ctx context.Context, p Place) (*Ledger, error) {
 	}
 	l.life, l.stop = context.WithCancel(context.Background())
 	l.queue, l.groupTime, l.stopped = make(chan request), maxGroupTime, make(chan struct{})
-	l.readers = make(chan *conn, maxReaders)
-	for range maxReaders {
-		l.readers <- nil
-	}
+	l.readers.places = make(chan struct{}, maxReaders)
 	l.cache.Store(newCache(""))
 	go l.serve(l.queue)
 	// Even to read, SQLite makes files beside the ledger.
@@ -169,11 +166,7 @@ func create(ctx context.Context, p Place, fill func(*Tx) error) error {
 func (l *Ledger) Close() error {
 	l.stop()
 	<-l.stopped
-	for range maxReaders {
-		c := <-l.readers
-		hangUp(&c)
-		defer func() { l.readers <- nil }()
-	}
+	l.readers.close()
 	return l.db.Close()
 }
 

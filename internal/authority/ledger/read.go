@@ -3,11 +3,51 @@ package ledger
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 )
 
 // maxReaders is how many calls read at once, each on a connection of its own.
 const maxReaders = 8
+
+// readers are the connections for reading. The last to be used is used first,
+// so that a process opens no more than it needs at once.
+type readers struct {
+	places chan struct{} // one for each call that is reading
+	mu     sync.Mutex
+	idle   []*conn
+}
+
+// take returns an idle connection, or nil.
+func (r *readers) take() (c *conn) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if last := len(r.idle) - 1; last >= 0 {
+		c, r.idle = r.idle[last], r.idle[:last]
+	}
+	return c
+}
+
+// leave gives up a place, and a connection unless that is nil.
+func (r *readers) leave(c *conn) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if c != nil {
+		r.idle = append(r.idle, c)
+	}
+	<-r.places
+}
+
+// close waits for the calls that are reading, and closes every connection.
+func (r *readers) close() {
+	for range maxReaders {
+		r.places <- struct{}{}
+		defer r.leave(nil)
+	}
+	for c := r.take(); c != nil; c = r.take() {
+		c.close()
+	}
+}
 
 // ErrReadOnly ends a call of [Ledger.Read] that tries to write.
 var ErrReadOnly = errors.New("a call that only reads tried to write")
@@ -23,15 +63,15 @@ func (l *Ledger) Read(ctx context.Context, clock func() time.Time, fn func(*Tx) 
 }
 
 func (l *Ledger) reading(ctx context.Context, fn func(*Tx) error) error {
-	var c *conn
 	select {
-	case c = <-l.readers:
+	case l.readers.places <- struct{}{}:
 	case <-ctx.Done():
 		return unavailable(ctx.Err())
 	case <-l.life.Done():
 		return errClosed
 	}
-	defer func() { l.readers <- c }()
+	c := l.readers.take()
+	defer func() { l.readers.leave(c) }()
 	if err := l.begin(&c, l.dialect.snapshot); err != nil {
 		return err
 	}

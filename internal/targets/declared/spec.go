@@ -33,8 +33,19 @@ type spec[S step] struct {
 	seen map[string]bool // the read's
 }
 
-// parse reads a declaration and checks it, by filling it in with samples.
+// parse returns a checked declaration, which the caller must not change. Those
+// of HTTP are remembered, since to check one costs as much as its request.
 func parse[S step](data []byte) (*spec[S], error) {
+	if remembered, ok := any(httpSpecs).(func([]byte) (*spec[S], error)); ok {
+		return remembered(data)
+	}
+	return decodeSpec[S](data)
+}
+
+var httpSpecs = format.Memo(decodeSpec[request])
+
+// decodeSpec reads a declaration and checks it, by filling it in with samples.
+func decodeSpec[S step](data []byte) (*spec[S], error) {
 	s := &spec[S]{uses: map[string]bool{}, seen: map[string]bool{}}
 	if err := targets.Decode("the target", data, s); err != nil {
 		return nil, err
