@@ -85,9 +85,9 @@ func (s *story) publish(e *attest.Envelope) int64 {
 }
 
 // certificate certifies a gateway's key for some hours from the start.
-func (s *story) certificate(name string, hours time.Duration) *attest.Envelope {
+func (s *story) certificate(name string, hours int) *attest.Envelope {
 	return s.sign("root", &format.Certificate{
-		Key: signer(name).Key, Principal: name, Role: format.RoleGateway, Root: s.root, NotBefore: start, NotAfter: start.Add(hours * time.Hour),
+		Key: signer(name).Key, Principal: name, Role: format.RoleGateway, Root: s.root, NotBefore: start, NotAfter: start.Add(time.Duration(hours) * time.Hour),
 	})
 }
 

@@ -74,7 +74,7 @@ func TestOnlyARootIsAPin(t *testing.T) {
 
 func TestARostersCloneGrowsApart(t *testing.T) {
 	s := begin(t)
-	for hours := range time.Duration(3) {
+	for hours := range 3 {
 		s.publish(s.certificate("gateway", 1+hours))
 	}
 	clone, ours, theirs := s.roster.Clone(), s.certificate("gateway", 4), s.certificate("gateway", 5)
