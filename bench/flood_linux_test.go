@@ -41,16 +41,18 @@ func BenchmarkFlood(b *testing.B) {
 			times[name] = append(times[name], timed(func() {
 				var err error
 				out, err = h.Command(args...).Output()
-				must(b, err)
+				if err != nil {
+					b.Fatalf("%s: %v", name, err)
+				}
 			}))
 			return out
 		}
 		for range 15 {
 			orders++
-			id := run("propose", team.Agent, servicetest.Refund(fmt.Sprint("ord_", orders))...)
+			id := strings.TrimSpace(string(run("propose", team.Agent, servicetest.Refund(fmt.Sprint("ord_", orders))...)))
 			run("pending", team.Agent, "pending")
 			run("approver-pending", approver, "pending")
-			run("revoke", team.Agent, "revoke", strings.TrimSpace(string(id)), "--reason", "retired")
+			run("revoke", approver, "revoke", id, "--reason", "retired")
 		}
 		medians := map[string]time.Duration{}
 		for name, all := range times {
@@ -113,9 +115,13 @@ func BenchmarkFlood(b *testing.B) {
 	b.Logf("quiet: %v", quiet)
 	for _, wave := range waves {
 		wait := flood(wave.bodies)
-		report(quiet, measure(), wave.name)
+		loud := measure()
+		b.Logf("%s: %v", wave.name, loud)
+		report(quiet, loud, wave.name)
 		wait()
 	}
+	flood(many(format.MaxPendingFields/format.MaxField, format.MaxField-4, 0))() // an approver must now list all that the quota allows
+	report(quiet, measure(), "full")
 	b.ReportMetric(0, "ns/op")
 	status := testenv.ReadFile(b, fmt.Sprintf("/proc/%d/status", team.Authority.Pid()))
 	peak, err := strconv.ParseFloat(string(regexp.MustCompile(`VmHWM:\s*(\d+) kB`).FindSubmatch(status)[1]), 64)
