@@ -34,6 +34,7 @@ func BenchmarkFlood(b *testing.B) {
 	admin.Publish(refunds(b, "https://payments.example.com"))
 	team := servicetest.New(b, admin)
 	approver, flooder := team.Join("bob", "approver"), team.Join("flooder", "actor")
+	revoker := team.Join("revoker", "revocation")
 	var orders int
 	measure := func() map[string]time.Duration {
 		times := map[string][]time.Duration{}
@@ -52,7 +53,7 @@ func BenchmarkFlood(b *testing.B) {
 			id := strings.TrimSpace(string(run("propose", team.Agent, servicetest.Refund(fmt.Sprint("ord_", orders))...)))
 			run("pending", team.Agent, "pending")
 			run("approver-pending", approver, "pending")
-			run("revoke", approver, "revoke", id, "--reason", "retired")
+			run("revoke", revoker, "revoke", id, "--reason", "retired")
 		}
 		medians := map[string]time.Duration{}
 		for name, all := range times {
