@@ -28,42 +28,19 @@ import (
 
 // BenchmarkFlood has one actor send a served authority 400 proposals with a 1 MB
 // field, and then 16 with 16 MiB of arguments, eight at a time. During each
-// wave it times others' commands, as processes, against their quiet time.
+// wave it times others' commands, as processes, in turn with the same commands
+// at an authority that is left in peace, so that the machine's own load cancels out.
 func BenchmarkFlood(b *testing.B) {
-	admin := clitest.Init(b, "--approver", "alice")
-	admin.Publish(refunds(b, "https://payments.example.com"))
-	team := servicetest.New(b, admin)
-	approver, flooder := team.Join("bob", "approver"), team.Join("flooder", "actor")
-	revoker := team.Join("revoker", "revocation")
-	var orders int
-	measure := func() map[string]time.Duration {
-		times := map[string][]time.Duration{}
-		run := func(name string, h *clitest.Home, args ...string) (out []byte) {
-			times[name] = append(times[name], timed(func() {
-				var err error
-				out, err = h.Command(args...).Output()
-				if err != nil {
-					b.Fatalf("%s: %v", name, err)
-				}
-			}))
-			return out
-		}
+	team, calm := newBystanders(b), newBystanders(b)
+	flooder := team.Join("flooder", "actor")
+	compare := func(when string) {
+		loud, quiet := map[string][]time.Duration{}, map[string][]time.Duration{}
 		for range 15 {
-			orders++
-			id := strings.TrimSpace(string(run("propose", team.Agent, servicetest.Refund(fmt.Sprint("ord_", orders))...)))
-			run("pending", team.Agent, "pending")
-			run("approver-pending", approver, "pending")
-			run("revoke", revoker, "revoke", id, "--reason", "retired")
+			team.work(b, loud)
+			calm.work(b, quiet)
 		}
-		medians := map[string]time.Duration{}
-		for name, all := range times {
-			medians[name] = percentile(all, 50)
-		}
-		return medians
-	}
-	report := func(quiet, loud map[string]time.Duration, when string) {
 		for name := range quiet {
-			b.ReportMetric(float64(loud[name])/float64(quiet[name]), name+"-"+when+"/quiet")
+			b.ReportMetric(float64(percentile(loud[name], 50))/float64(percentile(quiet[name], 50)), name+"-"+when+"/quiet")
 		}
 	}
 
@@ -112,20 +89,46 @@ func BenchmarkFlood(b *testing.B) {
 		bodies []jsontext.Value
 	}{{"fields", fields}, {"arguments", arguments}}
 
-	quiet := measure()
-	b.Logf("quiet: %v", quiet)
 	for _, wave := range waves {
 		wait := flood(wave.bodies)
-		loud := measure()
-		b.Logf("%s: %v", wave.name, loud)
-		report(quiet, loud, wave.name)
+		compare(wave.name)
 		wait()
 	}
 	flood(many(format.MaxPendingFields/format.MaxField, format.MaxField-4, 0))() // an approver must now list all that the quota allows
-	report(quiet, measure(), "full")
+	compare("full")
 	b.ReportMetric(0, "ns/op")
 	status := testenv.ReadFile(b, fmt.Sprintf("/proc/%d/status", team.Authority.Pid()))
 	peak, err := strconv.ParseFloat(string(regexp.MustCompile(`VmHWM:\s*(\d+) kB`).FindSubmatch(status)[1]), 64)
 	must(b, err)
 	b.ReportMetric(peak*1024/1e6, "peak-MB")
+}
+
+// bystanders are those who use an authority in the ordinary way.
+type bystanders struct {
+	*servicetest.Team
+	approver, revoker *clitest.Home
+}
+
+func newBystanders(b *testing.B) bystanders {
+	admin := clitest.Init(b, "--approver", "alice")
+	admin.Publish(refunds(b, "https://payments.example.com"))
+	team := servicetest.New(b, admin)
+	return bystanders{team, team.Join("bob", "approver"), team.Join("revoker", "revocation")}
+}
+
+// work proposes, lists and revokes one action, and adds the commands' times.
+func (by bystanders) work(b *testing.B, times map[string][]time.Duration) {
+	run := func(name string, h *clitest.Home, args ...string) string {
+		start := time.Now()
+		out, err := h.Command(args...).Output()
+		if err != nil {
+			b.Fatalf("%s: %v", name, err)
+		}
+		times[name] = append(times[name], time.Since(start))
+		return strings.TrimSpace(string(out))
+	}
+	id := run("propose", by.Agent, servicetest.Refund("ord_1")...)
+	run("pending", by.Agent, "pending")
+	run("approver-pending", by.approver, "pending")
+	run("revoke", by.revoker, "revoke", id, "--reason", "retired")
 }
