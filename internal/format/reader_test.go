@@ -242,6 +242,27 @@ func TestReaderAgreesWithTheRoundTrip(t *testing.T) {
 	}
 }
 
+// Random edits seldom reach these.
+func TestMapsAndBytesHaveOneSpelling(t *testing.T) {
+	type value struct {
+		Bytes []byte           `json:"bytes,omitempty"`
+		Map   map[string]int64 `json:"map,omitempty"`
+	}
+	for text, want := range map[string]string{
+		`{"map":{"a":1,"b":1}}`:  "accepted",
+		`{"map":{"b":1,"a":1}}`:  "malformed",
+		`{"map":{"a":1,"a":1}}`:  "malformed",
+		`{"bytes":"YQ=="}`:       "accepted",
+		`{"bytes":"YR=="}`:       "malformed",
+		`{"bytes":"Y\nQ=="}`:     "malformed",
+		`{"bytes":"YR==","c":1}`: "unsupported",
+	} {
+		if got := agree(t, reflect.TypeFor[value](), []byte(text)); got != want {
+			t.Errorf("%s is %s, want %s", text, got, want)
+		}
+	}
+}
+
 func FuzzReader(f *testing.F) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for i, v := range wireTypes {
