@@ -85,11 +85,12 @@ var layers = []string{
 // drivers are the packages that know one kind of target, and the list of them.
 var drivers = []string{"internal/targets/git", "internal/targets/github", "internal/targets/declared", "internal/targets/upstream", "internal/targets/mux"}
 
-// apart lists what a layer may not import although it comes before.
-var apart = map[string][]string{
+// forbidden lists what a layer may not import although it comes before.
+var forbidden = map[string][]string{
 	"internal/policy":    drivers,
 	"internal/authority": append([]string{"gateway", "internal/transport"}, drivers...),
 	"internal/client":    append([]string{"internal/authority"}, drivers...),
+	"internal/api":       drivers,
 	"internal/agent":     {"internal/authority"},
 	"internal/inbox":     append([]string{"internal/authority"}, drivers...),
 	"internal/assess":    append([]string{"internal/authority"}, drivers...),
@@ -126,7 +127,7 @@ func mayImport(pkg, dep string) bool {
 		return slices.Contains(core[:i], dep)
 	}
 	layer := layerOf(pkg)
-	return layerOf(dep) <= layer && !within(dep, apart[layers[layer]]...)
+	return layerOf(dep) <= layer && !within(dep, forbidden[layers[layer]]...)
 }
 
 func TestCoreIsPure(t *testing.T) {
