@@ -34,6 +34,12 @@ func Open(pin attest.ID, set *attest.Set) (*Journal, error) {
 // knows of the new entries too. Calls on one journal must not overlap.
 func (j *Journal) Extend(set *attest.Set) (*Journal, error) { return open(j.pin, set, j.index) }
 
+// Resume is [Journal.Extend] for the index that a command of this module kept
+// from an earlier process. Other programs have no use for it.
+func Resume(pin attest.ID, set *attest.Set, index *journal.Index) (*Journal, error) {
+	return open(pin, set, index)
+}
+
 func open(pin attest.ID, set *attest.Set, index *journal.Index) (*Journal, error) {
 	roots, err := keys.OpenRoots(pin, set)
 	if err != nil {

@@ -61,6 +61,9 @@ type Authority interface {
 	Lookup(ctx context.Context, digits string) (*attest.Set, error)
 	// Roster returns all that was ever published, for those who hold the root.
 	Roster(ctx context.Context) (*Roster, error)
+	// Excerpt is Roster for some keys. It has no bindings, and of each key only
+	// the certificates that have not ended, the last, and the one that ends last.
+	Excerpt(ctx context.Context, c *Concern) (*Roster, error)
 	// Impact says what a revocation would do.
 	Impact(ctx context.Context, r *Revocation) (*Impact, error)
 	// Vouch returns the whole journal under a new head, with proofs of these leaves.
@@ -258,6 +261,24 @@ type Roster struct {
 	// Partial is set if it holds only the bindings in which the caller has a part.
 	Partial bool `json:"partial,omitzero"`
 	Used    Used `json:"used"`
+}
+
+// A Concern picks keys among those that have its role and its principal, where
+// these are set. Besides those that it asks for, it picks the first that is
+// current, or if none is then all, so that the caller can tell why.
+type Concern struct {
+	Role      format.Role `json:"role,omitempty"`
+	Principal string      `json:"principal,omitempty"`
+	All       bool        `json:"all,omitzero"`
+	Keys      []attest.ID `json:"keys,omitempty"`
+	// Due picks the keys that are in the last third of their last certificate,
+	// if that lasts at least as many seconds as are given for its role.
+	Due map[format.Role]int64 `json:"due,omitempty"`
+}
+
+// A RosterRequest asks for the whole roster, or for an excerpt.
+type RosterRequest struct {
+	Concern *Concern `json:"concern,omitempty"`
 }
 
 // Used names what a rename could lose.

@@ -14,6 +14,7 @@ import (
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/api"
 	"github.com/countersign/countersign/internal/authority/ledger"
+	"github.com/countersign/countersign/internal/core/journal"
 	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
 )
@@ -25,6 +26,8 @@ type Config struct {
 	// Keys returns the private keys at hand. The journal says which has what role.
 	Keys func() []attest.Signer
 	Now  func() time.Time
+	// Cache, which may be nil, spares a new process from reading the whole journal.
+	Cache journal.Cache
 }
 
 // An Authority is safe for concurrent use. All that it keeps in memory follows

@@ -15,6 +15,11 @@ func (t *tx) find(id attest.ID) *attest.Envelope {
 	if e := t.Find(id); e != nil {
 		return e
 	}
+	return t.stored(id)
+}
+
+// stored is [tx.find] without asking the journal.
+func (t *tx) stored(id attest.ID) *attest.Envelope {
 	if e, ok := t.authority.held.Get(id); ok {
 		return e
 	}

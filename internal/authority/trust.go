@@ -24,7 +24,7 @@ type trusts struct {
 func (all *trusts) add(t *rules.Trust) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	all.recent = append(slices.Clone(all.recent[max(0, len(all.recent)-2):]), t)
+	all.recent = append(slices.Clone(all.recent[max(0, len(all.recent)-2):]), t.Reading(nil)) // it outlives the call
 }
 
 // last returns the newest that fits, or nil.
@@ -51,21 +51,19 @@ func (all *trusts) latest() *rules.Trust {
 func (t *tx) sync() error {
 	all, tip := &t.authority.trusts, t.Tx.Tip()
 	same := func(other format.Tip) bool { return other == tip }
-	if t.Trust = all.last(same); t.Trust != nil {
+	if known := all.last(same); known != nil {
+		t.Trust = known.Reading(t.listed)
 		return nil
 	}
 	all.loading.Lock()
 	defer all.loading.Unlock()
-	if t.Trust = all.last(same); t.Trust != nil {
+	if known := all.last(same); known != nil {
+		t.Trust = known.Reading(t.listed)
 		return nil
 	}
-	if earlier := all.last(func(other format.Tip) bool { return other.Length < tip.Length }); earlier != nil {
-		t.Trust = earlier.Clone()
-	}
-	// The earlier one may be of a history that the ledger does not have.
-	if t.Trust == nil || t.load() != nil || t.Trust.Tip() != tip {
-		t.Trust = rules.NewTrust()
-		if err := t.load(); err != nil {
+	earlier := all.last(func(other format.Tip) bool { return other.Length < tip.Length })
+	if earlier == nil || !t.catchUp(earlier) {
+		if err := t.start(); err != nil {
 			return err
 		}
 	}
@@ -74,6 +72,54 @@ func (t *tx) sync() error {
 	}
 	all.add(t.Trust)
 	return nil
+}
+
+// catchUp reads the journal on from an earlier trust, and reports whether that
+// was of the ledger's own history.
+func (t *tx) catchUp(earlier *rules.Trust) bool {
+	t.Trust = earlier.Clone().Reading(t.listed)
+	return t.load() == nil && t.Trust.Tip() == t.Tx.Tip()
+}
+
+// start reads the journal on from the cache's snapshot, or else from its
+// beginning, and leaves a newer snapshot for the next process.
+func (t *tx) start() error {
+	saved := t.resume()
+	if saved == 0 {
+		t.Trust = rules.NewTrust()
+		if err := t.load(); err != nil {
+			return err
+		}
+	}
+	if cache := t.authority.config.Cache; cache != nil && journal.WorthSaving(saved, t.Tx.Tip().Length) {
+		cache.Save(journal.Summarize(t.Index, t.Roster))
+	}
+	return nil
+}
+
+// resume returns the length of the snapshot from which it caught up, or 0 if it could not.
+func (t *tx) resume() int64 {
+	if t.authority.config.Cache == nil {
+		return 0
+	}
+	snapshot := t.authority.config.Cache.Load()
+	if snapshot == nil {
+		return 0
+	}
+	earlier, err := rules.ResumeTrust(snapshot, t.stored)
+	if err != nil || !t.catchUp(earlier) {
+		return 0
+	}
+	return snapshot.Length()
+}
+
+// listed returns a statement that the journal lists, and so the ledger must hold.
+func (t *tx) listed(id attest.ID) *attest.Envelope {
+	e := t.stored(id)
+	if e == nil {
+		t.Corrupt(fmt.Errorf("the journal lists %s, which is missing", id.Short()))
+	}
+	return e
 }
 
 // learn takes in an entry that this call has added to the journal.
@@ -92,9 +138,7 @@ func (t *tx) load() error {
 		}
 		var e *attest.Envelope
 		if entry.Op != format.OpRevoke && entry.Op != format.OpRetire {
-			if e = t.find(entry.ID); e == nil {
-				t.Corrupt(fmt.Errorf("the journal lists %s, which is missing", entry.ID.Short()))
-			}
+			e = t.listed(entry.ID)
 		}
 		if err := t.Learn(entry, e); err != nil {
 			return err

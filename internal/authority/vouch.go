@@ -3,15 +3,11 @@ package authority
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/countersign/countersign/attest"
-	"github.com/countersign/countersign/internal/api"
 	"github.com/countersign/countersign/internal/core/chain"
-	"github.com/countersign/countersign/internal/core/gate"
 	"github.com/countersign/countersign/internal/core/journal"
-	"github.com/countersign/countersign/internal/core/rules"
 	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
 )
@@ -52,46 +48,32 @@ func (s Session) Journal(ctx context.Context, n int64) (*attest.Set, error) {
 		}
 		set := new(attest.Set)
 		if n != tip.Length {
-			for _, line := range t.Journal(n) {
-				format.LinesOf(set).Add(line)
-				if entry, err := format.DecodeEntry(line); err == nil {
-					t.hand(set, t.Find(entry.ID))
-				}
-			}
+			t.addNews(set, n)
 		}
 		set.Add(h.Envelope, h.By.Envelope())
 		return set, nil
 	})
 }
 
-// hand adds a published statement to a set, if it is of use to the caller.
-func (t *tx) hand(set *attest.Set, e *attest.Envelope) {
-	if !t.ofUse(e) || !t.reads(e) {
-		return
+// addNews adds the entries after the first n, and those of their certificates
+// that have not ended. The roots, the last restore and the last binding of each
+// name come with any news: they are few, and what the caller may read can change.
+func (t *tx) addNews(set *attest.Set, n int64) {
+	set.Add(t.Roots.Versions()...)
+	for _, line := range t.Journal(n) {
+		format.LinesOf(set).Add(line)
 	}
-	set.Add(e)
-	// New terms may entitle the caller to bindings that earlier pages left out.
-	if c, ok := format.PredicateOf(e).(*format.Certificate); ok && c.Principal == t.caller.Principal {
-		for _, b := range t.InForce() {
-			if t.readsBinding(b.Body) || gate.ReadsBinding(c, b.Body) {
-				set.Add(b.Envelope)
-			}
+	for _, id := range t.Index.PublishedAfter(n, t.Unended(t.Now())) {
+		set.Add(t.Find(id))
+	}
+	for _, id := range t.LastBindings() {
+		if e := t.Find(id); t.reads(e) {
+			set.Add(e)
 		}
 	}
-}
-
-// ofUse reports whether a published statement can still bear on a new action.
-func (t *tx) ofUse(e *attest.Envelope) bool {
-	if e == nil {
-		return false
+	if epoch := t.Index.Epoch(journal.Now); epoch != "" {
+		set.Add(t.Find(epoch))
 	}
-	switch p := format.PredicateOf(e).(type) {
-	case *format.Certificate:
-		return t.Now() < p.NotAfter
-	case *format.Binding:
-		return t.Last(p.Name) == e.ID()
-	}
-	return true
 }
 
 // Vouch implements [api.Authority].
@@ -139,36 +121,6 @@ func (s Session) Packet(ctx context.Context, id attest.ID) (*attest.Set, error) 
 		}
 		return t.vouch(set, c.ClaimedAt().Index, c.SealedAt().Index)
 	})
-}
-
-// Roster implements [api.Authority].
-func (s Session) Roster(ctx context.Context) (*api.Roster, error) {
-	return read(ctx, s.forAssessors().evenIfFrozen(), func(t *tx) (*api.Roster, error) {
-		r := &api.Roster{Statements: new(attest.Set), Fallen: map[attest.ID]*attest.Error{}}
-		r.Tip, r.Epoch, r.Frozen, r.Time = t.Index.TipAt(journal.Now), t.Index.Epoch(journal.Now), t.Get(rules.FrozenKey), t.Now()
-		r.Size, r.Last = t.Size(), t.LastTime()
-		if t.readsAll() {
-			r.Shown, r.Used = t.shown(), api.Used{Tools: t.used(rules.UsedTools), Bindings: t.used(rules.UsedBindings)}
-		}
-		r.Partial = !t.readsAll()
-		for e := range t.Statements.All() {
-			if format.KindOf(e) == format.KindChange || !t.reads(e) {
-				continue
-			}
-			r.Statements.Add(e)
-			if err := t.Index.Stands(e, journal.Now); err != nil {
-				r.Fallen[e.ID()] = api.AsError(err)
-			}
-		}
-		return r, nil
-	})
-}
-
-func (t *tx) used(table string) (names []string) {
-	for _, key := range t.Names(table) {
-		names = append(names, strings.TrimPrefix(key, table))
-	}
-	return names
 }
 
 // Lookup implements [api.Authority].

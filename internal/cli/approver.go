@@ -149,7 +149,7 @@ func (a *app) submitDecision(draftFile, signatureFile string) error {
 	if err != nil {
 		return err
 	}
-	approver, err := signed.OpenCertificate(view.Roots(), view.Statements, draft.Signer)
+	approver, err := view.Roster.Certificate(view.Roots(), draft.Signer)
 	if err != nil {
 		return attest.CertificateExpired.Errorf("the draft names a certificate that has expired, or is of another deployment: draft it again")
 	}

@@ -133,7 +133,7 @@ func (a *app) decided(s *session, action, decision attest.ID) error {
 
 // change signs a change with the session's key, and hands it in.
 func (a *app) change(s *session, c format.Change) (attest.ID, error) {
-	state, err := s.Authority.Roster(a.ctx)
+	state, err := s.Authority.Excerpt(a.ctx, new(api.Concern))
 	if err != nil {
 		return "", err
 	}

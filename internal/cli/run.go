@@ -121,13 +121,6 @@ func obstacleOr(s *api.Status, err error) error {
 	return err
 }
 
-func obstacle(s *api.Status) error {
-	if s.Obstacle == nil {
-		return nil
-	}
-	return s.Obstacle
-}
-
 func (a *app) savePacket(s *session, id attest.ID, path string) error {
 	packet, err := s.Authority.Packet(a.ctx, id)
 	if err == nil {

@@ -101,6 +101,7 @@ func Build(dir string, env Env, fill func(*Home) error) (err error) {
 	if h.Dir, err = filepath.Abs(dir); err != nil {
 		return err
 	}
+	h.followed = h.cache("directory")
 	if err := os.MkdirAll(h.Dir, 0o700); err != nil {
 		return err
 	}

@@ -3,12 +3,14 @@ package home
 import (
 	"cmp"
 	"context"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/api"
 	"github.com/countersign/countersign/internal/client/ceremony"
 	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
@@ -106,12 +108,12 @@ func (h *Home) Protect(c *ceremony.Ceremony, exposed []*LocalKey, passphrase []b
 // CheckForAgent refuses if this process could sign as the root or as an approver,
 // since the agent that it serves has the same files and environment.
 func (h *Home) CheckForAgent(ctx context.Context) error {
-	c, err := h.Ceremony(ctx)
+	files := h.usableFiles()
+	c, err := h.Excerpt(ctx, api.Concern{Keys: slices.AppendSeq(keyfile.InAgent(), maps.Keys(files))})
 	if err != nil {
 		return err
 	}
 	const refusal = "an agent is not served from here, since it could sign as %s: "
-	files := h.usableFiles()
 	for _, key := range decidingKeys(c) {
 		switch path := files[key.ID()]; {
 		case path != "" && keyfile.Usable(path, nil) == nil:

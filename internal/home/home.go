@@ -32,6 +32,7 @@ const (
 	KeysDir    = "keys"
 	memoryFile = "checkpoint.json"
 	repliesDir = "replies"
+	cacheDir   = "cache"
 )
 
 // Env is what a home needs of its process.
@@ -60,7 +61,8 @@ type Home struct {
 	outside   []*outsideKey
 	believed  format.Time // the clock, when this process last found it credible
 
-	directories sync.Map // by key: see [Home.share]
+	followed    *directory.Cache // what each of its directories starts from
+	directories sync.Map         // by key: see [Home.share]
 }
 
 // Open reads a home's configuration and public keys.
@@ -74,6 +76,7 @@ func Open(dir string, env Env) (_ *Home, err error) {
 	} else if err != nil {
 		return nil, err
 	}
+	h.followed = h.cache("directory")
 	h.Keyring, err = OpenKeyring(h.Path(KeysDir), env.Passphrase)
 	return h, err
 }
@@ -84,6 +87,10 @@ func (h *Home) Path(name string) string {
 		return name
 	}
 	return filepath.Join(h.Dir, name)
+}
+
+func (h *Home) cache(name string) *directory.Cache {
+	return directory.NewCache(filepath.Join(h.Path(cacheDir), name))
 }
 
 // Close stops the servers that were launched, and closes the ledger if it was opened.
@@ -113,7 +120,7 @@ func (h *Home) Embedded(ctx context.Context) (_ *authority.Authority, err error)
 	if h.ledger, err = ledger.Open(ctx, place); err != nil {
 		return nil, err
 	}
-	h.authority = authority.New(authority.Config{Root: h.Config.Root, Ledger: h.ledger, Keys: h.Signers, Now: h.Now})
+	h.authority = authority.New(authority.Config{Root: h.Config.Root, Ledger: h.ledger, Keys: h.Signers, Cache: h.cache("authority"), Now: h.Now})
 	return h.authority, nil
 }
 
@@ -162,12 +169,13 @@ func (s sharing) Directory() *directory.Directory { return s.directory }
 
 // share returns an authority with the one directory that all of this process uses for a gateway's or a probe's key.
 func (h *Home) share(key attest.Signer, a api.Authority, keeping directory.Keeping) sharing {
-	d, _ := h.directories.LoadOrStore(key.KeyID(), directory.New(h.Config.Root, a, h.Now).Remember(h.Memory().Journal(), keeping))
+	d, _ := h.directories.LoadOrStore(key.KeyID(), directory.New(h.Config.Root, a, h.Now).Remember(h.Memory().Journal(), keeping).StartFrom(h.followed))
 	return sharing{a, d.(*directory.Directory)}
 }
 
 // remembering has a directory share the home's memory of the newest journal.
 func (h *Home) remembering(d *directory.Directory) *directory.Directory {
+	d.StartFrom(h.followed)
 	if h.ReadOnly {
 		return d.Remember(h.Memory().Journal(), directory.Consult)
 	}
@@ -184,6 +192,24 @@ func (h *Home) Ceremony(ctx context.Context) (*ceremony.Ceremony, error) {
 	if err != nil {
 		return nil, err
 	}
+	return h.ceremonyOn(state)
+}
+
+// Excerpt begins a ceremony that knows only of some keys, and of no binding.
+// Its cost does not grow with the journal.
+func (h *Home) Excerpt(ctx context.Context, concern api.Concern) (*ceremony.Ceremony, error) {
+	a, err := h.Authority(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	state, err := a.Excerpt(ctx, &concern)
+	if err != nil {
+		return nil, err
+	}
+	return h.ceremonyOn(state)
+}
+
+func (h *Home) ceremonyOn(state *api.Roster) (*ceremony.Ceremony, error) {
 	if state.Tip.Length == 0 {
 		return nil, attest.BadInput.Errorf("the root is not published yet: have its holders `countersign root sign` the file that init wrote, then `countersign root submit` it")
 	}
@@ -227,7 +253,11 @@ func (h *Home) Renew(ctx context.Context) error {
 			return err
 		}
 	}
-	c, err := h.Ceremony(ctx)
+	concern := api.Concern{Due: ceremony.RenewedLives()}
+	if h.Joined() {
+		concern.Keys = h.KeyIDs() // how the root's keys are kept depends on what lies beside them
+	}
+	c, err := h.Excerpt(ctx, concern)
 	if err != nil || c.State.Frozen != "" {
 		return err
 	}

@@ -30,7 +30,8 @@ func (h *Home) Identity(ctx context.Context, who Who) (*signed.Key, error) {
 			return nil, err
 		}
 	}
-	candidates, err := h.Certified(ctx, who)
+	// Only someone who is named is looked for in ssh-agent.
+	candidates, err := h.certified(ctx, who, api.Concern{Keys: h.keysAtHand(), All: who.Principal != ""})
 	if err != nil {
 		return nil, err
 	}
@@ -46,7 +47,7 @@ func (h *Home) Identity(ctx context.Context, who Who) (*signed.Key, error) {
 	}
 	var unusable error
 	if len(found) == 0 && h.Config.Key != "" {
-		key, err := h.fromFile(Who{who.Role, who.Principal, h.Path(h.Config.Key)}, candidates)
+		key, err := h.Identity(ctx, Who{who.Role, who.Principal, h.Path(h.Config.Key)})
 		if err == nil {
 			return key, nil
 		} else if attest.ReasonOf(err) != attest.Forbidden {
@@ -69,15 +70,20 @@ func (h *Home) Identity(ctx context.Context, who Who) (*signed.Key, error) {
 // Certified returns the current certificates that fit who's role and
 // principal. If there is none, it says why.
 func (h *Home) Certified(ctx context.Context, who Who) ([]*signed.Certificate, error) {
-	c, err := h.Ceremony(ctx)
+	return h.certified(ctx, who, api.Concern{All: true})
+}
+
+// certified is [Home.Certified] among the keys that a concern picks.
+func (h *Home) certified(ctx context.Context, who Who, concern api.Concern) ([]*signed.Certificate, error) {
+	concern.Role, concern.Principal = who.Role, who.Principal
+	c, err := h.Excerpt(ctx, concern)
 	if err != nil {
 		return nil, err
 	}
 	var current []*signed.Certificate
 	fault := attest.NotFound.Errorf("no key is certified as %s: see `countersign key list`", who)
 	for _, key := range c.Keys() {
-		all := c.Certificates(c.Roots, key)
-		if len(all) == 0 || who.Role != "" && all[0].Role != who.Role || who.Principal != "" && all[0].Principal != who.Principal {
+		if who.Role != "" && c.RoleOf(key) != who.Role || who.Principal != "" && c.NameOf(key) != who.Principal {
 			continue
 		}
 		if cert, err := c.Current(c.Roots, c.State, key, c.State.Time); err != nil {
@@ -90,6 +96,17 @@ func (h *Home) Certified(ctx context.Context, who Who) ([]*signed.Certificate, e
 		return nil, fault
 	}
 	return current, nil
+}
+
+// keysAtHand returns the ids of the home's keys, and of those from outside that it has used.
+func (h *Home) keysAtHand() []attest.ID {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	ids := h.KeyIDs()
+	for _, k := range h.outside {
+		ids = append(ids, k.id)
+	}
+	return ids
 }
 
 func (w Who) String() string {

@@ -138,6 +138,14 @@ func (r *Keyring) All() []*LocalKey {
 	return slices.Clip(r.keys)
 }
 
+// KeyIDs returns the id of each key.
+func (r *Keyring) KeyIDs() (ids []attest.ID) {
+	for _, k := range r.All() {
+		ids = append(ids, k.id)
+	}
+	return ids
+}
+
 // Named returns the key in NAME.key, or nil.
 func (r *Keyring) Named(name string) *LocalKey {
 	return r.first(func(k *LocalKey) bool { return k.Name == name })

@@ -84,7 +84,7 @@ func (s *Server) renewal() func(context.Context) {
 		if err := s.Home.Renew(ctx); err != nil && attest.ReasonOf(err) != attest.Unavailable {
 			s.Log.Warn("no certificate was renewed", "error", err)
 		}
-		if c, err := s.Home.Ceremony(ctx); err == nil {
+		if c, err := s.Home.Excerpt(ctx, api.Concern{Keys: s.Home.KeyIDs()}); err == nil {
 			until := map[format.Role]format.Time{}
 			for _, held := range c.Held() {
 				if s.Home.WithID(held.Key.ID()) != nil {
@@ -142,7 +142,12 @@ func authorityRoutes(s *Server, a *authority.Authority) {
 	ask(s, a, wire.Journal, func(s session, ctx context.Context, in *wire.After) (*attest.Set, error) {
 		return s.Journal(ctx, in.After)
 	})
-	ask(s, a, wire.Roster, plain(session.Roster))
+	ask(s, a, wire.Roster, func(s session, ctx context.Context, in *api.RosterRequest) (*api.Roster, error) {
+		if in.Concern == nil {
+			return s.Roster(ctx)
+		}
+		return s.Excerpt(ctx, in.Concern)
+	})
 	ask(s, a, wire.Vouch, func(s session, ctx context.Context, in *wire.Leaves) (*attest.Set, error) {
 		return s.Vouch(ctx, in.Indexes)
 	})

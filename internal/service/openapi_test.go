@@ -52,7 +52,7 @@ var operations = map[*wire.Route]operation{
 	wire.Announce:  op[wire.Address, wire.Empty]("Say where the calling gateway or probe answers"),
 	wire.Locate:    op[wire.Peer, wire.Location]("Where a gateway or a probe answers"),
 	wire.Journal:   op[wire.After, attest.Set]("A head, the journal's entries after so many, and what they publish"),
-	wire.Roster:    op[wire.Empty, api.Roster]("Every root, certificate and binding; answered even by a frozen ledger"),
+	wire.Roster:    op[api.RosterRequest, api.Roster]("Every root, certificate and binding, or the roots and some keys' latest certificates; answered even by a frozen ledger"),
 	wire.Vouch:     op[wire.Leaves, attest.Set]("The whole journal under a new head, with proofs of these leaves"),
 	wire.Packet:    op[wire.Action, attest.Set]("An action's packet"),
 	wire.Log:       op[wire.From, api.LogPage]("A page of the log"),

@@ -52,7 +52,11 @@ func (a authority) Lookup(ctx context.Context, digits string) (*attest.Set, erro
 }
 
 func (a authority) Roster(ctx context.Context) (*api.Roster, error) {
-	return wire.Call[api.Roster](ctx, a.Client, wire.Roster, wire.Empty{})
+	return wire.Call[api.Roster](ctx, a.Client, wire.Roster, api.RosterRequest{})
+}
+
+func (a authority) Excerpt(ctx context.Context, c *api.Concern) (*api.Roster, error) {
+	return wire.Call[api.Roster](ctx, a.Client, wire.Roster, api.RosterRequest{Concern: c})
 }
 
 func (a authority) Impact(ctx context.Context, r *api.Revocation) (*api.Impact, error) {

@@ -184,8 +184,17 @@ func (c *Ceremony) Renew(held *signed.Certificate, until time.Time, life time.Du
 // One that was given less than its role's default life is meant to lapse.
 func (c *Ceremony) Due() []*signed.Certificate {
 	return slices.DeleteFunc(c.Held(), func(held *signed.Certificate) bool {
-		return Lapses(held) || held.NotAfter > c.State.Time.Add(lifeOf(held)/3)
+		return Lapses(held) || !journal.Ending(held.NotBefore, held.NotAfter, c.State.Time)
 	})
+}
+
+// RenewedLives returns what [api.Concern] needs to pick the keys of [Ceremony.Due].
+func RenewedLives() map[format.Role]int64 {
+	lives := map[format.Role]int64{}
+	for _, role := range format.Roles {
+		lives[role] = format.Seconds(DefaultLife(role))
+	}
+	return lives
 }
 
 // Change drafts a change in the root's name.

@@ -54,11 +54,11 @@ func (x *Index) Unrevoked(e *attest.Envelope, index int64) error {
 func (x *Index) inForce(e *attest.Envelope, index int64) error {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
-	p, ok := x.published[e.ID()]
+	published, ok := x.publication(e.ID())
 	switch at, retired := x.retired[e.ID()]; {
-	case !ok || p.index >= index:
+	case !ok || published >= index:
 		return attest.NotPublished.Errorf("%s had not entered the journal when it was used", name(e))
-	case p.root != format.HeaderOf(e).Root:
+	case x.rootAt(published) != format.HeaderOf(e).Root:
 		return attest.NotPublished.Errorf("%s entered the journal when its root version was not current", name(e))
 	case retired && at < index:
 		return attest.BindingRetired.Errorf("%s had been replaced or retired", name(e))

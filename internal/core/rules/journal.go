@@ -92,8 +92,8 @@ func keyUnused(l Log, c *format.Certificate) error {
 			return attest.KeyReused.Errorf("the key for %s is a key of the root, and one key serves one role", c.Principal)
 		}
 	}
-	if first := l.First(id); first != nil && (first.Role != c.Role || first.Principal != c.Principal) {
-		return attest.KeyReused.Errorf("the key for %s is already that of %s (%s): each needs a key of their own", c.Principal, first.Principal, first.Role)
+	if role, name := l.RoleOf(id), l.NameOf(id); role != "" && (role != c.Role || name != c.Principal) {
+		return attest.KeyReused.Errorf("the key for %s is already that of %s (%s): each needs a key of their own", c.Principal, name, role)
 	}
 	return nil
 }

@@ -18,15 +18,42 @@ type Trust struct {
 	Roots *keys.Roots  // nil until the first is published
 	Root  *format.Root // the newest
 
-	inForce atomic.Pointer[[]*signed.Binding] // nil until it is asked for
+	inForce *cachedBindings
 }
 
+// cachedBindings holds nil until they are asked for.
+type cachedBindings = atomic.Pointer[[]*signed.Binding]
+
 // NewTrust returns that of an empty log.
-func NewTrust() *Trust { return &Trust{Roster: journal.NewRoster(), Index: new(journal.Index)} }
+func NewTrust() *Trust {
+	return &Trust{Roster: journal.NewRoster(), Index: new(journal.Index), inForce: new(cachedBindings)}
+}
+
+// ResumeTrust returns that of a snapshot: see [journal.Snapshot.Roster].
+func ResumeTrust(s *journal.Snapshot, find func(attest.ID) *attest.Envelope) (*Trust, error) {
+	roster, err := s.Roster(find)
+	if err != nil {
+		return nil, err
+	}
+	t := &Trust{Roster: roster, Index: s.Index(), inForce: new(cachedBindings)}
+	newest := s.Roots[len(s.Roots)-1].ID
+	if t.Roots, err = keys.OpenRoots(newest, t.RootSet()); err != nil {
+		return nil, err
+	}
+	t.Root, err = format.Decode[format.Root](t.Find(newest))
+	return t, err
+}
+
+// Reading is [journal.Roster.Reading] for a trust.
+func (t *Trust) Reading(read func(attest.ID) *attest.Envelope) *Trust {
+	reading := *t
+	reading.Roster = t.Roster.Reading(read)
+	return &reading
+}
 
 // Clone returns a trust that can learn while others read t.
 func (t *Trust) Clone() *Trust {
-	return &Trust{Roster: t.Roster.Clone(), Index: t.Index.Clone(), Roots: t.Roots, Root: t.Root}
+	return &Trust{Roster: t.Roster.Clone(), Index: t.Index.Clone(), Roots: t.Roots, Root: t.Root, inForce: new(cachedBindings)}
 }
 
 // Tip returns where the journal ends.
@@ -91,7 +118,7 @@ func (t *Trust) certificate(id attest.ID) (*signed.Certificate, error) {
 	if t.Roots == nil || t.Find(id) == nil {
 		return nil, attest.NotPublished.Errorf("certificate %s is not in the journal", id.Short())
 	}
-	return signed.OpenCertificate(t.Roots, t.Statements, id)
+	return t.Certificate(t.Roots, id)
 }
 
 // binding returns one that the journal has published, whether or not it still stands.
@@ -99,5 +126,5 @@ func (t *Trust) binding(id attest.ID) (*signed.Binding, error) {
 	if t.Roots == nil || t.Find(id) == nil {
 		return nil, attest.NotPublished.Errorf("binding %s is not in the journal", id.Short())
 	}
-	return signed.Open[format.Binding](t.Roots, t.Statements, id)
+	return signed.Open[format.Binding](t.Roots, t.SetWith(id), id)
 }

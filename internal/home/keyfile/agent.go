@@ -49,6 +49,28 @@ func AgentSigner(key format.Key) (attest.Signer, error) {
 	return plainAgentSigner{k, key.ID()}, nil
 }
 
+// InAgent returns the id of each key in the ssh-agent, or none if no agent answers.
+func InAgent() (ids []attest.ID) {
+	k := agentKey{socket: os.Getenv("SSH_AUTH_SOCK")}
+	if k.socket == "" {
+		return nil
+	}
+	_ = k.call(listTimeout, func(a agent.Agent) error {
+		held, err := a.List()
+		for _, entry := range held {
+			public, ok := bareKey(entry).(ssh.CryptoPublicKey)
+			if !ok {
+				continue
+			}
+			if key, err := format.NewKey(public.CryptoPublicKey()); err == nil {
+				ids = append(ids, key.ID())
+			}
+		}
+		return err
+	})
+	return ids
+}
+
 // An agentKey is an [ssh.Signer] that connects anew for each signature, so it
 // needs no closing.
 type agentKey struct {
@@ -91,11 +113,20 @@ func (k *agentKey) find() error {
 
 // is reports whether the agent's entry is this key, bare or in an SSH certificate.
 func (k agentKey) is(entry *agent.Key) bool {
+	public := bareKey(entry)
+	return public != nil && bytes.Equal(public.Marshal(), k.public.Marshal())
+}
+
+// bareKey returns an entry's key without any SSH certificate, or nil if it cannot be read.
+func bareKey(entry *agent.Key) ssh.PublicKey {
 	public, err := ssh.ParsePublicKey(entry.Blob)
-	if cert, ok := public.(*ssh.Certificate); ok {
-		public = cert.Key
+	if err != nil {
+		return nil
 	}
-	return err == nil && bytes.Equal(public.Marshal(), k.public.Marshal())
+	if cert, ok := public.(*ssh.Certificate); ok {
+		return cert.Key
+	}
+	return public
 }
 
 func (k agentKey) PublicKey() ssh.PublicKey { return k.public }

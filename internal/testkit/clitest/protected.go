@@ -20,15 +20,21 @@ const passphrase = "clitest"
 func Protected(t testing.TB, args ...string) *Home {
 	t.Helper()
 	h := Init(t, args...)
+	h.Protect()
+	return h
+}
+
+// Protect does to a home that exists what [Protected] does to a new one.
+func (h *Home) Protect() {
+	h.t.Helper()
 	opened := h.Open()
 	defer opened.Close()
 	cheap := &pkcs8.Opts{Cipher: pkcs8.AES256CBC, KDFOpts: pkcs8.PBKDF2Opts{SaltSize: 8, IterationCount: 1, HMACHash: crypto.SHA256}}
-	for _, k := range opened.Exposed(testenv.Must(opened.Ceremony(t.Context()))) {
+	for _, k := range opened.Exposed(testenv.Must(opened.Ceremony(h.t.Context()))) {
 		der := testenv.Must(pkcs8.MarshalPrivateKey(keyfile.Usable(k.Path, nil), []byte(passphrase), cheap))
 		h.Write("home/keys/"+k.Name+".key", string(pem.EncodeToMemory(&pem.Block{Type: "ENCRYPTED PRIVATE KEY", Bytes: der})))
 	}
 	h.Passphrase = passphrase
-	return h
 }
 
 // passphraseFor returns the passphrase that a command finds in its environment.

@@ -33,6 +33,7 @@ type Directory struct {
 
 	file    string // of [Directory.Remember]
 	keeping Keeping
+	cache   journal.Cache // of [Directory.StartFrom]
 
 	kept    *lru.Cache[attest.ID, *attest.Envelope]
 	fetches atomic.Int64 // how many have begun
@@ -49,9 +50,12 @@ type View struct {
 	*journal.Roster
 	Tip format.Tip
 
-	dated   format.Time // of the head
-	entries []journal.Traced
-	inForce func() []*signed.Binding
+	dated    format.Time      // of the head
+	index    *journal.Index   // shared with later views, so it may go beyond Tip
+	restores []attest.ID      // all that the journal lists
+	resumed  int64            // how many entries a snapshot stood in for
+	entries  []journal.Traced // those after them
+	inForce  func() []*signed.Binding
 
 	kept *lru.Cache[attest.ID, *attest.Envelope]
 }
@@ -114,9 +118,12 @@ func (d *Directory) Sync(ctx context.Context) (*View, error) {
 	if err != nil {
 		return nil, err
 	}
+	if d.view == nil {
+		d.leaveSnapshot(view)
+	}
 	d.view = view
 	if d.keeping != Consult && view.Tip != seen.Tip {
-		if err := save(d.file, view); err != nil && d.keeping == Insist {
+		if err := d.save(ctx, view); err != nil && d.keeping == Insist {
 			d.fetched = 0
 			d.latest.Store(nil)
 			return nil, attest.Unavailable.Errorf("cannot save the journal in %s: %v", d.file, err)
@@ -130,7 +137,11 @@ func (d *Directory) Sync(ctx context.Context) (*View, error) {
 // advance fetches a view that extends both the last one and a mark. Only a
 // restore that the root signed excuses one that does not.
 func (d *Directory) advance(ctx context.Context, seen mark) (*View, error) {
-	view, err := d.follow(ctx, d.view)
+	var err error
+	view := d.resume(ctx)
+	if view == nil {
+		view, err = d.follow(ctx, d.view)
+	}
 	if d.view != nil && mayHaveGoneBack(err) {
 		view, err = d.follow(ctx, nil)
 		if err == nil && !view.extends(d.view.mark()) && !view.excuses(d.view.mark()) {
@@ -180,22 +191,27 @@ func (d *Directory) follow(ctx context.Context, from *View) (*View, error) {
 }
 
 func (d *Directory) extend(from *View, news *attest.Set) (_ *View, err error) {
-	v := &View{Roster: journal.NewRoster(), kept: d.kept}
-	v.inForce = sync.OnceValue(func() []*signed.Binding { return v.Bindings(v.Roots(), v) })
-	if from == nil {
-		v.Journal, err = revocation.Open(d.pin, news)
-	} else {
-		for e := range from.Statements.All() {
-			v.Add(e)
-		}
-		all := from.RootSet()
-		if err = all.Merge(news); err == nil {
-			v.Journal, err = from.Extend(all)
+	v := &View{Roster: journal.NewRoster(), index: new(journal.Index), kept: d.kept}
+	all := news
+	if from != nil {
+		v.Roster, v.index, v.resumed, v.entries = from.Clone(), from.index, from.resumed, slices.Clip(from.entries)
+		all = from.RootSet()
+		if err := all.Merge(news); err != nil {
+			return nil, err
 		}
 	}
-	if err != nil {
+	if v.Journal, err = revocation.Resume(d.pin, all, v.index); err != nil {
 		return nil, err
 	}
+	if err := v.take(news); err != nil {
+		return nil, err
+	}
+	return v, nil
+}
+
+// take completes a view whose journal has been opened on some news.
+func (v *View) take(news *attest.Set) error {
+	v.inForce = sync.OnceValue(func() []*signed.Binding { return v.Bindings(v.Roots(), v) })
 	for e := range news.All() {
 		if format.KindOf(e) != format.KindChange || v.Roots().Signed(e) == nil && v.wasCurrent(e) {
 			v.Add(e)
@@ -203,17 +219,14 @@ func (d *Directory) extend(from *View, news *attest.Set) (_ *View, err error) {
 	}
 	head, err := format.Decode[format.Head](v.Head())
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if from != nil {
-		v.entries = slices.Clip(from.entries)
+	v.Tip, v.dated, v.restores = head.Journal, head.Time, v.index.Restores()
+	v.entries = append(v.entries, journal.Trace(format.LinesOf(news), v.Tip, v.resumed+int64(len(v.entries)))...)
+	if v.resumed+int64(len(v.entries)) != v.Tip.Length || v.index.TipAt(journal.Now) != v.Tip {
+		return attest.JournalForked.Errorf("the head does not follow the journal that was seen before")
 	}
-	v.Tip, v.dated = head.Journal, head.Time
-	v.entries = append(v.entries, journal.Trace(format.LinesOf(news), v.Tip, int64(len(v.entries)))...)
-	if n := int64(len(v.entries)); n != v.Tip.Length || format.Sum(v.entries[n-1].Line) != v.Tip.Hash {
-		return nil, attest.JournalForked.Errorf("the head does not follow the journal that was seen before")
-	}
-	return v, nil
+	return nil
 }
 
 // wasCurrent reports whether a restore is the journal's last. An earlier one,

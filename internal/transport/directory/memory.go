@@ -50,18 +50,12 @@ type mark struct {
 const markVersion = 1
 
 func (v *View) mark() mark {
-	m := mark{Version: markVersion, Tip: v.Tip}
-	for _, e := range v.entries {
-		if e.Op == format.OpRestore {
-			m.Restores = append(m.Restores, e.ID)
-		}
-	}
-	return m
+	return mark{Version: markVersion, Tip: v.Tip, Restores: v.restores}
 }
 
 func (v *View) extends(seen mark) bool {
 	n := seen.Tip.Length
-	return n <= 0 || n <= v.Tip.Length && format.Sum(v.entries[n-1].Line) == seen.Tip.Hash
+	return n <= 0 || n <= v.Tip.Length && v.index.Hash(n) == seen.Tip.Hash
 }
 
 // excuses reports whether v ends in a restore that the root has signed since.
@@ -69,17 +63,55 @@ func (v *View) excuses(seen mark) bool {
 	return v.Epoch() != "" && v.Find(v.Epoch()) != nil && !slices.Contains(seen.Restores, v.Epoch())
 }
 
-// evidence returns the journal in the form that [revocation.Open] takes.
-func (v *View) evidence() *attest.Set {
-	set := v.RootSet()
+// evidence returns the journal in the form that [revocation.Open] takes. The
+// entries that a snapshot stood in for come from earlier, which may lack some.
+func (v *View) evidence(earlier *format.Unsigned) (_ *attest.Set, whole bool) {
+	set, whole := v.RootSet(), true
 	set.Add(v.Head())
 	if signer := v.Find(format.HeaderOf(v.Head()).Signer); signer != nil {
 		set.Add(signer)
 	}
+	for n := range v.resumed {
+		if line := earlier.Get(v.index.Hash(n + 1)); line != nil {
+			format.LinesOf(set).Add(line)
+		} else {
+			whole = false
+		}
+	}
 	for _, e := range v.entries {
 		format.LinesOf(set).Add(e.Line)
 	}
-	return set
+	return set, whole
+}
+
+// savedLines returns the lines of the directory's file, if a view lacks some entries.
+// They are found by hash, so one that is damaged is merely missing.
+func (d *Directory) savedLines(v *View) *format.Unsigned {
+	lines := new(format.Unsigned)
+	if v.resumed == 0 {
+		return lines
+	}
+	data, _ := textfile.Read(d.file, format.MaxPacket)
+	for line := range bytes.Lines(data) {
+		lines.Add(bytes.TrimSpace(line))
+	}
+	return lines
+}
+
+// wholeEvidence is [View.evidence] with what the file has, or else the source.
+func (d *Directory) wholeEvidence(ctx context.Context, v *View) (*attest.Set, error) {
+	if set, whole := v.evidence(d.savedLines(v)); whole {
+		return set, nil
+	}
+	all, err := d.source.Journal(ctx, 0)
+	if err != nil {
+		return nil, err
+	}
+	set, whole := v.evidence(format.LinesOf(all))
+	if !whole {
+		return nil, attest.JournalIncomplete.Errorf("the authority no longer has the journal's earlier entries")
+	}
+	return set, nil
 }
 
 func unreadable(path string, err error) error {
@@ -131,7 +163,12 @@ func Recall(path string) (journals []*attest.Set, _ error) {
 }
 
 // save puts v in the file, unless another process has saved something newer.
-func save(path string, v *View) error {
+func (d *Directory) save(ctx context.Context, v *View) error {
+	evidence, err := d.wholeEvidence(ctx, v)
+	if err != nil {
+		return err
+	}
+	path := d.file
 	lock := flock.New(path + ".lock")
 	if err := lock.Lock(); err != nil {
 		return err
@@ -157,7 +194,7 @@ func save(path string, v *View) error {
 	if err != nil {
 		return err
 	}
-	return textfile.Replace(path, slices.Concat(first, []byte("\n"), v.evidence().Bytes()), 0o600)
+	return textfile.Replace(path, slices.Concat(first, []byte("\n"), evidence.Bytes()), 0o600)
 }
 
 // A Listener is a [Source] that can be shown a journal, and freezes if it has lost part of it.
@@ -173,7 +210,8 @@ func (d *Directory) show(ctx context.Context, seen mark) {
 		return
 	}
 	if d.view != nil && d.view.Tip != seen.Tip {
-		_ = listener.Submit(ctx, d.view.evidence())
+		evidence, _ := d.view.evidence(d.savedLines(d.view)) // its head is proof enough
+		_ = listener.Submit(ctx, evidence)
 	}
 	if seen.Tip.Length == 0 {
 		return
