@@ -78,7 +78,7 @@ func newOffice(b *testing.B, program string, aged bool) *office {
 	h.Must("approve", "--standing", "--as", "alice", "--actor", "agent", "--binding", "files", "--for", "1h", "--count", "100000", "--yes")
 	servicetest.Configure(b, h, func(c *home.Config) {
 		c.Targets.HTTP = []declared.Host{{
-			URL: o.payments, Token: targets.Secret{File: h.Write("write", targettest.WriteToken)}, ReadToken: targets.Secret{File: h.Write("read", targettest.ReadToken)},
+			URL: o.payments, Token: targets.Secret{File: h.Write("write", targettest.WriteToken)},
 		}}
 	})
 	return o

@@ -18,11 +18,13 @@ import (
 // A Journal is the whole list of changes of authority, as its newest head
 // vouches for it. It is safe for concurrent use.
 type Journal struct {
-	pin   attest.ID
-	roots *keys.Roots
-	heads []head // newest first
-	index *journal.Index
+	resumable //nolint:unused // reached through journal.StartOf
+	roots     *keys.Roots
+	heads     []head // newest first
+	index     *journal.Index
 }
+
+type resumable = journal.Resumable //nolint:unused // embedded in Journal
 
 // Open finds the newest head in set and the journal that leads up to it. It
 // takes no clock: [Journal.Fresh] and [Journal.Includes] check expiry.
@@ -32,12 +34,9 @@ func Open(pin attest.ID, set *attest.Set) (*Journal, error) {
 
 // Extend is [Open] for a set that omits the entries which j has. Afterwards j
 // knows of the new entries too. Calls on one journal must not overlap.
-func (j *Journal) Extend(set *attest.Set) (*Journal, error) { return open(j.pin, set, j.index) }
-
-// Resume is [Journal.Extend] for the index that a command of this module kept
-// from an earlier process. Other programs have no use for it.
-func Resume(pin attest.ID, set *attest.Set, index *journal.Index) (*Journal, error) {
-	return open(pin, set, index)
+func (j *Journal) Extend(set *attest.Set) (*Journal, error) {
+	start := journal.StartOf(j)
+	return open(start.Pin, set, start.Index)
 }
 
 func open(pin attest.ID, set *attest.Set, index *journal.Index) (*Journal, error) {
@@ -49,7 +48,8 @@ func open(pin attest.ID, set *attest.Set, index *journal.Index) (*Journal, error
 	if err != nil {
 		return nil, err
 	}
-	j := &Journal{pin, roots, heads, index}
+	j := &Journal{roots: roots, heads: heads, index: index}
+	*journal.StartOf(j) = journal.Start{Pin: pin, Index: index}
 	if err := j.read(format.LinesOf(set)); err != nil {
 		return nil, err
 	}

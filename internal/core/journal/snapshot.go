@@ -257,6 +257,21 @@ func cutSection(data []byte) (section, rest []byte, ok bool) {
 	return data[:size:size], data[size:], true
 }
 
+// A Start is what a verified journal is extended from.
+type Start struct {
+	Pin   attest.ID
+	Index *Index
+}
+
+// Resumable is embedded in the public journal, so that this module, and nobody
+// else, can have one go on from a snapshot's index.
+type Resumable struct{ start Start }
+
+func (r *Resumable) started() *Start { return &r.start }
+
+// StartOf returns the [Start] of whatever embeds a [Resumable].
+func StartOf(holder interface{ started() *Start }) *Start { return holder.started() }
+
 // A Cache keeps one snapshot from one process to the next. It may lose it.
 type Cache interface {
 	// Load returns nil if it has none.

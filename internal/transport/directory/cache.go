@@ -9,7 +9,6 @@ import (
 	"github.com/countersign/countersign/internal/core/journal"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/text/textfile"
-	"github.com/countersign/countersign/revocation"
 )
 
 // A Cache is a file that holds a [journal.Snapshot]. Losing it costs only time,
@@ -74,7 +73,7 @@ func (d *Directory) resume(ctx context.Context) *View {
 		return nil
 	}
 	v := &View{index: snapshot.Index(), resumed: snapshot.Length(), kept: d.kept}
-	if v.Journal, err = revocation.Resume(d.pin, news, v.index); err != nil {
+	if v.Journal, err = d.open(v.index, news); err != nil {
 		return nil
 	}
 	head, err := format.Decode[format.Head](v.Head())

@@ -200,13 +200,20 @@ func (d *Directory) extend(from *View, news *attest.Set) (_ *View, err error) {
 			return nil, err
 		}
 	}
-	if v.Journal, err = revocation.Resume(d.pin, all, v.index); err != nil {
+	if v.Journal, err = d.open(v.index, all); err != nil {
 		return nil, err
 	}
 	if err := v.take(news); err != nil {
 		return nil, err
 	}
 	return v, nil
+}
+
+// open verifies a journal that goes on from an index, and adds its entries to that.
+func (d *Directory) open(index *journal.Index, set *attest.Set) (*revocation.Journal, error) {
+	earlier := new(revocation.Journal)
+	*journal.StartOf(earlier) = journal.Start{Pin: d.pin, Index: index}
+	return earlier.Extend(set)
 }
 
 // take completes a view whose journal has been opened on some news.
