@@ -123,14 +123,14 @@ paths:
       operationId: roster
       tags:
         - authority
-      summary: Every root, certificate and binding; answered even by a frozen ledger
+      summary: Every root, certificate and binding, or the roots and some keys' latest certificates; answered even by a frozen ledger
       description: For any current key. Takes at most 1024 KiB and 30s.
       requestBody:
         required: true
         content:
           application/json:
             schema:
-              $ref: '#/components/schemas/Empty'
+              $ref: '#/components/schemas/RosterRequest'
       responses:
         "200":
           description: Done
@@ -874,6 +874,24 @@ components:
             format: byte
         request:
           $ref: '#/components/schemas/ID'
+    Concern:
+      type: object
+      properties:
+        role:
+          type: string
+        principal:
+          type: string
+        all:
+          type: boolean
+        keys:
+          type: array
+          items:
+            $ref: '#/components/schemas/ID'
+        due:
+          type: object
+          additionalProperties:
+            type: integer
+            format: int64
     Decision:
       type: object
       properties:
@@ -1422,6 +1440,11 @@ components:
         - time
         - size
         - used
+    RosterRequest:
+      type: object
+      properties:
+        concern:
+          $ref: '#/components/schemas/Concern'
     Rule:
       type: object
       properties:

@@ -103,7 +103,7 @@ func (x *Index) Append(id attest.ID, e *format.Entry) error {
 			x.published[e.ID] = e.Index
 		}
 	}
-	if _, again := x.retired[e.Target]; !again && (e.Op == format.OpRetire || e.Op == format.OpBinding) {
+	if _, again := x.retired[e.Target]; !again && e.Target != "" && (e.Op == format.OpRetire || e.Op == format.OpBinding) {
 		x.retired[e.Target] = e.Index
 	}
 	return nil

@@ -133,6 +133,9 @@ func (s *Snapshot) Index() *Index {
 // roots, the restores and the last binding of each name, and asks for any other
 // statement when that is wanted: see [Roster.Reading].
 func (s *Snapshot) Roster(find func(attest.ID) *attest.Envelope) (*Roster, error) {
+	if s.Since != 0 {
+		return nil, errors.New("the snapshot leaves out certificates that have ended")
+	}
 	r := s.emptyRoster()
 	var needed []attest.ID
 	for _, e := range slices.Concat(s.Roots, s.Restores) {
@@ -157,8 +160,8 @@ func (s *Snapshot) Roster(find func(attest.ID) *attest.Envelope) (*Roster, error
 // RosterAt returns a new roster from a snapshot of [SummarizeAt]. It has the
 // certificates that have not ended by a time, and nothing else.
 func (s *Snapshot) RosterAt(now format.Time) (*Roster, error) {
-	if now < s.Since {
-		return nil, errors.New("the snapshot is from a later time")
+	if s.Since == 0 || now < s.Since {
+		return nil, errors.New("the snapshot lacks certificates that have not ended")
 	}
 	r := s.emptyRoster()
 	r.copies = make(map[digest][]byte, s.terms.len())
