@@ -21,7 +21,7 @@ import (
 // the new one's: of the command's own processor time, and of the time that
 // passes, which includes the services' work.
 func BenchmarkAge(b *testing.B) {
-	program := build(b)
+	program := build(b, "countersign")
 	young, old := newOffice(b, program, false), newOffice(b, program, true)
 	b.Run("Embedded", func(b *testing.B) { compareAges(b, young, old) })
 	young.serve(b)

@@ -37,7 +37,7 @@ type summary struct {
 	Retired  map[attest.ID]int64
 	Bindings []attest.ID // the last of each name
 	Keys     []listedKey
-	Since    format.Time // certificates that had ended by then are left out
+	Since    format.Time `json:",omitzero"` // certificates that had ended by then are left out
 }
 
 type listedKey struct {
