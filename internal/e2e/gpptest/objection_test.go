@@ -124,7 +124,7 @@ func TestNoLiveStandingDecisionIsIgnored(t *testing.T) {
 	m := newTeam(t, tools+binding("b", "gate: {decisions: standing-only}"))
 	m.do("approve --standing --match topic=first --yes --as alice")
 	a, alice := m.agent("agent"), testenv.Must(m.Open().Identity(t.Context(), home.Who{Principal: "alice"}))
-	later := testenv.Must(a.Envelope(t.Context(), client.Class{Match: format.Match{"topic": {Pattern: "later"}}}))
+	later := testenv.Must(a.Scope(t.Context(), client.Class{Match: format.Match{"topic": {Pattern: "later"}}}))
 	for range format.MaxStatements + 1 {
 		testenv.Must(a.Submit(t.Context(), testenv.Must(later.Decision(alice.Certificate, client.Terms{Verdict: format.Admit})), alice))
 	}
