@@ -42,7 +42,6 @@ var core = []string{
 var coreModules = []string{
 	"github.com/go-json-experiment/json",
 	"github.com/hiddeco/sshsig",
-	"github.com/secure-systems-lab/go-securesystemslib",
 	"github.com/transparency-dev/merkle",
 	"golang.org/x/crypto",
 	"golang.org/x/mod",

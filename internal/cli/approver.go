@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/cli/shell"
 	"github.com/countersign/countersign/internal/client"
 	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
@@ -79,7 +80,7 @@ func (a *app) draftDecision(text string, o decideOptions) error {
 	if err != nil {
 		return err
 	}
-	if err := a.writable(o.draft); err != nil {
+	if err := a.Writable(o.draft); err != nil {
 		return err
 	}
 	review, binding, err := a.review(s, id, o.binding)
@@ -103,15 +104,15 @@ func (a *app) draftDecision(text string, o decideOptions) error {
 		return err
 	}
 	a.present(review, binding, decision, approver)
-	if err := a.write(o.draft, draft.Message()); err != nil || o.draft == "-" {
+	if err := a.Write(o.draft, draft.Message()); err != nil || o.draft == "-" {
 		return err
 	}
-	a.say("Nothing is signed yet. Where the key of %s is, run\n  ssh-keygen -Y sign -n %s -f KEY %s\nand then here\n  countersign submit %[3]s", approver.Principal, format.SSHNamespace, o.draft)
-	return a.result(map[string]any{"draft": o.draft, "action": id, "namespace": format.SSHNamespace}, o.draft)
+	a.Say("Nothing is signed yet. Where the key of %s is, run\n  ssh-keygen -Y sign -n %s -f KEY %s\nand then here\n  countersign submit %[3]s", approver.Principal, format.SSHNamespace, o.draft)
+	return a.Result(map[string]any{"draft": o.draft, "action": id, "namespace": format.SSHNamespace}, o.draft)
 }
 
 func (a *app) submitCommand() *cobra.Command {
-	return command("submit DRAFT [SIGNATURE]", "Hand in a decision that ssh-keygen signed elsewhere; the signature is DRAFT.sig by default",
+	return shell.Command("submit DRAFT [SIGNATURE]", "Hand in a decision that ssh-keygen signed elsewhere; the signature is DRAFT.sig by default",
 		"countersign approve 3f2a9c --as dana --draft decision\nssh-keygen -Y sign -n countersign -f ~/.ssh/id_ed25519 decision\ncountersign submit decision",
 		1, 2, func(args []string) error {
 			if len(args) == 1 {
@@ -123,7 +124,7 @@ func (a *app) submitCommand() *cobra.Command {
 }
 
 func (a *app) submitDecision(draftFile, signatureFile string) error {
-	message, err := a.read(draftFile, 2*format.MaxPayload)
+	message, err := a.Read(draftFile, 2*format.MaxPayload)
 	if err != nil {
 		return err
 	}
@@ -131,7 +132,7 @@ func (a *app) submitDecision(draftFile, signatureFile string) error {
 	if err != nil {
 		return attest.BadInput.Errorf("%s: %v: give the file that --draft wrote", draftFile, err)
 	}
-	armored, err := a.read(signatureFile, format.MaxKeyFile)
+	armored, err := a.Read(signatureFile, format.MaxKeyFile)
 	if os.IsNotExist(err) {
 		return attest.BadInput.Errorf("there is no %s: make it with `ssh-keygen -Y sign -n %s -f KEY %s`", signatureFile, format.SSHNamespace, draftFile)
 	} else if err != nil {

@@ -61,7 +61,7 @@ func (a *app) attestCommand() *cobra.Command {
 	var statement format.Attestation
 	var predicate string
 	var dirHash bool
-	c := command("attest [FILE|FOLDER]…", "Sign a statement about files or a commit, and submit it as evidence",
+	c := shell.Command("attest [FILE|FOLDER]…", "Sign a statement about files or a commit, and submit it as evidence",
 		`countersign attest dist/app.tgz --type slsa --predicate provenance.json --as ci -o app.provenance.intoto.jsonl
 countersign attest --commit HEAD --type test-result --predicate results.json --as ci -o tests.intoto.jsonl`,
 		0, -1, func(paths []string) error {
@@ -91,7 +91,7 @@ func (a *app) attester(o attestOptions, inputs []string) (*session, error) {
 	if slices.ContainsFunc(inputs, func(path string) bool { return sameFile(path, o.output) }) {
 		return nil, attest.BadInput.Errorf("%s is an input: the attestation needs a file of its own", o.output)
 	}
-	if err := a.writable(o.output); err != nil {
+	if err := a.Writable(o.output); err != nil {
 		return nil, err
 	}
 	return a.session(o.who)
@@ -101,7 +101,7 @@ func (a *app) readPredicate(path string) (jsontext.Value, error) {
 	if path == "" {
 		return jsontext.Value("{}"), nil
 	}
-	data, err := a.read(path, format.MaxAttestation)
+	data, err := a.Read(path, format.MaxAttestation)
 	if err != nil {
 		return nil, err
 	}
@@ -136,22 +136,22 @@ func (a *app) attest(s *session, statement *format.Attestation, output string) e
 	if err != nil {
 		return err
 	}
-	if err := a.write(output, file.Bytes()); err != nil {
+	if err := a.Write(output, file.Bytes()); err != nil {
 		return err
 	}
-	a.say("Signed as %s, and logged:\n%s", s.key.Principal, strings.TrimSuffix(indent(table(subjectRows(statement.Subject)), "  "), "\n"))
+	a.Say("Signed as %s, and logged:\n%s", s.key.Principal, strings.TrimSuffix(indent(table(subjectRows(statement.Subject)), "  "), "\n"))
 	if failure := statement.Failure(); failure != "" {
-		a.say("It opens no gate: %s.", failure)
+		a.Say("It opens no gate: %s.", failure)
 	}
 	if output == "-" {
 		return nil
 	}
-	return a.result(map[string]any{"id": e.ID(), "attestation": output, "predicateType": statement.PredicateType, "subjects": statement.Subject}, string(e.ID()))
+	return a.Result(map[string]any{"id": e.ID(), "attestation": output, "predicateType": statement.PredicateType, "subjects": statement.Subject}, string(e.ID()))
 }
 
 func (a *app) attestSubmitCommand() *cobra.Command {
 	var trustedRoot string
-	c := command("submit FILE…", "Submit attestations from cosign, GitHub or npm as evidence",
+	c := shell.Command("submit FILE…", "Submit attestations from cosign, GitHub or npm as evidence",
 		"countersign attest submit app.sigstore.json --trusted-root trusted_root.json", 1, -1, func(paths []string) error {
 			return a.submitEvidence(paths, trustedRoot)
 		})
@@ -194,7 +194,7 @@ func (a *app) submitEvidence(paths []string, trustedRoot string) error {
 			err, faults = faults[0], faults[1:]
 		}
 		for _, fault := range faults {
-			a.say("Not taken: %v", fault)
+			a.Say("Not taken: %v", fault)
 		}
 		if err != nil {
 			return err
@@ -204,7 +204,7 @@ func (a *app) submitEvidence(paths []string, trustedRoot string) error {
 	for _, e := range taken {
 		rows = append(rows, []string{e.Subject, e.PredicateType, e.Signer})
 	}
-	return a.result(taken, table(rows))
+	return a.Result(taken, table(rows))
 }
 
 func (a *app) attestVerifyCommand() *cobra.Command {
@@ -213,7 +213,7 @@ func (a *app) attestVerifyCommand() *cobra.Command {
 		Check: func(file *attest.Set, o verify.Options) *verify.Report { return verify.Attestation(file, want, o) },
 		Story: attestationStory,
 	}
-	c := command("verify FILE…", "Check what attest wrote, offline, against a pinned fingerprint",
+	c := shell.Command("verify FILE…", "Check what attest wrote, offline, against a pinned fingerprint",
 		"countersign attest verify app.provenance.intoto.jsonl --artifact app.tgz --signer ci --type slsa --root sha256:9d1c…",
 		1, -1, func(files []string) error { return a.offline().Verify(files, o) })
 	o.Flags(c, "a `file` that it must be about")

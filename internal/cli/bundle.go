@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/cli/shell"
 	"github.com/countersign/countersign/internal/evidence/sigstore"
 	"github.com/countersign/countersign/internal/format"
 )
@@ -22,7 +23,7 @@ func (a *app) bundleCommand() *cobra.Command {
 
 func (a *app) bundleExportCommand() *cobra.Command {
 	var output, publicKey string
-	c := command("export PACKET", "Write a packet's manifest, or an attestation, as a bundle that cosign reads",
+	c := shell.Command("export PACKET", "Write a packet's manifest, or an attestation, as a bundle that cosign reads",
 		"countersign bundle export app.intoto.jsonl -o app.sigstore.json --public-key app.pub", 1, 1, func(args []string) error {
 			return a.exportBundle(args[0], output, publicKey)
 		})
@@ -36,13 +37,13 @@ func (a *app) exportBundle(path, output, publicKey string) error {
 	if output == publicKey || sameFile(output, publicKey) || sameFile(path, output) || sameFile(path, publicKey) {
 		return attest.BadInput.Errorf("the packet, the bundle and the public key each need a file of their own")
 	}
-	if err := a.writable(output); err != nil {
+	if err := a.Writable(output); err != nil {
 		return err
 	}
-	if err := a.writable(publicKey); err != nil {
+	if err := a.Writable(publicKey); err != nil {
 		return err
 	}
-	set, err := a.readSet(path)
+	set, err := a.ReadSet(path)
 	if err != nil {
 		return err
 	}
@@ -50,20 +51,20 @@ func (a *app) exportBundle(path, output, publicKey string) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
-	if err := a.write(publicKey, x.PublicKey); err != nil {
+	if err := a.Write(publicKey, x.PublicKey); err != nil {
 		return err
 	}
-	if err := a.write(output, x.Bundle); err != nil {
+	if err := a.Write(output, x.Bundle); err != nil {
 		return err
 	}
 	if x.Doubt != "" {
-		a.say("warning: %s, and cosign will not notice", x.Doubt)
+		a.Say("warning: %s, and cosign will not notice", x.Doubt)
 	}
 	if output == "-" || publicKey == "-" {
 		return nil
 	}
-	a.say("Wrote the bundle to %s, and the key of %s to %s. Give cosign --type %s.", output, x.Signer, publicKey, x.PredicateType)
-	return a.result(map[string]string{"bundle": output, "publicKey": publicKey, "signer": x.Signer, "predicateType": x.PredicateType}, "")
+	a.Say("Wrote the bundle to %s, and the key of %s to %s. Give cosign --type %s.", output, x.Signer, publicKey, x.PredicateType)
+	return a.Result(map[string]string{"bundle": output, "publicKey": publicKey, "signer": x.Signer, "predicateType": x.PredicateType}, "")
 }
 
 type bundleOptions struct {
@@ -74,7 +75,7 @@ type bundleOptions struct {
 
 func (a *app) bundleVerifyCommand() *cobra.Command {
 	var o bundleOptions
-	c := command("verify FILE", "Check that a Sigstore bundle is from one signer and about one artifact",
+	c := shell.Command("verify FILE", "Check that a Sigstore bundle is from one signer and about one artifact",
 		`countersign bundle verify app.sigstore.json --artifact app.tgz --key cosign.pub
 countersign bundle verify attestations.jsonl --artifact app.tgz --trusted-root trusted_root.json \
   --certificate-identity https://github.com/acme/app/.github/workflows/release.yml@refs/heads/main \
@@ -109,7 +110,7 @@ func (a *app) bundleVerifier(o bundleOptions) (_ *sigstore.Verifier, err error) 
 		return nil, err
 	}
 	if o.key != "" {
-		if o.Key, err = a.read(o.key, format.MaxKeyFile); err != nil {
+		if o.Key, err = a.Read(o.key, format.MaxKeyFile); err != nil {
 			return nil, err
 		}
 	}
@@ -141,7 +142,7 @@ func (a *app) verifyBundle(path string, o bundleOptions) error {
 	for _, r := range results {
 		text += indent(describeBundle(r, signer), "  ")
 	}
-	return a.result(map[string]any{"verdict": "valid", "attestations": results}, text)
+	return a.Result(map[string]any{"verdict": "valid", "attestations": results}, text)
 }
 
 // digestsFor reads the artifact once, for every algorithm that a signer used.
@@ -173,7 +174,7 @@ func describeBundle(r *sigstore.Result, signer string) string {
 }
 
 func (a *app) readSigned(path string) ([]*sigstore.Signed, error) {
-	data, err := a.read(path, format.MaxAttestation)
+	data, err := a.Read(path, format.MaxAttestation)
 	if err != nil {
 		return nil, err
 	}

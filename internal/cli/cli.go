@@ -82,7 +82,7 @@ func group(use, short string, commands ...*cobra.Command) *cobra.Command {
 			if err := c.Usage(); err != nil {
 				return err
 			}
-			return exitCode(2)
+			return shell.ExitCode(2)
 		}
 		if like := c.SuggestionsFor(args[0]); len(like) > 0 {
 			return fmt.Errorf("there is no command %q: did you mean %s?", args[0], strings.Join(like, " or "))
@@ -128,7 +128,7 @@ func (a *app) home() (*home.Home, error) {
 	if err := h.Renew(a.ctx); attest.ReasonOf(err) == attest.Unavailable {
 		return nil, err
 	} else if err != nil {
-		a.say("warning: no certificate was renewed: %v", err)
+		a.Say("warning: no certificate was renewed: %v", err)
 	}
 	return h, nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/cli/shell"
 	"github.com/countersign/countersign/internal/client"
 	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
@@ -40,7 +41,7 @@ func (a *app) escalateCommand() *cobra.Command {
 
 func (a *app) decideCommand(name, verdict, short, example string) *cobra.Command {
 	o := decideOptions{Terms: client.Terms{Verdict: verdict}}
-	c := command(name+" ID", short, "countersign "+name+" 3f2a9c --as alice"+example, 1, 1, func(args []string) error { return a.decide(args[0], o) })
+	c := shell.Command(name+" ID", short, "countersign "+name+" 3f2a9c --as alice"+example, 1, 1, func(args []string) error { return a.decide(args[0], o) })
 	o.who = whoFlags(c, format.RoleApprover)
 	c.Flags().StringVar(&o.binding, "binding", "", "the `name` of the binding to decide under, if several cover the action")
 	c.Flags().StringVar(&o.Reason, "reason", "", "why; this `text` enters the evidence")
@@ -82,7 +83,7 @@ func (a *app) decide(text string, o decideOptions) error {
 		}
 	}
 	if isFIDO(key.Certificate) {
-		a.say("Touch your security key.")
+		a.Say("Touch your security key.")
 	}
 	signedID, err := s.Submit(a.ctx, decision, key)
 	if err != nil {
@@ -105,7 +106,7 @@ func (a *app) review(s *session, id attest.ID, name string) (*client.Review, *si
 func (a *app) present(review *client.Review, binding *signed.Binding, d *format.Decision, by *signed.Certificate) {
 	if d.Verdict == format.Admit {
 		a.brief(review, binding)
-		a.say("Your approval covers exactly this action, once, until %s.", min(d.NotAfter, by.NotAfter))
+		a.Say("Your approval covers exactly this action, once, until %s.", min(d.NotAfter, by.NotAfter))
 	}
 }
 
@@ -121,11 +122,11 @@ func (a *app) decided(s *session, action, decision attest.ID) error {
 	}
 	switch {
 	case status.State == api.Ready:
-		a.say("Signed. The action is ready for `countersign run %s`.", action.Short())
+		a.Say("Signed. The action is ready for `countersign run %s`.", action.Short())
 	case status.Obstacle != nil:
-		a.say("Signed; %v.", status.Obstacle)
+		a.Say("Signed; %v.", status.Obstacle)
 	}
-	return a.result(struct {
+	return a.Result(struct {
 		Decision attest.ID `json:"decision"`
 		progress
 	}{decision, progressOf(status)}, string(decision))

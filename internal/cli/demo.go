@@ -13,11 +13,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/cli/shell"
 	"github.com/countersign/countersign/internal/format"
 )
 
 func (a *app) demoCommand() *cobra.Command {
-	return command("demo [DIR]", "Tell the whole story on a real git repository, in a new folder", "countersign demo", 0, 1, func(args []string) error {
+	return shell.Command("demo [DIR]", "Tell the whole story on a real git repository, in a new folder", "countersign demo", 0, 1, func(args []string) error {
 		dir, err := demoDir(args)
 		if err != nil {
 			return err
@@ -28,7 +29,7 @@ func (a *app) demoCommand() *cobra.Command {
 			return d.err
 		}
 		packet := d.path("packet.intoto.jsonl")
-		return a.result(map[string]string{"root": root, "packet": packet, "dir": dir},
+		return a.Result(map[string]string{"root": root, "packet": packet, "dir": dir},
 			fmt.Sprintf("\nCheck it yourself:\n  countersign verify %s --root %s", packet, root))
 	})
 }
@@ -182,7 +183,7 @@ func (d *demo) tamper(from, to string) {
 	if d.err != nil {
 		return
 	}
-	set, err := d.readSet(from)
+	set, err := d.ReadSet(from)
 	if d.err = err; err != nil {
 		return
 	}
@@ -191,7 +192,7 @@ func (d *demo) tamper(from, to string) {
 		genuine := format.Bytes(e)
 		data = bytes.Replace(data, encode(genuine), encode(bytes.Replace(genuine, []byte(`"principal":"bob"`), []byte(`"principal":"carol"`), 1)), 1)
 	}
-	d.err = d.write(to, data)
+	d.err = d.Write(to, data)
 }
 
 func encode(payload []byte) []byte { return base64.StdEncoding.AppendEncode(nil, payload) }

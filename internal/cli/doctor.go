@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/countersign/countersign/internal/cli/shell"
 	"github.com/countersign/countersign/internal/home"
 	"github.com/countersign/countersign/internal/home/doctor"
 	"github.com/countersign/countersign/internal/policy"
@@ -13,7 +14,7 @@ import (
 
 func (a *app) doctorCommand() *cobra.Command {
 	var path string
-	c := command("doctor", "Check expiry, file modes, clocks, what can be reached, and which roles share this home", "countersign doctor", 0, 0, func([]string) error {
+	c := shell.Command("doctor", "Check expiry, file modes, clocks, what can be reached, and which roles share this home", "countersign doctor", 0, 0, func([]string) error {
 		h, err := a.homeAsItIs()
 		if err != nil {
 			return err
@@ -25,7 +26,7 @@ func (a *app) doctorCommand() *cobra.Command {
 			}
 		} else if _, err := os.Stat(h.Path(home.PolicyFile)); err == nil {
 			if p, err = policy.Load(mux.Kinds(), h.Path(home.PolicyFile)); err != nil {
-				a.say("The home's policy cannot be read, so its hosts are left out: see `countersign policy check`.")
+				a.Say("The home's policy cannot be read, so its hosts are left out: see `countersign policy check`.")
 			}
 		}
 		findings := doctor.Examine(a.ctx, h, p)
@@ -33,7 +34,7 @@ func (a *app) doctorCommand() *cobra.Command {
 		for _, f := range findings {
 			rows = append(rows, []string{f.Status, f.Check, f.Message})
 		}
-		if err := a.result(findings, table(rows)); err != nil {
+		if err := a.Result(findings, table(rows)); err != nil {
 			return err
 		}
 		return findings.Err()

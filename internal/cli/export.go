@@ -17,7 +17,7 @@ import (
 func (a *app) exportCommand() *cobra.Command {
 	var output, dir string
 	var from, to time.Time
-	c := command("export [ID]", "Write an action's packet, or with --dir a period for an assessor to audit",
+	c := shell.Command("export [ID]", "Write an action's packet, or with --dir a period for an assessor to audit",
 		"countersign export 3f2a9c -o merge.intoto.jsonl\ncountersign export --dir q1 --from 2027-01-01 --to 2027-04-01", 0, 1, func(args []string) error {
 			switch {
 			case (dir == "") == (len(args) == 0):
@@ -54,9 +54,9 @@ func (a *app) exportPacket(action, output string) error {
 		return err
 	}
 	if status, err := s.Authority.Status(a.ctx, id); err == nil && status.Voided != nil {
-		a.say("This packet is void, and will not verify: %v.", status.Voided)
+		a.Say("This packet is void, and will not verify: %v.", status.Voided)
 	}
-	return a.deliver(output, "packet", packet)
+	return a.Deliver(output, "packet", packet)
 }
 
 func (a *app) exportPeriod(dir string, period export.Period) error {
@@ -68,8 +68,8 @@ func (a *app) exportPeriod(dir string, period export.Period) error {
 	if err != nil {
 		return err
 	}
-	a.say("Wrote %s to %s. It can be audited until %s, and after that with --allow-stale.", english.Count(summary.Actions, "action"), dir, summary.Expires)
-	return a.result(struct {
+	a.Say("Wrote %s to %s. It can be audited until %s, and after that with --allow-stale.", english.Count(summary.Actions, "action"), dir, summary.Expires)
+	return a.Result(struct {
 		Dir string `json:"dir"`
 		*exporter.Summary
 	}{dir, summary}, "")
@@ -77,7 +77,7 @@ func (a *app) exportPeriod(dir string, period export.Period) error {
 
 func (a *app) journalCommand() *cobra.Command {
 	var output string
-	c := command("export [PACKET…]", "Write the journal under a fresh head, with proofs for these packets",
+	c := shell.Command("export [PACKET…]", "Write the journal under a fresh head, with proofs for these packets",
 		"countersign journal export -o journal.jsonl merge.intoto.jsonl", 0, -1, func(packets []string) error {
 			s, err := a.session(nil)
 			if err != nil {
@@ -91,7 +91,7 @@ func (a *app) journalCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.deliver(output, "journal", journal)
+			return a.Deliver(output, "journal", journal)
 		})
 	c.Flags().StringVarP(&output, "output", "o", "-", "the `file` to write")
 	return group("journal", "Give assessors the current revocations", c)
@@ -101,7 +101,7 @@ func (a *app) journalCommand() *cobra.Command {
 // leaf helps only the statement that is really there.
 func (a *app) leavesOf(s *session, packets []string) (indexes []int64, _ error) {
 	for _, path := range packets {
-		set, err := a.readSet(path)
+		set, err := a.ReadSet(path)
 		if err != nil {
 			return nil, err
 		}

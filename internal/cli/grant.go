@@ -55,7 +55,7 @@ func (a *app) grantCommand() *cobra.Command {
 
 // step is [command] for one that takes one argument and always answers in JSON.
 func (a *app) step(use, short, example string, run func(arg string) error) *cobra.Command {
-	return command(use, short, example, 1, 1, func(args []string) error {
+	return shell.Command(use, short, example, 1, 1, func(args []string) error {
 		a.JSON = true
 		return run(args[0])
 	})
@@ -63,7 +63,7 @@ func (a *app) step(use, short, example string, run func(arg string) error) *cobr
 
 // readStep reads what an earlier step printed, if that step succeeded.
 func (a *app) readStep(path, want, from string, v any) error {
-	data, err := a.read(path, format.MaxPacket)
+	data, err := a.Read(path, format.MaxPacket)
 	if err != nil {
 		return err
 	}
@@ -104,7 +104,7 @@ func (a *app) grantIssueCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.result(issued{issuedType, principal, *granted}, "")
+			return a.Result(issued{issuedType, principal, *granted}, "")
 		})
 }
 
@@ -128,7 +128,7 @@ func (a *app) grantVerifyCommand() *cobra.Command {
 			if err := g.CheckArguments(in.Arguments, in.Salt, in.Examples...); err != nil {
 				return err
 			}
-			return a.result(struct {
+			return a.Result(struct {
 				permitted
 				Grant    attest.ID `json:"grant"`
 				Actor    string    `json:"actor"`
@@ -146,7 +146,7 @@ func (a *app) grantVerifyCommand() *cobra.Command {
 // The gateway's name is then one whose key the home holds.
 func (a *app) grantJournal(root attest.ID, path, principal string) (*revocation.Journal, string, error) {
 	if root != "" {
-		set, err := a.readSet(path)
+		set, err := a.ReadSet(path)
 		if err != nil {
 			return nil, "", err
 		}
@@ -183,7 +183,7 @@ func (a *app) grantClaimCommand() *cobra.Command {
 				return err
 			}
 			call := t.Call()
-			return a.result(claimed{claimedType, in.Gateway, permitted{t.Action(), call.Tool, call.Fields, call.Arguments, t.NotAfter()}, call.EffectKey, t.Counted()}, "")
+			return a.Result(claimed{claimedType, in.Gateway, permitted{t.Action(), call.Tool, call.Fields, call.Arguments, t.NotAfter()}, call.EffectKey, t.Counted()}, "")
 		})
 }
 
@@ -202,7 +202,7 @@ func (a *app) grantSealCommand() *cobra.Command {
 			if err := a.readStep(path, claimedType, "claim", &in); err != nil {
 				return err
 			}
-			if err := a.writable(output); err != nil {
+			if err := a.Writable(output); err != nil {
 				return err
 			}
 			return a.seal(&in, gateway.Result{Dispatch: gateway.Dispatch(dispatch), Reason: attest.Reason(reason)}, output)
@@ -215,8 +215,8 @@ func (a *app) grantSealCommand() *cobra.Command {
 
 func (a *app) seal(in *claimed, result gateway.Result, output string) error {
 	if in.Counted {
-		a.say("This call is only counted, so there is nothing to seal and no packet.")
-		return a.result(map[string]any{"action": in.Action, "counted": true}, "")
+		a.Say("This call is only counted, so there is nothing to seal and no packet.")
+		return a.Result(map[string]any{"action": in.Action, "counted": true}, "")
 	}
 	g, err := a.localGateway(in.Gateway)
 	if err != nil {
@@ -231,7 +231,7 @@ func (a *app) seal(in *claimed, result gateway.Result, output string) error {
 		err = a.savePacket(s, in.Action, output)
 	}
 	if output != "-" {
-		if unprinted := a.result(report, ""); err == nil {
+		if unprinted := a.Result(report, ""); err == nil {
 			err = unprinted
 		}
 	}

@@ -11,12 +11,13 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/agent/hook"
+	"github.com/countersign/countersign/internal/cli/shell"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/format/match"
 )
 
 // blocked is the one exit code on which Claude Code stops a call.
-const blocked exitCode = 2
+const blocked shell.ExitCode = 2
 
 type hookOptions struct {
 	*agentOptions
@@ -28,7 +29,7 @@ type hookOptions struct {
 func (a *app) hookCommand() *cobra.Command {
 	o := hookOptions{timeout: 20 * time.Second}
 	const example = "countersign hook claude-code --settings --matcher 'Bash|Write|Edit'"
-	c := command("claude-code", "Check and record the tool call on standard input; exit 2 blocks it", example, 0, 0, func([]string) error {
+	c := shell.Command("claude-code", "Check and record the tool call on standard input; exit 2 blocks it", example, 0, 0, func([]string) error {
 		run := a.hook
 		if o.settings {
 			run = a.hookSettings
@@ -74,7 +75,7 @@ func (a *app) hook(o hookOptions) error {
 }
 
 func (a *app) handleEvent(o hookOptions) error {
-	data, err := a.read("-", format.MaxAttestation) // an event also holds the tool's output
+	data, err := a.Read("-", format.MaxAttestation) // an event also holds the tool's output
 	if err != nil {
 		return err
 	}
@@ -115,6 +116,6 @@ func (a *app) hookSettings(o hookOptions) error {
 	if err != nil {
 		return err
 	}
-	a.say("Merge this into .claude/settings.json. A tool that the matcher names and no binding admits is blocked.")
-	return a.write("-", settings)
+	a.Say("Merge this into .claude/settings.json. A tool that the matcher names and no binding admits is blocked.")
+	return a.Write("-", settings)
 }

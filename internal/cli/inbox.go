@@ -10,6 +10,7 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/authority"
+	"github.com/countersign/countersign/internal/cli/shell"
 	"github.com/countersign/countersign/internal/client/ceremony"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
@@ -50,7 +51,7 @@ func (a *app) inboxOrigin(embedded *authority.Authority) (web.Origin, error) {
 
 func (a *app) inboxInviteCommand() *cobra.Command {
 	var life time.Duration
-	c := command("invite NAME", "Print a link with which one person can enrol one passkey", "countersign inbox invite dana --for 1h", 1, 1, func(args []string) error {
+	c := shell.Command("invite NAME", "Print a link with which one person can enrol one passkey", "countersign inbox invite dana --for 1h", 1, 1, func(args []string) error {
 		_, embedded, err := a.inboxHome()
 		if err != nil {
 			return err
@@ -66,8 +67,8 @@ func (a *app) inboxInviteCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		a.say("The link works once, until %s. When %s tells you the code that it leads to, run `countersign inbox certify %[2]s CODE`.", i.Expires, i.Name)
-		return a.result(map[string]any{"name": i.Name, "link": link, "expires": i.Expires}, link)
+		a.Say("The link works once, until %s. When %s tells you the code that it leads to, run `countersign inbox certify %[2]s CODE`.", i.Expires, i.Name)
+		return a.Result(map[string]any{"name": i.Name, "link": link, "expires": i.Expires}, link)
 	})
 	durationFlag(c, &life, "for", "how long the link works (default 24h)")
 	return c
@@ -88,7 +89,7 @@ func (a *app) openInvitations() ([]web.Invitation, error) {
 }
 
 func (a *app) inboxListCommand() *cobra.Command {
-	return command("list", "List the open invitations, and the passkeys that wait for the root", "countersign inbox list", 0, 0, func([]string) error {
+	return shell.Command("list", "List the open invitations, and the passkeys that wait for the root", "countersign inbox list", 0, 0, func([]string) error {
 		all, err := a.openInvitations()
 		if err != nil {
 			return err
@@ -105,16 +106,16 @@ func (a *app) inboxListCommand() *cobra.Command {
 			views, rows = append(views, v), append(rows, []string{v.Name, v.State, v.Expires.String()})
 		}
 		if len(views) == 0 {
-			a.say("No invitation is open. `countersign key list` has the passkeys that are certified.")
+			a.Say("No invitation is open. `countersign key list` has the passkeys that are certified.")
 			rows = nil
 		}
-		return a.result(views, table(rows))
+		return a.Result(views, table(rows))
 	})
 }
 
 func (a *app) inboxCertifyCommand() *cobra.Command {
 	var o *certifyOptions
-	c := command("certify NAME CODE", "Have the root certify a passkey, by the code that its owner was shown",
+	c := shell.Command("certify NAME CODE", "Have the root certify a passkey, by the code that its owner was shown",
 		"countersign inbox certify dana 3f2a-9c41-77be-01d2 --group security", 2, -1, func(args []string) error {
 			o.given.Role = cmp.Or(o.given.Role, format.RoleApprover)
 			if o.given.Role != format.RoleApprover {
@@ -155,7 +156,7 @@ func (a *app) enrolled(name, code string) (format.Key, error) {
 }
 
 func (a *app) inboxWithdrawCommand() *cobra.Command {
-	return command("withdraw NAME", "End a person's invitations; a certified passkey takes revoke", "countersign inbox withdraw dana", 1, 1, func(args []string) error {
+	return shell.Command("withdraw NAME", "End a person's invitations; a certified passkey takes revoke", "countersign inbox withdraw dana", 1, 1, func(args []string) error {
 		_, embedded, err := a.inboxHome()
 		if err != nil {
 			return err
@@ -167,13 +168,13 @@ func (a *app) inboxWithdrawCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		a.say("Withdrawn. A passkey that is already certified stays so until `countersign revoke`.")
-		return a.result(map[string]int{"withdrawn": n}, "")
+		a.Say("Withdrawn. A passkey that is already certified stays so until `countersign revoke`.")
+		return a.Result(map[string]int{"withdrawn": n}, "")
 	})
 }
 
 func (a *app) inboxNotifyCommand() *cobra.Command {
-	return command("notify", "Send a test notice as config.yaml says", "countersign inbox notify", 0, 0, func([]string) error {
+	return shell.Command("notify", "Send a test notice as config.yaml says", "countersign inbox notify", 0, 0, func([]string) error {
 		h, embedded, err := a.inboxHome()
 		if err != nil {
 			return err
@@ -192,7 +193,7 @@ func (a *app) inboxNotifyCommand() *cobra.Command {
 		if err := sender.Send(a.ctx, notice); err != nil {
 			return err
 		}
-		a.say("Sent.")
-		return a.result(notice, "")
+		a.Say("Sent.")
+		return a.Result(notice, "")
 	})
 }

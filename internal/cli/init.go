@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/countersign/countersign/internal/cli/shell"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
 	"github.com/countersign/countersign/internal/home/keyfile"
@@ -21,7 +22,7 @@ type initOptions struct {
 
 func (a *app) initCommand() *cobra.Command {
 	var o initOptions
-	c := command("init", "Make a home: a root, role keys, a ledger and a starter policy",
+	c := shell.Command("init", "Make a home: a root, role keys, a ledger and a starter policy",
 		`countersign init --approver alice --approver bob=bob.pub --threshold 2 --repo git@example.com:team/app.git`,
 		0, 0, func([]string) error { return a.init(o) })
 	f := c.Flags()
@@ -42,7 +43,7 @@ func (a *app) init(o initOptions) (err error) {
 	}
 	protect := o.Generates() && o.encrypt(a.terminal() != nil)
 	if protect && a.Passphrase == "" && a.terminal() != nil {
-		a.say("Choose a passphrase for the root's and the approvers' keys. To use their SSH keys instead, give --root-key and --approver NAME=PUBKEY.")
+		a.Say("Choose a passphrase for the root's and the approvers' keys. To use their SSH keys instead, give --root-key and --approver NAME=PUBKEY.")
 	}
 	if o.Passphrase, err = a.newPassphrase(protect); err != nil {
 		return err
@@ -53,19 +54,19 @@ func (a *app) init(o initOptions) (err error) {
 	}
 	a.opened = h
 	if protect || !o.Generates() {
-		a.say("Made a home in %s. Whoever can read that folder holds every role but the root's and the approvers'.", h.Dir)
+		a.Say("Made a home in %s. Whoever can read that folder holds every role but the root's and the approvers'.", h.Dir)
 	} else {
-		a.say("Made a home in %s. Whoever can read that folder holds every role whose key is in it.", h.Dir)
-		a.say("Its evidence will say shared custody, and it serves no agent until you run `countersign key protect`.")
+		a.Say("Made a home in %s. Whoever can read that folder holds every role whose key is in it.", h.Dir)
+		a.Say("Its evidence will say shared custody, and it serves no agent until you run `countersign key protect`.")
 	}
 	if len(o.Approvers) == 0 {
-		a.say("It has no approver yet: add one with `countersign key new NAME --role approver`.")
+		a.Say("It has no approver yet: add one with `countersign key new NAME --role approver`.")
 	}
 	if len(o.Repos) == 0 {
-		a.say("Its policy admits nothing yet: edit %s, then run `countersign policy publish`.", h.Path(home.PolicyFile))
+		a.Say("Its policy admits nothing yet: edit %s, then run `countersign policy publish`.", h.Path(home.PolicyFile))
 	}
-	a.say("Give the root's fingerprint to whoever will check your evidence.")
-	if err := a.result(map[string]any{"root": h.Config.Root, "home": h.Dir}, string(h.Config.Root)); err != nil {
+	a.Say("Give the root's fingerprint to whoever will check your evidence.")
+	if err := a.Result(map[string]any{"root": h.Config.Root, "home": h.Dir}, string(h.Config.Root)); err != nil {
 		return err
 	}
 	return awaiting(needs, h.Path(home.CeremonyFile))

@@ -26,7 +26,7 @@ type joinOptions struct {
 
 func (a *app) joinCommand() *cobra.Command {
 	var o joinOptions
-	c := command("join URL", "Make a home that uses a served authority, with a key that stays here",
+	c := shell.Command("join URL", "Make a home that uses a served authority, with a key that stays here",
 		"countersign join https://authority.example.com --root sha256:4b1e… --as alice --key ~/.ssh/id_ed25519.pub\n"+
 			"countersign join https://authority.example.com --root sha256:4b1e… --role gateway --wait",
 		1, 1, func(args []string) error {
@@ -73,19 +73,19 @@ func (a *app) join(o joinOptions) error {
 
 	holder, err := h.Holder(a.ctx, public)
 	if uncertified(err) {
-		a.say("Joined, with the key %s, which has no current certificate. Have the root's holder run:", public.ID().Short())
+		a.Say("Joined, with the key %s, which has no current certificate. Have the root's holder run:", public.ID().Short())
 		if !o.wait {
-			return a.result(view, view.Command)
+			return a.Result(view, view.Command)
 		}
-		a.say("%s", view.Command)
+		a.Say("%s", view.Command)
 		holder, err = a.awaitCertificate(h, public, o.timeout)
 	}
 	if err != nil {
 		return err
 	}
 	view.Certified = true
-	a.say("Joined as %s, with the role %s.", holder.Principal, holder.Role)
-	return a.result(view, "")
+	a.Say("Joined as %s, with the role %s.", holder.Principal, holder.Role)
+	return a.Result(view, "")
 }
 
 func uncertified(err error) bool {

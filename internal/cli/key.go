@@ -155,7 +155,7 @@ func (a *app) sayEnded(h *home.Home, c *ceremony.Ceremony) error {
 			return err
 		}
 		if text := describeEnds(impact); text != "" {
-			a.say("%s", strings.TrimSuffix(text, "\n"))
+			a.Say("%s", strings.TrimSuffix(text, "\n"))
 		}
 	}
 	return nil
@@ -165,7 +165,7 @@ func (a *app) keyNewCommand() *cobra.Command {
 	var o *certifyOptions
 	var scheme, principal, file string
 	var encrypt func(bool) bool
-	c := command("new NAME", "Generate a key, and with --role certify it",
+	c := shell.Command("new NAME", "Generate a key, and with --role certify it",
 		"countersign key new carol --role approver --group security --encrypt\ncountersign key new root-1 --file /media/token/root-1.key",
 		1, 1, func(args []string) error {
 			generate := func(h *home.Home, byDefault bool) (public format.Key, err error) {
@@ -181,7 +181,7 @@ func (a *app) keyNewCommand() *cobra.Command {
 					file, public = key.Path, key.Public
 				}
 				if err == nil {
-					a.say("Wrote %s, and its public half to %s.", file, home.PublicPath(file))
+					a.Say("Wrote %s, and its public half to %s.", file, home.PublicPath(file))
 				}
 				return public, err
 			}
@@ -201,7 +201,7 @@ func (a *app) keyNewCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.result(map[string]any{"key": public.ID(), "file": file, "public": home.PublicPath(file)}, string(public.ID()))
+			return a.Result(map[string]any{"key": public.ID(), "file": file, "public": home.PublicPath(file)}, string(public.ID()))
 		})
 	o = certifyFlags(c)
 	schemeFlag(c, &scheme)
@@ -214,7 +214,7 @@ func (a *app) keyNewCommand() *cobra.Command {
 func (a *app) keyCertifyCommand() *cobra.Command {
 	var o *certifyOptions
 	var public string
-	c := command("certify NAME", "Have the root give a key a role, or change what its certificate says",
+	c := shell.Command("certify NAME", "Have the root give a key a role, or change what its certificate says",
 		"countersign key certify dana --role approver --key dana_ed25519.pub\ncountersign key certify agent --acts-for alice",
 		1, 1, func(args []string) error {
 			return a.certify(args[0], o, func(h *home.Home, _ *ceremony.Ceremony, cert *format.Certificate) (format.Key, error) {
@@ -239,7 +239,7 @@ func (a *app) keyRenewCommand() *cobra.Command {
 	var until time.Time
 	var life time.Duration
 	var drafts *string
-	c := command("renew [NAME…]", "Certify keys again, by default all that are not revoked",
+	c := shell.Command("renew [NAME…]", "Certify keys again, by default all that are not revoked",
 		"countersign key renew --until 2027-04-01 -o quarter.jsonl", 0, -1, func(names []string) error {
 			return a.ceremony(*drafts, func(_ *home.Home, c *ceremony.Ceremony) error {
 				all := c.Held()
@@ -310,7 +310,7 @@ func keyViews(h *home.Home, c *ceremony.Ceremony) (views []keyView) {
 }
 
 func (a *app) keyListCommand() *cobra.Command {
-	return command("list", "List the certified keys", "countersign key list", 0, 0, func([]string) error {
+	return shell.Command("list", "List the certified keys", "countersign key list", 0, 0, func([]string) error {
 		h, err := a.home()
 		if err != nil {
 			return err
@@ -329,8 +329,8 @@ func (a *app) keyListCommand() *cobra.Command {
 			}
 			rows = append(rows, []string{v.Principal, string(v.Role), v.Key.Short(), v.Status, until, held, v.Terms})
 		}
-		a.say("Root %s, version %d: %d of %d keys.", c.Fingerprint(), c.Root.Version, c.Root.Threshold, len(c.Root.Keys))
-		return a.result(views, table(rows))
+		a.Say("Root %s, version %d: %d of %d keys.", c.Fingerprint(), c.Root.Version, c.Root.Threshold, len(c.Root.Keys))
+		return a.Result(views, table(rows))
 	})
 }
 

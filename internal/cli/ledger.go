@@ -33,7 +33,7 @@ func ledgerFlag(c *cobra.Command, to *string, byDefault string) {
 
 func (a *app) backupCommand() *cobra.Command {
 	var output string
-	c := command("backup -o FILE", "Write the whole ledger to a new file, while it runs", "countersign ledger backup -o monday.backup",
+	c := shell.Command("backup -o FILE", "Write the whole ledger to a new file, while it runs", "countersign ledger backup -o monday.backup",
 		0, 0, func([]string) error { return a.backup(output) })
 	c.Flags().StringVarP(&output, "output", "o", "", "the `file` to make, or - for standard output")
 	_ = c.MarkFlagRequired("output") // it fails only for a flag that does not exist
@@ -60,11 +60,11 @@ func (a *app) backup(path string) error {
 	if err != nil {
 		return err
 	}
-	a.say("Backed up %d log entries, the last from %s. The backup holds raw arguments, so keep it private. It holds no keys.", s.Log, s.Time)
+	a.Say("Backed up %d log entries, the last from %s. The backup holds raw arguments, so keep it private. It holds no keys.", s.Log, s.Time)
 	if path == "-" {
 		return nil
 	}
-	return a.result(struct {
+	return a.Result(struct {
 		File string `json:"file"`
 		ledger.Summary
 	}{path, s}, "")
@@ -72,7 +72,7 @@ func (a *app) backup(path string) error {
 
 func (a *app) restoreCommand() *cobra.Command {
 	var address string
-	c := command("restore FILE", "Make the ledger from a backup, where there is none; it is frozen until the root resumes it",
+	c := shell.Command("restore FILE", "Make the ledger from a backup, where there is none; it is frozen until the root resumes it",
 		"countersign ledger restore monday.backup\ncountersign ledger restore monday.backup --ledger postgres://countersign@db.example.com/countersign",
 		1, 1, func(args []string) error {
 			if err := a.restore(args[0], address); err != nil {
@@ -102,7 +102,7 @@ func (a *app) restore(path, address string) error {
 	}
 	s, err := h.Restore(a.ctx, backup, address)
 	if err == nil {
-		a.say("Restored %d log entries, the last from %s.", s.Log, s.Time)
+		a.Say("Restored %d log entries, the last from %s.", s.Log, s.Time)
 	}
 	return err
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/countersign/countersign/internal/agent"
 	"github.com/countersign/countersign/internal/agent/mcp"
 	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/cli/shell"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
 	"github.com/countersign/countersign/internal/targets"
@@ -128,9 +129,9 @@ func (a *app) mcpCommand() *cobra.Command {
 	var c *cobra.Command
 	var o *agentOptions
 	var l *launch
-	server := &mcp.Server{Refresh: mcp.DefaultRefresh, Warn: func(message string) { a.say("countersign: %s", message) }}
+	server := &mcp.Server{Refresh: mcp.DefaultRefresh, Warn: func(message string) { a.Say("countersign: %s", message) }}
 	const example = "countersign mcp\ncountersign mcp -- mcp-server-filesystem /srv/notes"
-	c = command("mcp [-- SERVER...]", "Serve an agent the tools that it can reach, over MCP", example, 0, -1, func(args []string) (err error) {
+	c = shell.Command("mcp [-- SERVER...]", "Serve an agent the tools that it can reach, over MCP", example, 0, -1, func(args []string) (err error) {
 		a.Answered = true // standard output is the protocol's
 		if len(l.split(c, args)) > 0 {
 			return errors.New("put -- before the server's command")
@@ -176,7 +177,7 @@ func (a *app) embed(s *mcp.Server, l *launch) error {
 	if _, err := h.LocalGateway(a.ctx, gateways[s.Connector]); err != nil {
 		return fmt.Errorf("a server after -- needs the gateway's key in this home, so list it in the gateway's config.yaml instead: %w", err)
 	}
-	a.say("Separation: logical. This process is both the actor and the gateway of %s, which it launches itself.", s.Connector)
+	a.Say("Separation: logical. This process is both the actor and the gateway of %s, which it launches itself.", s.Connector)
 	return nil
 }
 
@@ -188,7 +189,7 @@ func (a *app) mcpDraftCommand() *cobra.Command {
 	var output string
 	const example = `countersign mcp draft notes --read read_text_file --write write_file --path 'path=/srv/notes/**' -o policy/notes.yaml \
   -- mcp-server-filesystem /srv/notes`
-	c = command("draft CONNECTOR [-- SERVER...]", "Draft a policy from a live server's tools", example, 1, -1, func(args []string) error {
+	c = shell.Command("draft CONNECTOR [-- SERVER...]", "Draft a policy from a live server's tools", example, 1, -1, func(args []string) error {
 		if args = l.split(c, args); len(args) != 1 {
 			return errors.New("name one connector, and put -- before the server's command")
 		}
@@ -209,13 +210,13 @@ func (a *app) mcpDraftCommand() *cobra.Command {
 			return err
 		}
 		if output == "-" {
-			return a.result(map[string]string{"policy": string(draft)}, string(draft))
+			return a.Result(map[string]string{"policy": string(draft)}, string(draft))
 		}
 		if err := textfile.Create(output, draft, 0o644); err != nil { // it may have been reviewed and edited
 			return err
 		}
-		a.say("Wrote %s. Review it, set its status to approved, and publish it.", output)
-		return a.result(map[string]string{"file": output}, "")
+		a.Say("Wrote %s. Review it, set its status to approved, and publish it.", output)
+		return a.Result(map[string]string{"file": output}, "")
 	})
 	l = launchFlags(c)
 	f := c.Flags()

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/cli/shell"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
 	"github.com/countersign/countersign/internal/policy"
@@ -24,7 +25,7 @@ func (a *app) policyCommand() *cobra.Command {
 // open the home.
 func (a *app) loadPolicy(args []string) (*policy.Policy, error) {
 	if len(args) > 0 && args[0] == "-" {
-		text, err := a.read("-", format.MaxPolicy)
+		text, err := a.Read("-", format.MaxPolicy)
 		if err != nil {
 			return nil, err
 		}
@@ -52,7 +53,7 @@ func (a *app) compilePolicy(args []string) ([]*format.Binding, error) {
 func (a *app) inspectCommand(name, short, example string, run func(*policy.Policy, map[string][]string) error) *cobra.Command {
 	var c *cobra.Command
 	var servers liveServers
-	c = command(name+" [PATH] [--connector ID -- SERVER...]", short, example, 0, -1, func(args []string) error {
+	c = shell.Command(name+" [PATH] [--connector ID -- SERVER...]", short, example, 0, -1, func(args []string) error {
 		if args = servers.split(c, args); len(args) > 1 {
 			return errors.New("name one file or folder: the files of a folder are merged")
 		}
@@ -82,7 +83,7 @@ countersign policy check policy/ --connector tracker -- tracker-mcp --stdio`
 		if err := a.printReport(report, sarif); err != nil || report.Passed {
 			return err
 		}
-		return exitCode(attest.ExitCode(report.Findings.Err()))
+		return shell.ExitCode(attest.ExitCode(report.Findings.Err()))
 	})
 	c.Flags().BoolVar(&sarif, "sarif", false, "print SARIF 2.1.0, for code scanning")
 	return c
@@ -90,13 +91,13 @@ countersign policy check policy/ --connector tracker -- tracker-mcp --stdio`
 
 func (a *app) printReport(report *policy.Report, sarif bool) error {
 	if !sarif {
-		return a.result(report, report.String())
+		return a.Result(report, report.String())
 	}
 	data, err := report.SARIF()
 	if err != nil {
 		return err
 	}
-	return a.write("-", append(data, '\n'))
+	return a.Write("-", append(data, '\n'))
 }
 
 func (a *app) policyShowCommand() *cobra.Command {
@@ -108,7 +109,7 @@ func (a *app) policyShowCommand() *cobra.Command {
 		if mermaid {
 			text = view.Mermaid()
 		}
-		if err := a.result(view, text); err != nil || view.Findings.Err() == nil {
+		if err := a.Result(view, text); err != nil || view.Findings.Err() == nil {
 			return err
 		}
 		return attest.PolicyRefused.Errorf("the policy fails its checks, so this is not a design that can be published")
@@ -121,7 +122,7 @@ func (a *app) policyDiffCommand() *cobra.Command {
 	var from string
 	var afresh *[]string
 	const example = "countersign policy diff\ncountersign policy diff policy/ --from ../main/policy/"
-	c := command("diff [PATH]", "Say whether a policy narrows or widens what is published", example, 0, 1, func(args []string) error {
+	c := shell.Command("diff [PATH]", "Say whether a policy narrows or widens what is published", example, 0, 1, func(args []string) error {
 		next, err := a.compilePolicy(args)
 		if err != nil {
 			return err
@@ -130,7 +131,7 @@ func (a *app) policyDiffCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if err := a.result(diff, diff.String()); err != nil {
+		if err := a.Result(diff, diff.String()); err != nil {
 			return err
 		}
 		return diff.Err()

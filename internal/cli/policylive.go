@@ -46,7 +46,7 @@ func (a *app) liveTools(s liveServers) (map[string][]string, error) {
 
 // savedTools reads a reply to tools/list, with or without its JSON-RPC wrapper.
 func (a *app) savedTools(path string) (names []string, err error) {
-	data, err := a.read(path, format.MaxArguments)
+	data, err := a.Read(path, format.MaxArguments)
 	if err != nil {
 		return nil, err
 	}

@@ -38,7 +38,7 @@ func (a *app) confirm(question string) error {
 	case answer == "y" || answer == "yes":
 		return nil
 	case answer == "" && err != nil:
-		a.say("")
+		a.Say("")
 		return attest.BadInput.Errorf("there was no answer, so nothing was signed: answer at a terminal, or pass --yes")
 	}
 	return attest.ApprovalMissing.Errorf("nothing was signed")
@@ -71,7 +71,7 @@ func (a *app) secret(prompt string) ([]byte, error) {
 		return nil, err
 	}
 	defer term.Restore(int(in.Fd()), state) //nolint:errcheck // or Ctrl-C would leave the echo off
-	defer a.say("")
+	defer a.Say("")
 	fmt.Fprint(a.Stderr, prompt)
 	return interruptible(a, func() ([]byte, error) { return term.ReadPassword(int(in.Fd())) })
 }

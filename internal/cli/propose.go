@@ -10,6 +10,7 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/cli/shell"
 	"github.com/countersign/countersign/internal/client"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
@@ -25,7 +26,7 @@ type proposeOptions struct {
 
 func (a *app) proposeCommand() *cobra.Command {
 	var o proposeOptions
-	c := command("propose TOOL", "Ask to take an action, and print its id",
+	c := shell.Command("propose TOOL", "Ask to take an action, and print its id",
 		`countersign propose git.merge --arg repo=. --arg base=main --arg head=feature`,
 		1, 1, func(args []string) error { return a.propose(args[0], o) })
 	o.who = whoFlags(c, format.RoleActor)
@@ -65,8 +66,8 @@ func (a *app) propose(tool string, o proposeOptions) error {
 		if err != nil {
 			return err
 		}
-		a.say("Binding %s would cover this. Nothing was proposed.", d.Binding.Body.Name)
-		return a.result(map[string]any{"binding": d.Binding.Body.Name, "fields": d.Action.Fields}, table(pairs(d.Action.Fields)))
+		a.Say("Binding %s would cover this. Nothing was proposed.", d.Binding.Body.Name)
+		return a.Result(map[string]any{"binding": d.Binding.Body.Name, "fields": d.Action.Fields}, table(pairs(d.Action.Fields)))
 	}
 	return a.proposeRequest(s, r)
 }
@@ -77,18 +78,18 @@ func (a *app) proposeRequest(s *session, r client.Request) error {
 		return err
 	}
 	if status.Obstacle != nil {
-		a.say("Proposed; %v.", status.Obstacle)
+		a.Say("Proposed; %v.", status.Obstacle)
 	} else {
-		a.say("Proposed, and ready for `countersign run %s`.", status.Action.Short())
+		a.Say("Proposed, and ready for `countersign run %s`.", status.Action.Short())
 	}
-	return a.result(progressOf(status), string(status.Action))
+	return a.Result(progressOf(status), string(status.Action))
 }
 
 // arguments joins the file's arguments and the flags'.
 func (a *app) arguments(o proposeOptions) (map[string]jsontext.Value, error) {
 	arguments := map[string]jsontext.Value{}
 	if o.file != "" {
-		data, err := a.read(o.file, format.MaxArguments)
+		data, err := a.Read(o.file, format.MaxArguments)
 		if err == nil {
 			data, err = format.CanonicalArguments(data)
 		}

@@ -7,13 +7,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/cli/shell"
 	"github.com/countersign/countersign/internal/client/ceremony"
 	"github.com/countersign/countersign/internal/home"
 )
 
 func (a *app) keyProtectCommand() *cobra.Command {
 	var drafts *string
-	c := command("protect [NAME…]", "Put a passphrase on the root's and the approvers' keys, and date certificates ahead",
+	c := shell.Command("protect [NAME…]", "Put a passphrase on the root's and the approvers' keys, and date certificates ahead",
 		"countersign key protect\ncountersign key protect alice    # keys/alice.key alone, under a passphrase of its own", 0, -1, func(names []string) error {
 			return a.ceremony(*drafts, func(h *home.Home, c *ceremony.Ceremony) error { return a.protect(h, c, names) })
 		})
@@ -42,10 +43,10 @@ func (a *app) protect(h *home.Home, c *ceremony.Ceremony, names []string) error 
 		return err
 	}
 	for _, k := range exposed {
-		a.say("Put a passphrase on %s.", k.Path)
+		a.Say("Put a passphrase on %s.", k.Path)
 	}
 	if len(exposed) > 0 {
-		a.say("Nothing recovers a lost passphrase. A copy made before now still signs, so new evidence says at best that custody was once shared.")
+		a.Say("Nothing recovers a lost passphrase. A copy made before now still signs, so new evidence says at best that custody was once shared.")
 	}
 	return nil
 }

@@ -10,7 +10,7 @@ import (
 
 func (a *app) pruneCommand() *cobra.Command {
 	var before time.Time
-	c := command("prune --before DATE", "Delete the raw arguments of finished and expired actions, and a probe's replies",
+	c := shell.Command("prune --before DATE", "Delete the raw arguments of finished and expired actions, and a probe's replies",
 		"countersign ledger prune --before 2027-01-01", 0, 0, func([]string) error { return a.prune(before) })
 	c.Long = c.Short + ".\n\nPackets and audits verify as before. It cannot be undone. Run it in the\nauthority's home for the arguments, and in each probe's for the replies."
 	shell.TimeFlag(c, &before, "before", "delete only what is older than this")
@@ -28,10 +28,10 @@ func (a *app) prune(before time.Time) error {
 		return err
 	}
 	if h.Joined() {
-		a.say("Replies deleted: %d. This home has no ledger: to delete arguments, run this in the authority's.", p.Replies)
+		a.Say("Replies deleted: %d. This home has no ledger: to delete arguments, run this in the authority's.", p.Replies)
 	} else {
-		a.say("Actions whose arguments were deleted: %d (%d bytes). Kept, since they are still needed: %d. Replies deleted: %d.", p.Actions, p.Bytes, p.Kept, p.Replies)
-		a.say("Backups that were made earlier still hold the arguments.")
+		a.Say("Actions whose arguments were deleted: %d (%d bytes). Kept, since they are still needed: %d. Replies deleted: %d.", p.Actions, p.Bytes, p.Kept, p.Replies)
+		a.Say("Backups that were made earlier still hold the arguments.")
 	}
-	return a.result(p, "")
+	return a.Result(p, "")
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/cli/shell"
 	"github.com/countersign/countersign/internal/client/ceremony"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
@@ -25,7 +26,7 @@ type publishOptions struct {
 func (a *app) policyPublishCommand() *cobra.Command {
 	var drafts *string
 	var o publishOptions
-	c := command("publish [PATH]", "Have the root sign a policy's bindings, and put them in force", "countersign policy publish", 0, 1, func(args []string) error {
+	c := shell.Command("publish [PATH]", "Have the root sign a policy's bindings, and put them in force", "countersign policy publish", 0, 1, func(args []string) error {
 		return a.ceremony(*drafts, func(h *home.Home, c *ceremony.Ceremony) error { return a.publish(h, c, args, o) })
 	})
 	drafts, o.afresh = draftsFlag(c), afreshFlag(c)
@@ -55,7 +56,7 @@ func (a *app) publish(h *home.Home, c *ceremony.Ceremony, args []string, o publi
 		return err
 	}
 	if len(diff.Changes) > 0 {
-		a.say("%s", diff)
+		a.Say("%s", diff)
 	}
 	// A script may retire only what nothing rests on, since publishing it again undoes that.
 	if !o.yes && len(diff.Retire) > 0 && (a.terminal() != nil || diff.Loses(c.State.Used.Bindings, *o.afresh)) {

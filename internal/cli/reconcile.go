@@ -8,6 +8,7 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/cli/shell"
 	"github.com/countersign/countersign/internal/client/reconcile"
 	"github.com/countersign/countersign/internal/targets/git"
 	"github.com/countersign/countersign/internal/text/english"
@@ -15,7 +16,7 @@ import (
 
 func (a *app) reconcileCommand() *cobra.Command {
 	var r api.ReconcileRequest
-	c := command("reconcile TOOL", "Have the probe list a branch, and log each change that has no packet",
+	c := shell.Command("reconcile TOOL", "Have the probe list a branch, and log each change that has no packet",
 		"countersign reconcile git.merge\ncountersign reconcile git.merge --repo git@git.example:shop/api.git --branch release", 1, 1, func(args []string) (err error) {
 			if r.Tool = args[0]; r.Repo != "" {
 				if r.Repo, err = git.Normalize(r.Repo); err != nil {
@@ -82,13 +83,13 @@ func (a *app) printReconciled(results []*api.Reconciled) error {
 	if bypassed != nil {
 		err = bypassed
 	}
-	if failed := a.result(struct {
+	if failed := a.Result(struct {
 		Reason   attest.Reason     `json:"reason,omitempty"`
 		Branches []*api.Reconciled `json:"branches"`
 	}{attest.ReasonOf(err), results}, text); failed != nil || err == nil {
 		return failed
 	}
-	return exitCode(attest.ExitCode(err))
+	return shell.ExitCode(attest.ExitCode(err))
 }
 
 func describeReconciled(r *api.Reconciled) string {

@@ -9,6 +9,7 @@ import (
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/gateway"
 	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/cli/shell"
 	"github.com/countersign/countersign/internal/client"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/inbox/brief"
@@ -23,7 +24,7 @@ type recovery struct {
 
 func (a *app) recoverCommand() *cobra.Command {
 	var principal string
-	c := command("recover", "Settle the claims that a crash left open, by reading only", `countersign recover`, 0, 0, func([]string) error {
+	c := shell.Command("recover", "Settle the claims that a crash left open, by reading only", `countersign recover`, 0, 0, func([]string) error {
 		return a.recoverAll(principal)
 	})
 	c.Flags().StringVar(&principal, "as", "", "the gateway's `name`, if there are several")
@@ -44,7 +45,7 @@ func (a *app) recoverAll(principal string) error {
 		return failure
 	}
 	if len(reports) == 0 {
-		a.say("There is nothing to settle. A write that is still being made is left to its gateway.")
+		a.Say("There is nothing to settle. A write that is still being made is left to its gateway.")
 	}
 	var all []recovery
 	var text strings.Builder
@@ -67,7 +68,7 @@ func (a *app) recoverAll(principal string) error {
 	if failure == nil && len(unresolved) > 0 {
 		failure = attest.OutcomeUnresolved.Errorf("still unresolved: %s. Look again later; a write that will never land is for its approvers to `countersign release`", strings.Join(unresolved, ", "))
 	}
-	if err := a.result(all, text.String()); err != nil {
+	if err := a.Result(all, text.String()); err != nil {
 		return err
 	}
 	return failure

@@ -7,6 +7,7 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/cli/shell"
 	"github.com/countersign/countersign/internal/client"
 	"github.com/countersign/countersign/internal/client/ceremony"
 	"github.com/countersign/countersign/internal/format"
@@ -24,7 +25,7 @@ type releaseOptions struct {
 
 func (a *app) releaseCommand() *cobra.Command {
 	var o releaseOptions
-	c := command("release ID", "Sign that a write will never land, so that its effect can be proposed again",
+	c := shell.Command("release ID", "Sign that a write will never land, so that its effect can be proposed again",
 		"countersign release 3f2a9c --as alice --reason \"the remote never received it\"\ncountersign release 3f2a9c --root --reason \"the probe is gone\"",
 		1, 1, func(args []string) error { return a.release(args[0], o) })
 	c.Long = c.Short + `.
@@ -79,7 +80,7 @@ func (a *app) release(text string, o releaseOptions) error {
 
 func (a *app) confirmRelease(review *client.Review, o releaseOptions) error {
 	if o.yes || a.terminal() == nil {
-		a.say("Action %s: %s.", review.Action.ID().Short(), visible.Line(brief.Situation(review)))
+		a.Say("Action %s: %s.", review.Action.ID().Short(), visible.Line(brief.Situation(review)))
 		return nil
 	}
 	a.brief(review, review.Bindings[0])
@@ -90,7 +91,7 @@ func (a *app) releaseAsRoot(drafts string, change format.Change) error {
 	if err := a.ceremony(drafts, func(_ *home.Home, c *ceremony.Ceremony) error { return c.Change(change) }); err != nil {
 		return err
 	}
-	a.say("Released by the root. Action %s stays spent, and the same effect may be proposed again.", change.Target.Short())
+	a.Say("Released by the root. Action %s stays spent, and the same effect may be proposed again.", change.Target.Short())
 	return nil
 }
 
@@ -100,7 +101,7 @@ func (a *app) releaseAsApprover(s *session, review *client.Review, who *home.Who
 		return err
 	}
 	if isFIDO(signer.key.Certificate) {
-		a.say("Touch your security key.")
+		a.Say("Touch your security key.")
 	}
 	id, err := a.change(&signer, change)
 	if err != nil {
@@ -124,9 +125,9 @@ func (a *app) lookFirst(s *session, review *client.Review) (*client.Review, erro
 	id := review.Action.ID()
 	report, unreached := a.look(s, review)
 	if unreached != nil {
-		a.say("warning: the probe has not looked: %v", unreached)
+		a.Say("warning: the probe has not looked: %v", unreached)
 	} else if report != nil && report.Outcome == format.Unresolved && report.Message != "" {
-		a.say("warning: %s", visible.Line(report.Message))
+		a.Say("warning: %s", visible.Line(report.Message))
 	}
 	review, err := s.Review(a.ctx, id)
 	if err == nil && unreached == nil && review.Status.State == api.Claimed {
@@ -141,9 +142,9 @@ func (a *app) released(review *client.Review, change attest.ID) error {
 	var lacks error
 	switch {
 	case s.Freed():
-		a.say("Released by %s. Action %s stays spent, and %s.", brief.Releasers(s.Release), s.Action.Short(), brief.ReleaseProgress(s))
+		a.Say("Released by %s. Action %s stays spent, and %s.", brief.Releasers(s.Release), s.Action.Short(), brief.ReleaseProgress(s))
 	case s.State == format.Failed:
-		a.say("Action %s needs no release, since %s.", s.Action.Short(), visible.Line(brief.Situation(review)))
+		a.Say("Action %s needs no release, since %s.", s.Action.Short(), visible.Line(brief.Situation(review)))
 	case s.State == format.Confirmed:
 		return review.Releasable()
 	case s.Release != nil && s.Release.Lacks != nil:
@@ -157,7 +158,7 @@ func (a *app) released(review *client.Review, change attest.ID) error {
 		State   string       `json:"state"`
 		Release *api.Release `json:"release,omitempty"`
 	}{change, s.Action, s.State, s.Release}
-	if err := a.result(result, string(change)); err != nil {
+	if err := a.Result(result, string(change)); err != nil {
 		return err
 	}
 	return lacks

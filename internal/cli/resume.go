@@ -23,7 +23,7 @@ func (a *app) resumeCommand() *cobra.Command {
 	var drafts *string
 	var from []string
 	var only, yes bool
-	c := command("resume", "Show what the ledger has lost, take back what can be, and have the root sign that it goes on",
+	c := shell.Command("resume", "Show what the ledger has lost, take back what can be, and have the root sign that it goes on",
 		"countersign ledger resume --from journal.jsonl --from gateway/checkpoint.json --from refund.intoto.jsonl",
 		0, 0, func([]string) error { return a.resume(from, *drafts, only, yes) })
 	c.Long = c.Short + `.
@@ -44,7 +44,7 @@ func (a *app) resume(from []string, drafts string, only, yes bool) error {
 		if err != nil {
 			return err
 		}
-		a.say("%s", describeLoss(c, loss))
+		a.Say("%s", describeLoss(c, loss))
 		// A root that is elsewhere is asked when it signs.
 		frozen := c.State.Frozen != ""
 		if !yes && (!frozen || h.HoldsRoot(c.Root)) {
@@ -79,12 +79,12 @@ func (a *app) lost(h *home.Home, c *ceremony.Ceremony, files []string, only bool
 				return nil, attest.RootMismatch.Errorf("%s is a checkpoint of another ledger", file)
 			}
 			if _, err := os.Stat(directory.Memory(file).Journal()); err != nil {
-				a.say("warning: %s has no journal beside it, so it shows no revocation and at most one claim", file)
+				a.Say("warning: %s has no journal beside it, so it shows no revocation and at most one claim", file)
 			}
 			memories = append(memories, directory.Memory(file))
 			continue
 		}
-		set, err := a.readSet(file)
+		set, err := a.ReadSet(file)
 		if err != nil {
 			return nil, err
 		}
@@ -169,7 +169,7 @@ func describeRetaking(c *format.Change) (text string) {
 
 func (a *app) releaseLostCommand() *cobra.Command {
 	var drafts *string
-	c := command("release CLAIM", "Have the root free the effect key of a lost claim whose write did not land",
+	c := shell.Command("release CLAIM", "Have the root free the effect key of a lost claim whose write did not land",
 		"countersign ledger release sha256:5d41402abc4b2a76b9719d911017c5925d41402abc4b2a76b9719d911017c592", 1, 1, func(args []string) error {
 			claim, err := shell.ParseFullID(args[0])
 			if err != nil {
@@ -186,13 +186,13 @@ func (a *app) releaseLostCommand() *cobra.Command {
 func (a *app) setClockCommand() *cobra.Command {
 	var drafts *string
 	var yes bool
-	c := command("set-clock", "Have the root take the log's time back, after a clock that ran ahead", "countersign ledger set-clock", 0, 0, func([]string) error {
+	c := shell.Command("set-clock", "Have the root take the log's time back, after a clock that ran ahead", "countersign ledger set-clock", 0, 0, func([]string) error {
 		return a.ceremony(*drafts, func(_ *home.Home, c *ceremony.Ceremony) error {
 			now := format.At(a.Now())
 			if err := c.SetClock(now); err != nil {
 				return err
 			}
-			a.say(`The log ends on %s, and this machine's clock says %s.
+			a.Say(`The log ends on %s, and this machine's clock says %s.
 The log loses nothing. Pending actions and decisions become void, and certificates that have yet to begin are revoked.
 Afterwards run "key renew", and repeat any "key certify" that ran under the wrong clock.`, c.State.Last, now)
 			if yes {

@@ -28,7 +28,7 @@ type revokeOptions struct {
 
 func (a *app) revokeCommand() *cobra.Command {
 	var o revokeOptions
-	c := command("revoke ID|NAME", "Revoke a principal, key, certificate, binding, decision, action or grant",
+	c := shell.Command("revoke ID|NAME", "Revoke a principal, key, certificate, binding, decision, action or grant",
 		"countersign revoke bob --reason retired\ncountersign revoke 7be01d --reason compromised --since 2027-01-05 --dry-run",
 		1, 1, func(args []string) error { return a.revoke(args[0], o) })
 	c.Long = c.Short + `.
@@ -79,14 +79,14 @@ func (a *app) revoke(text string, o revokeOptions) error {
 		*api.Impact
 	}{Target: r.Target, Impact: impact}
 	if o.dryRun {
-		return a.result(result, "Would revoke "+what+".\n"+describeImpact(impact))
+		return a.Result(result, "Would revoke "+what+".\n"+describeImpact(impact))
 	}
 	change := format.Change{Op: format.OpRevoke, Target: r.Target, Reason: o.reason, Since: r.Since, All: r.All}
 	if anyone(o.who) == nil {
 		o.who.Role = format.RoleRevocation
 	}
 	if s, err = a.session(o.who); err != nil && anyone(o.who) == nil && attest.ReasonOf(err) != attest.Unavailable {
-		a.say("This home has no revocation key, so the root must sign. To revoke what is your own, use --as.")
+		a.Say("This home has no revocation key, so the root must sign. To revoke what is your own, use --as.")
 		return a.ceremony(*o.drafts, func(_ *home.Home, c *ceremony.Ceremony) error { return c.Change(change) })
 	} else if err != nil {
 		return err
@@ -95,7 +95,7 @@ func (a *app) revoke(text string, o revokeOptions) error {
 		return err
 	}
 	s.home.NoteJournal(a.ctx)
-	return a.result(result, "Revoked "+what+".\n"+describeImpact(impact))
+	return a.Result(result, "Revoked "+what+".\n"+describeImpact(impact))
 }
 
 // revocable finds the one thing that a name or an id stands for. A slip must

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/cli/shell"
 	"github.com/countersign/countersign/internal/client/ceremony"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/format/match"
@@ -34,7 +35,7 @@ func (a *app) ceremony(file string, draft func(*home.Home, *ceremony.Ceremony) e
 	if err != nil {
 		return err
 	}
-	if err := a.writable(file); err != nil {
+	if err := a.Writable(file); err != nil {
 		return err
 	}
 	c, err := h.Ceremony(a.ctx)
@@ -47,22 +48,22 @@ func (a *app) ceremony(file string, draft func(*home.Home, *ceremony.Ceremony) e
 	set := c.Set()
 	var needs []ceremony.Need
 	if len(c.Drafts()) == 0 {
-		a.say("There is nothing to change.")
+		a.Say("There is nothing to change.")
 	} else if needs, err = h.Enact(a.ctx, set); err != nil {
 		return err
 	}
 	if len(needs) == 0 {
-		return a.result(ceremonyView(c.Drafts(), needs, ""), describeStatements(c.Drafts(), false))
+		return a.Result(ceremonyView(c.Drafts(), needs, ""), describeStatements(c.Drafts(), false))
 	}
 	set.Add(c.Background()...)
 	if file == "" {
 		file = "ceremony-" + c.Drafts()[0].ID().Short() + ".jsonl"
 		err = textfile.Create(file, set.Bytes(), 0o644)
 	} else {
-		err = a.write(file, set.Bytes())
+		err = a.Write(file, set.Bytes())
 	}
 	if err == nil && file != "-" {
-		err = a.result(ceremonyView(c.Drafts(), needs, file), file)
+		err = a.Result(ceremonyView(c.Drafts(), needs, file), file)
 	}
 	if err != nil {
 		return err
@@ -112,7 +113,7 @@ func awaiting(needs []ceremony.Need, file string) error {
 func (a *app) rootSignCommand() *cobra.Command {
 	var keyFiles []string
 	var yes bool
-	c := command("sign FILE", "Read a file of drafts and add a root key's signature to it; needs no home",
+	c := shell.Command("sign FILE", "Read a file of drafts and add a root key's signature to it; needs no home",
 		"countersign root sign quarter.jsonl --key /media/token/root-1.key", 1, 1, func(args []string) error { return a.rootSign(args[0], keyFiles, yes) })
 	c.Flags().StringArrayVar(&keyFiles, "key", nil, "a private key `file` of the root, or the public half of one in ssh-agent (default the home's)")
 	c.Flags().BoolVarP(&yes, "yes", "y", false, "sign without being asked")
@@ -120,7 +121,7 @@ func (a *app) rootSignCommand() *cobra.Command {
 }
 
 func (a *app) rootSign(file string, keyFiles []string, yes bool) error {
-	set, err := a.readSet(file)
+	set, err := a.ReadSet(file)
 	if err != nil {
 		return err
 	}
@@ -142,7 +143,7 @@ func (a *app) rootSign(file string, keyFiles []string, yes bool) error {
 		if len(signers) == 0 {
 			return attest.Forbidden.Errorf("that key is not one of the root's, or has signed already; %v", awaiting(needs, file))
 		}
-		a.say("%s", describeStatements(drafts, true)+a.describePolicyDrafts(set, drafts))
+		a.Say("%s", describeStatements(drafts, true)+a.describePolicyDrafts(set, drafts))
 		if !yes {
 			if err := a.confirm("Sign all of this as the root?"); err != nil {
 				return err
@@ -152,15 +153,15 @@ func (a *app) rootSign(file string, keyFiles []string, yes bool) error {
 			return err
 		}
 	}
-	if err := a.write(file, set.Bytes()); err != nil || file == "-" {
+	if err := a.Write(file, set.Bytes()); err != nil || file == "-" {
 		return err
 	}
 	if err := awaiting(needs, file); err != nil {
-		a.say("Signed; %v.", err)
+		a.Say("Signed; %v.", err)
 	} else {
-		a.say("It is fully signed: run `countersign root submit %s`.", file)
+		a.Say("It is fully signed: run `countersign root submit %s`.", file)
 	}
-	return a.result(ceremonyView(drafts, needs, file), "")
+	return a.Result(ceremonyView(drafts, needs, file), "")
 }
 
 // rootSigners returns those of the keys at hand that a ceremony needs.
@@ -196,11 +197,11 @@ func (a *app) rootSigners(keyFiles []string, needs []ceremony.Need) (map[attest.
 }
 
 func (a *app) rootSubmitCommand() *cobra.Command {
-	return command("submit FILE…", "Publish drafts that the root has signed; copies pool their signatures",
+	return shell.Command("submit FILE…", "Publish drafts that the root has signed; copies pool their signatures",
 		"countersign root submit quarter.jsonl", 1, -1, func(files []string) error {
 			set := new(attest.Set)
 			for _, file := range files {
-				one, err := a.readSet(file)
+				one, err := a.ReadSet(file)
 				if err == nil {
 					err = set.Merge(one)
 				}
@@ -230,7 +231,7 @@ func (a *app) rootSubmitCommand() *cobra.Command {
 			all := slices.DeleteFunc(slices.Collect(set.All()), func(e *attest.Envelope) bool {
 				return before.Find(e.ID()) != nil && format.KindOf(e) == format.KindBinding
 			})
-			return a.result(ceremonyView(all, nil, ""), describeStatements(all, false))
+			return a.Result(ceremonyView(all, nil, ""), describeStatements(all, false))
 		})
 }
 
@@ -240,7 +241,7 @@ func (a *app) rootRotateCommand() *cobra.Command {
 	var scheme string
 	var encrypt func(bool) bool
 	var drafts *string
-	c := command("rotate", "Hand the root over to new keys; the old fingerprint keeps working",
+	c := shell.Command("rotate", "Hand the root over to new keys; the old fingerprint keeps working",
 		"countersign root rotate --key root-1.pub --key root-2.pub --key root-3.pub --threshold 2", 0, 0, func([]string) error {
 			keys, err := readPublicKeys(publics)
 			if err != nil {

@@ -10,6 +10,7 @@ import (
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/gateway"
 	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/cli/shell"
 	"github.com/countersign/countersign/internal/client"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/inbox/brief"
@@ -23,10 +24,10 @@ type runOptions struct {
 
 func (a *app) runCommand() *cobra.Command {
 	var o runOptions
-	c := command("run ID", "Take an approved action: grant, claim, write once, observe, seal",
+	c := shell.Command("run ID", "Take an approved action: grant, claim, write once, observe, seal",
 		`countersign run 3f2a9c -o merge.intoto.jsonl`,
 		1, 1, func(args []string) error {
-			if err := a.writable(o.output); err != nil {
+			if err := a.Writable(o.output); err != nil {
 				return err
 			}
 			return a.run(args[0], o)
@@ -56,22 +57,22 @@ func (a *app) run(text string, o runOptions) error {
 		return err
 	}
 	if report.Manifest == "" && o.output != "" {
-		a.say("This call is only counted, so it leaves no packet.")
+		a.Say("This call is only counted, so it leaves no packet.")
 		o.output = ""
 	}
 	if o.output != "" {
 		err = a.savePacket(s, id, o.output)
 	}
 	if o.output != "-" {
-		if unprinted := a.result(report, describeReport(report)); err == nil {
+		if unprinted := a.Result(report, describeReport(report)); err == nil {
 			err = unprinted
 		}
 	}
 	switch failure := report.Err(); {
 	case failure == nil && report.Outcome == format.Unobserved:
-		a.say("Not confirmed: %s.", brief.TargetsWord)
+		a.Say("Not confirmed: %s.", brief.TargetsWord)
 	case failure != nil && report.Reason != "":
-		a.say("The gateway's reason: %s", report.Reason)
+		a.Say("The gateway's reason: %s", report.Reason)
 	}
 	if failure := report.Err(); failure != nil {
 		return failure
@@ -100,7 +101,7 @@ func (a *app) runOnce(s *session, review *client.Review) (*gateway.Report, error
 		return nil, obstacleOr(review.Status, err)
 	}
 	if warning := brief.BreakGlass(review); warning != "" {
-		a.say("Warning: Break-glass. %s", warning)
+		a.Say("Warning: Break-glass. %s", warning)
 	}
 	return g.Run(a.ctx, review.Action.ID())
 }
@@ -124,7 +125,7 @@ func obstacleOr(s *api.Status, err error) error {
 func (a *app) savePacket(s *session, id attest.ID, path string) error {
 	packet, err := s.Authority.Packet(a.ctx, id)
 	if err == nil {
-		err = a.write(path, packet.Bytes())
+		err = a.Write(path, packet.Bytes())
 	}
 	if err != nil {
 		return fmt.Errorf("the action is spent, but its packet was not saved, so use `countersign export %s -o FILE`: %w", id.Short(), err)

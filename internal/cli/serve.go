@@ -23,7 +23,7 @@ func (a *app) serveCommand() *cobra.Command {
 func (a *app) serveAuthorityCommand() *cobra.Command {
 	var o *serveOptions
 	var address string
-	c := command("authority", "Keep the ledger, and answer joined homes",
+	c := shell.Command("authority", "Keep the ledger, and answer joined homes",
 		"countersign serve authority --listen :7420 --tls-cert tls.crt --tls-key tls.key", 0, 0, func([]string) error {
 			return a.serve(o, func(h *home.Home, log *slog.Logger) (*service.Server, error) {
 				if address != "" && h.Config.Ledger != "" && address != h.Config.Ledger && address != h.Path(h.Config.Ledger) {
@@ -41,7 +41,7 @@ func (a *app) serveAuthorityCommand() *cobra.Command {
 func (a *app) servePostCommand(name, short string, listen func(*home.Home, string, *slog.Logger) (*service.Server, error)) *cobra.Command {
 	var o *serveOptions
 	var principal string
-	c := command(name, short, "countersign serve "+name+" --listen 127.0.0.1:0", 0, 0, func([]string) error {
+	c := shell.Command(name, short, "countersign serve "+name+" --listen 127.0.0.1:0", 0, 0, func([]string) error {
 		return a.serve(o, func(h *home.Home, log *slog.Logger) (*service.Server, error) { return listen(h, principal, log) })
 	})
 	o = serveFlags(c)
@@ -90,6 +90,6 @@ func (a *app) serve(o *serveOptions, listen func(*home.Home, *slog.Logger) (*ser
 		return err
 	}
 	return s.Run(a.ctx, func() {
-		_ = a.result(map[string]string{"url": s.URL, "address": s.Address}, s.URL) // the log has it too
+		_ = a.Result(map[string]string{"url": s.URL, "address": s.Address}, s.URL) // the log has it too
 	})
 }

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/cli/shell"
 	"github.com/countersign/countersign/internal/client"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
@@ -65,7 +66,7 @@ func anyone(who *home.Who) *home.Who {
 
 func (a *app) pendingCommand() *cobra.Command {
 	var who *home.Who
-	c := command("pending", "List the actions that wait, or are ready to run", "countersign pending --as alice", 0, 0, func([]string) error {
+	c := shell.Command("pending", "List the actions that wait, or are ready to run", "countersign pending --as alice", 0, 0, func([]string) error {
 		s, err := a.session(anyone(who))
 		if err != nil {
 			return err
@@ -85,10 +86,10 @@ func (a *app) pendingCommand() *cobra.Command {
 			views, rows = append(views, v), append(rows, []string{v.Action.Short(), v.Tool, v.Actor, v.Time.String(), state})
 		}
 		if len(views) == 0 {
-			a.say("Nothing is pending that you may read.")
+			a.Say("Nothing is pending that you may read.")
 			rows = nil
 		}
-		return a.result(views, table(rows))
+		return a.Result(views, table(rows))
 	})
 	who = whoFlags(c, "")
 	return c
@@ -97,7 +98,7 @@ func (a *app) pendingCommand() *cobra.Command {
 func (a *app) showCommand() *cobra.Command {
 	var who *home.Who
 	var name string
-	c := command("show ID", "Show an action: what it does, and who has yet to sign", "countersign show 3f2a9c", 1, 1, func(args []string) error {
+	c := shell.Command("show ID", "Show an action: what it does, and who has yet to sign", "countersign show 3f2a9c", 1, 1, func(args []string) error {
 		s, id, err := a.action(anyone(who), args[0])
 		if err != nil {
 			return err
@@ -111,7 +112,7 @@ func (a *app) showCommand() *cobra.Command {
 			return err
 		}
 		if a.JSON {
-			return a.result(viewOf(r), "")
+			return a.Result(viewOf(r), "")
 		}
 		_, err = fmt.Fprint(a.Stdout, brief.Of(r, binding).Text(coloured(a.Stdout)))
 		return err

@@ -80,21 +80,21 @@ func (a *app) approveStanding(example []string, class client.Class, o decideOpti
 	}
 	// The decision ends with the certificate that it names, whatever it says itself.
 	until := min(decision.NotAfter, key.NotAfter)
-	a.say("%s", describeScope(scope, until))
+	a.Say("%s", describeScope(scope, until))
 	if !o.yes {
 		if err := a.confirm("Admit all of this as " + key.Principal + "?"); err != nil {
 			return err
 		}
 	}
 	if isFIDO(key.Certificate) {
-		a.say("Touch your security key.")
+		a.Say("Touch your security key.")
 	}
 	id, err := s.Submit(a.ctx, decision, key)
 	if err != nil {
 		return err
 	}
-	a.say("Signed. `countersign work show %s` lists it, and `countersign revoke %s --reason withdrawn` ends it.", scope.Work, id.Short())
-	return a.result(map[string]any{
+	a.Say("Signed. `countersign work show %s` lists it, and `countersign revoke %s --reason withdrawn` ends it.", scope.Work, id.Short())
+	return a.Result(map[string]any{
 		"decision": id, "binding": scope.Binding.Body.Name, "work": scope.Work, "standing": decision.Standing, "notAfter": until,
 	}, string(id))
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/cli/shell"
 	"github.com/countersign/countersign/internal/format"
 )
 
@@ -25,7 +26,7 @@ type stepOptions struct {
 
 func (a *app) attestRunCommand() *cobra.Command {
 	var o stepOptions
-	c := command("run -- COMMAND…", "Run a step, and attest its materials, products and exit status",
+	c := shell.Command("run -- COMMAND…", "Run a step, and attest its materials, products and exit status",
 		"countersign attest run --as ci --material src --product dist/app.tgz -o build.intoto.jsonl -- make dist",
 		1, -1, func(argv []string) error { return a.attestStep(argv, o) })
 	attestFlags(c, &o.attestOptions)

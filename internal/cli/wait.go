@@ -47,7 +47,7 @@ func (w *waiter) again(why error) bool {
 	}
 	if why.Error() != w.said {
 		w.said = why.Error()
-		w.say("Waiting: %s.", visible.Line(w.said))
+		w.Say("Waiting: %s.", visible.Line(w.said))
 	}
 	w.pause = min(2*w.pause, 2*time.Second)
 	select {
@@ -137,7 +137,7 @@ func (p *pursuit) recorded(review *client.Review) (*gateway.Report, error) {
 	case report == nil:
 		return nil, attest.OutcomeUnobserved.Errorf("%s", brief.Situation(review))
 	case s.Freed():
-		p.say("The action was released by %s.", visible.Line(brief.Release(s.Release)))
+		p.Say("The action was released by %s.", visible.Line(brief.Release(s.Release)))
 	case p.last != nil && p.last.Manifest == report.Manifest:
 		return p.last, nil // it also has the target's message
 	}

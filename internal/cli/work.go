@@ -9,6 +9,7 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/cli/shell"
 	"github.com/countersign/countersign/internal/client"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
@@ -33,7 +34,7 @@ func (a *app) work(who *home.Who, id string) (*session, *client.Work, error) {
 // work. Its draft returns the change, and the shape that the work has or gets.
 func (a *app) workChangeCommand(use, short, example string, draft func(*client.Work) (format.Change, string, error)) *cobra.Command {
 	var who *home.Who
-	c := command(use, short, example, 1, 1, func(args []string) error {
+	c := shell.Command(use, short, example, 1, 1, func(args []string) error {
 		s, w, err := a.work(who, args[0])
 		if err != nil {
 			return err
@@ -67,7 +68,7 @@ func (a *app) workChanged(s *session, id, kind string, statement attest.ID) erro
 	if w.Stopped != "" {
 		text = w.ID + " is stopped: " + w.Stopped
 	}
-	return a.result(map[string]any{kind: statement, "work": w.ID, "shape": w.Shape, "stage": w.Stage, "open": w.Stopped == ""}, text)
+	return a.Result(map[string]any{kind: statement, "work": w.ID, "shape": w.Shape, "stage": w.Stage, "open": w.Stopped == ""}, text)
 }
 
 func (a *app) workOpenCommand() *cobra.Command {
@@ -116,7 +117,7 @@ type advanceOptions struct {
 
 func (a *app) workAdvanceCommand() *cobra.Command {
 	var o advanceOptions
-	c := command("advance ID", "Move a work item to its next stage, through that transition's gate",
+	c := shell.Command("advance ID", "Move a work item to its next stage, through that transition's gate",
 		"countersign work advance SHOP-142 --to build --wait", 1, 1, func(args []string) error { return a.advance(args[0], o) })
 	c.Long = c.Short + `.
 
@@ -135,7 +136,7 @@ and prints the action's id. Run it again once the gate has what it needs.`
 }
 
 func (a *app) advance(id string, o advanceOptions) error {
-	if err := a.writable(o.output); err != nil {
+	if err := a.Writable(o.output); err != nil {
 		return err
 	}
 	s, w, err := a.work(o.who, id)
@@ -147,11 +148,11 @@ func (a *app) advance(id string, o advanceOptions) error {
 		return err
 	}
 	if status.State == api.Waiting && !o.wait {
-		a.say("The work stays in %s: %v. Run this again when action %s has that.", w.Stage, status.Obstacle, status.Action.Short())
-		if err := a.result(progressOf(status), string(status.Action)); err != nil {
+		a.Say("The work stays in %s: %v. Run this again when action %s has that.", w.Stage, status.Obstacle, status.Action.Short())
+		if err := a.Result(progressOf(status), string(status.Action)); err != nil {
 			return err
 		}
-		return exitCode(attest.ExitCode(status.Obstacle))
+		return shell.ExitCode(attest.ExitCode(status.Obstacle))
 	}
 	return a.takeTransition(s, w.ID, status.Action, o.runOptions)
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/cli/shell"
 	"github.com/countersign/countersign/internal/home"
 	"github.com/countersign/countersign/internal/inbox/brief"
 	"github.com/countersign/countersign/internal/policy"
@@ -21,7 +22,7 @@ type workShowOptions struct {
 
 func (a *app) workShowCommand() *cobra.Command {
 	var o workShowOptions
-	c := command("show [ID]", "Show a work item: its stage, its standing decisions and what is reachable",
+	c := shell.Command("show [ID]", "Show a work item: its stage, its standing decisions and what is reachable",
 		"countersign work show\ncountersign work show SHOP-142 --actor builder --mermaid", 0, 1, func(args []string) error {
 			return a.showWork(cmp.Or(args...), o)
 		})
@@ -51,7 +52,7 @@ func (a *app) showWork(id string, o workShowOptions) error {
 	if o.mermaid {
 		text = view.Mermaid()
 	}
-	return a.result(struct {
+	return a.Result(struct {
 		*policy.View
 		InForce []api.WorkBinding `json:"inForce"`
 	}{view, w.Bindings}, text)

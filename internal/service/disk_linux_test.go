@@ -66,7 +66,7 @@ func fullDisk(t *testing.T, disk string, served bool) {
 		s := servicetest.Serve(t, h, "authority")
 		defer s.Kill()
 		get = func(path string) string {
-			reply := testenv.Must(http.Get(s.URL + path)) //nolint:noctx // on loopback
+			reply := testenv.Must(http.Get(s.URL + path)) //nolint:bodyclose // on the next line
 			defer reply.Body.Close()
 			return reply.Status + string(testenv.Must(io.ReadAll(reply.Body)))
 		}

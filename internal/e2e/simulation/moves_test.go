@@ -203,7 +203,8 @@ func (w *world) release() {
 }
 
 func (w *world) revoke() {
-	r, target := new(revocation), attest.ID("")
+	r := new(revocation)
+	var target attest.ID
 	switch spare := approvers[threshold:]; {
 	case len(w.actions) > 0 && w.chance(0.3):
 		r.action = recent(w, w.actions)
