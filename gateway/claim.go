@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"cmp"
 	"context"
 
 	"golang.org/x/mod/sumdb/tlog"
@@ -35,20 +34,34 @@ func (g *Gateway) claim(ctx context.Context, t *Ticket) error {
 	if err != nil {
 		return err // it is not shown to be ours, so we cannot vouch that nothing is sent
 	}
-	log, err := extends(seen.Log, claimed, c)
-	if err == nil && c.Claim.Body.Journal.Length < journal.Length {
-		_, _ = g.directory.Sync(ctx) // which shows the authority what it has lost
-		err = attest.LedgerRolledBack.Errorf("the claim saw a shorter journal than this gateway had seen before it")
-	}
-	if err == nil {
-		err = g.memory.remember(t.view, log, c)
-	}
-	if err := cmp.Or(err, c.Admit(t.view, c.ClaimedAt()), c.CheckGrant(g.now()), ctx.Err()); err != nil {
+	if err := g.mayWrite(ctx, t, seen.Log, journal, claimed, c); err != nil {
 		_, _ = g.Seal(ctx, t.Action(), Result{Dispatch: NotSent, Reason: attest.ReasonOf(err)}) // or else Recover settles it
 		return err
 	}
 	t.claimed, t.inquiry = c, &Inquiry{Statements: t.view.Gather(claimed.Request, c.Set(), claimed.Claim), Claim: c.Claim.ID(), Request: claimed.Request}
 	return nil
+}
+
+// mayWrite checks a claim of ours against the log and the journal that were seen before it, and remembers it.
+func (g *Gateway) mayWrite(ctx context.Context, t *Ticket, seen format.Checkpoint, journal format.Tip, claimed *Claimed, c *chain.Chain) error {
+	log, err := extends(seen, claimed, c)
+	if err != nil {
+		return err
+	}
+	if c.Claim.Body.Journal.Length < journal.Length {
+		_, _ = g.directory.Sync(ctx) // which shows the authority what it has lost
+		return attest.LedgerRolledBack.Errorf("the claim saw a shorter journal than this gateway had seen before it")
+	}
+	if err := g.memory.remember(t.view, log, c); err != nil {
+		return err
+	}
+	if err := c.Admit(t.view, c.ClaimedAt()); err != nil {
+		return err
+	}
+	if err := c.CheckGrant(g.now()); err != nil {
+		return err
+	}
+	return ctx.Err()
 }
 
 // openClaim checks that a claim is the answer to this very request.

@@ -195,11 +195,13 @@ func (g *Gateway) Check(ctx context.Context, granted *Granted) (*Ticket, error) 
 		return nil, err
 	}
 	action := c.Action.Body
-	if err := cmp.Or(
-		c.Admit(view, chain.Point{Index: journal.Now, Time: g.now()}),
-		c.CheckGateway(key.Certificate.Certificate),
-		gate.CheckArguments(c.Tool, action, format.Opening{Data: granted.Arguments, Salt: granted.Salt}),
-	); err != nil {
+	if err := c.Admit(view, chain.Point{Index: journal.Now, Time: g.now()}); err != nil {
+		return nil, err
+	}
+	if err := c.CheckGateway(key.Certificate.Certificate); err != nil {
+		return nil, err
+	}
+	if err := gate.CheckArguments(c.Tool, action, format.Opening{Data: granted.Arguments, Salt: granted.Salt}); err != nil {
 		return nil, err
 	}
 	if err := gate.CheckPrivate(c.Tool, c.Decisions, granted.Arguments, granted.Examples); err != nil {

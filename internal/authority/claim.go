@@ -1,7 +1,6 @@
 package authority
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/countersign/countersign/attest"
@@ -39,8 +38,11 @@ func (s Session) Grant(ctx context.Context, id attest.ID) (*api.Granted, error) 
 		if c == nil {
 			return nil, err
 		}
+		if err := c.CheckGateway(t.caller); err != nil {
+			return nil, err
+		}
 		key, err := t.key(format.RoleIssuer, nil)
-		if err := cmp.Or(c.CheckGateway(t.caller), err); err != nil {
+		if err != nil {
 			return nil, err
 		}
 		basis := c.Basis()

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/home"
 	"github.com/countersign/countersign/internal/testkit/clitest"
 	"github.com/countersign/countersign/internal/testkit/testenv"
@@ -67,6 +68,8 @@ func TestPruneErasesWhatIsFinished(t *testing.T) {
 	}
 	s.Must("export", done, "-o", s.Path("packet"))
 	s.Must("verify", s.Path("packet"), "--root", s.Root)
+	s.Must("export", "--dir", s.Path("export"))
+	s.Fails(4, attest.OutcomeUnresolved, "audit", s.Path("export"), "--root", s.Root) // for the write that is unsettled, and nothing worse
 	if p := prune("2999-01-01"); p.Actions != 0 || p.Replies != 0 {
 		t.Errorf("a second time, it pruned %+v", p)
 	}

@@ -74,8 +74,11 @@ func List[T any](ctx context.Context, c *Client, route *Route, in any) ([]T, err
 }
 
 func (c *Client) call(ctx context.Context, route *Route, in any) ([]byte, error) {
+	if err := CheckURL(c.URL); err != nil {
+		return nil, err
+	}
 	body, err := Encode(in)
-	if err := cmp.Or(CheckURL(c.URL), err); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	if len(body) > route.Limit {
