@@ -120,7 +120,7 @@ func (g *gatewayService) ticket(ctx context.Context, h *holder[*home.LocalGatewa
 			return ticket, true, nil
 		}
 	}
-	caller, err := g.identify(ctx, nil, caller.Key.ID(), g.Home.Config.Root)
+	caller, err := g.identify(ctx, wire.Caller, caller.Key.ID(), g.Home.Config.Root)
 	if err != nil {
 		return nil, false, unauthenticated(err)
 	}

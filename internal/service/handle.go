@@ -87,6 +87,18 @@ func receive(w http.ResponseWriter, r *http.Request, route *wire.Route, digest a
 	return nil
 }
 
+// unlessShutOut returns the error of a request that has had no effect. The door
+// may have gone by a recent view, so a caller who has been revoked since is told that instead.
+func (s *Server) unlessShutOut(ctx context.Context, caller *format.Certificate, err error) error {
+	if caller == nil || err == nil {
+		return err
+	}
+	if _, shutOut := s.door.identify(ctx, wire.Caller, caller.Key.ID(), s.Home.Config.Root); shutOut != nil {
+		return unauthenticated(shutOut)
+	}
+	return err
+}
+
 func respond(w http.ResponseWriter, reply []byte, err error) (status int) {
 	if status = statusOf(err); err != nil {
 		reply, _ = wire.Encode(api.AsError(err)) // it holds only strings

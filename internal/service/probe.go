@@ -37,13 +37,7 @@ func Probe(h *home.Home, principal string, log *slog.Logger) (*Server, error) {
 // checks all the rest.
 func (p probeService) observe(ctx context.Context, caller *format.Certificate, request *attest.Set) (*attest.Set, error) {
 	observation, err := p.look(ctx, caller, request)
-	if err != nil {
-		// The door went by a recent view. A caller who has been revoked since learns only that.
-		if _, shutOut := p.identify(ctx, nil, caller.Key.ID(), p.Home.Config.Root); shutOut != nil {
-			return nil, unauthenticated(shutOut)
-		}
-	}
-	return observation, err
+	return observation, p.unlessShutOut(ctx, caller, err)
 }
 
 func (p probeService) look(ctx context.Context, caller *format.Certificate, request *attest.Set) (*attest.Set, error) {
