@@ -30,7 +30,7 @@ func handle[In, Out any](s *Server, route *wire.Route, answer func(ctx context.C
 		caller, digest, done, err := s.letIn(ctx, r, route)
 		if err == nil {
 			defer done()
-			err = receive(w, r, route, digest, in)
+			err = s.unlessShutOut(ctx, caller, receive(w, r, route, digest, in))
 		}
 		if err == nil {
 			var out Out

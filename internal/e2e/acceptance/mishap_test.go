@@ -152,7 +152,7 @@ func TestAReadOnlyHomeAdmitsNothing(t *testing.T) {
 	chmod(0o444, 0o555)
 	exit, said := m.ended(cmd, func() {})
 	chmod(0o600, 0o700)
-	contains(t, said, "writable")
+	contains(t, said, "read-only")
 	if exit != 6 || pushes() != 0 {
 		t.Errorf("exit %d after %d pushes: %s", exit, pushes(), said)
 	}
