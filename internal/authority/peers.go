@@ -17,13 +17,20 @@ func (a *Authority) Roots(ctx context.Context) (*attest.Set, error) {
 // Ready checks that the ledger answers, has room and can be written, and that the
 // authority has the keys to take an action to its receipt. It signs a new head if one is due.
 func (a *Authority) Ready(ctx context.Context) error {
+	return a.ready(ctx, a.config.Ledger.CheckWritable)
+}
+
+// Examine is [Authority.Ready] for a command that must leave the ledger as it found it.
+func (a *Authority) Examine(ctx context.Context) error { return a.ready(ctx, a.config.Ledger.TryWrite) }
+
+func (a *Authority) ready(ctx context.Context, writable func(context.Context) error) error {
 	if _, err := a.Local().Journal(ctx, format.MaxJournal); err != nil {
 		return err
 	}
 	if err := a.config.Ledger.CheckRoom(0); err != nil {
 		return err
 	}
-	if err := a.config.Ledger.CheckWritable(ctx); err != nil {
+	if err := writable(ctx); err != nil {
 		return err
 	}
 	return a.Local().lightly().do(ctx, func(t *tx) error {

@@ -119,3 +119,17 @@ func (l *Ledger) CheckWritable(ctx context.Context) error {
 		return nil
 	})
 }
+
+// TryWrite makes a write and takes it back. It finds a ledger that is read-only,
+// but not one whose commits fail.
+func (l *Ledger) TryWrite(ctx context.Context) error {
+	undone := errors.New("it was only a trial")
+	err := l.Update(ctx, noClock, func(t *Tx) error {
+		t.execAside(`UPDATE schema_version SET version = version`)
+		return undone
+	})
+	if errors.Is(err, undone) {
+		return nil
+	}
+	return err
+}

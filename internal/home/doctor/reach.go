@@ -37,7 +37,7 @@ func (e *exam) authority(ctx context.Context) *ceremony.Ceremony {
 	if !e.Joined() {
 		a, err := e.Embedded(ctx)
 		if err == nil {
-			err = a.Ready(ctx)
+			err = a.Examine(ctx)
 		}
 		e.report("authority", "the ledger in this home", "is ready", err)
 		// A ledger's time never runs backwards, so it shows a clock that has.
