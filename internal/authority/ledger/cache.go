@@ -69,7 +69,10 @@ func (s snapshot) get(key rowKey) (any, bool) {
 	if ok && v.since > s.commit && v.before != nil {
 		v = *v.before
 	}
-	return v.value, ok && v.since <= s.commit
+	if !ok || v.since > s.commit {
+		return nil, false
+	}
+	return v.value, true
 }
 
 // fill takes in what was read. A row that is absent has not been written since

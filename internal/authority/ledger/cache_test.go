@@ -44,7 +44,7 @@ func testCache(t *testing.T, place maker) {
 		l := replicas[random.IntN(5)/4]
 		check(t, l.Read(t.Context(), time.Now, func(tx *Tx) error {
 			then := model
-			for range random.IntN(3) {
+			for range random.IntN(8) {
 				change(replicas[random.IntN(5)/4], step)
 			}
 			holds(tx, then)
@@ -54,4 +54,17 @@ func testCache(t *testing.T, place maker) {
 	if err := replicas[0].Read(t.Context(), time.Now, always(func(tx *Tx) { tx.Set("a", "x") })); !errors.Is(err, ErrReadOnly) {
 		t.Errorf("a read that writes gives %v", err)
 	}
+}
+
+func TestASnapshotHoldsNothingOfLaterCommits(t *testing.T) {
+	c, key := newCache("first"), rowKey{table: stateTable, name: "a"}
+	first := c.at("first")
+	for _, stamp := range []string{"second", "third", "fourth"} {
+		c.publish(stamp, map[rowKey]any{key: stamp})
+		if value, known := first.get(key); known || value != nil {
+			t.Errorf("after the %s commit, the first holds %v", stamp, value)
+		}
+	}
+	value, _ := c.at("third").get(key)
+	equal(t, value, "third")
 }
