@@ -80,10 +80,10 @@ func (t *tx) watched(c *chain.Chain) attest.ID {
 // Claim implements [api.Authority]. Its commit is the one point at which an
 // action becomes spent: if the reply is lost after that, nobody writes.
 func (s Session) Claim(ctx context.Context, r *api.ClaimRequest) (*api.ClaimReply, error) {
-	if r.Grant == nil && r.Seen != nil {
+	id, err := signed.Only(r.Grant, format.KindGrant)
+	if err != nil && len(vouchers(r.Seen)) > 0 {
 		return new(api.ClaimReply), s.show(ctx, r.Seen)
 	}
-	id, err := signed.Only(r.Grant, format.KindGrant)
 	if err != nil {
 		return nil, err
 	}

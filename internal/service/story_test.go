@@ -9,6 +9,9 @@ import (
 	"testing"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/gateway"
+	"github.com/countersign/countersign/internal/core/signed"
+	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/testkit/clitest"
 	"github.com/countersign/countersign/internal/testkit/servicetest"
 	"github.com/countersign/countersign/internal/testkit/targettest"
@@ -199,4 +202,20 @@ func TestAFrozenLedgerAnswersOnlyWhatThawsIt(t *testing.T) {
 	if len(payments.Writes()) != 1 {
 		t.Errorf("writes: %v", payments.Writes())
 	}
+}
+
+// Over HTTP a grant that is left out arrives as an empty set, which must not hide what is shown in its place.
+func TestAGatewayShowsALostClaimOverHTTP(t *testing.T) {
+	t.Parallel()
+	team, _ := refunds(t)
+	id := approved(team, "ord_1")
+	team.Agent.Must("run", id)
+	h := team.Admin.Open()
+	packet := testenv.Must(testenv.Must(h.Authority(t.Context(), nil)).Packet(t.Context(), attest.ID(id)))
+	lost := *testenv.Must(signed.Peek[format.Claim](packet))
+	lost.Nonce = format.Nonce()
+	seen := attest.NewSet(testenv.Must(signed.Sign(&lost, h.Named("attestor"))))
+	_, err := testenv.Must(team.Gateway.Home.Open().Authority(t.Context(), nil)).Claim(t.Context(), &gateway.ClaimRequest{Seen: seen})
+	wantReason(t, "a claim that the log lacks", err, attest.LedgerRolledBack)
+	team.Agent.Fails(1, attest.LedgerFrozen, "pending")
 }
