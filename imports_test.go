@@ -26,6 +26,7 @@ var core = []string{
 	"keys",
 	"internal/core/signed",
 	"internal/core/journal",
+	"internal/core/notes",
 	"revocation",
 	"internal/core/gate",
 	"internal/core/chain",

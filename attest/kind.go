@@ -28,7 +28,7 @@ func KindOf(err error) Kind {
 		return Mistaken
 	case OutcomeFailed, OutcomeUnobserved, OutcomeUnresolved, NotEnforced, NothingAudited:
 		return Unconfirmed
-	case Unsupported, JournalMissing, JournalIncomplete, JournalRolledBack, HeadStale, HeadRevoked, ProofMissing,
+	case Unsupported, JournalMissing, JournalIncomplete, JournalRolledBack, HeadStale, HeadRevoked, ProofMissing, WitnessMissing,
 		ExportIncomplete, LogRolledBack, AuditGap, AuditOutdated, PacketMissing:
 		return Incomplete
 	case Unavailable:

@@ -83,6 +83,7 @@ const (
 	HeadRevoked       Reason = "head_revoked"
 	ProofMissing      Reason = "proof_missing"
 	ProofInvalid      Reason = "proof_invalid"
+	WitnessMissing    Reason = "witness_missing"
 	NotPublished      Reason = "not_published"
 	BindingRetired    Reason = "binding_retired"
 	Revoked           Reason = "revoked"

@@ -46,7 +46,7 @@ func openHeads(roots *keys.Roots, set *attest.Set) ([]head, error) {
 		heads = append(heads, head{h, 1 + slices.IndexFunc(versions, func(v *attest.Envelope) bool { return v.ID() == h.By.Root })})
 	}
 	if len(heads) == 0 {
-		return nil, attest.JournalMissing.Errorf("there is no authentic journal head, so revocations cannot be checked: get one with `countersign journal export`")
+		return nil, attest.JournalMissing.Errorf("there is no authentic journal head, so revocations cannot be checked: %s", journal.Refresh)
 	}
 	slices.SortFunc(heads, func(a, b head) int { return b.compare(a) })
 	return heads, nil
@@ -60,8 +60,8 @@ func (j *Journal) checkHeads() error {
 		if h.version != j.heads[0].version {
 			break
 		}
-		log := h.Body.Checkpoint
-		if other, ok := trees[log.Size]; ok && other != log.Hash || j.index.TipAt(log.Size) != h.Body.Journal {
+		log, tip := h.Body.Checkpoint, h.Body.Journal
+		if other, ok := trees[log.Size]; ok && other != log.Hash || j.Saw(log.Size, tip.Length, tip.Hash) != nil {
 			return attest.JournalForked.Errorf("head %s vouches for a history that differs from the journal's", h.ID().Short())
 		}
 		trees[log.Size] = log.Hash
@@ -72,12 +72,12 @@ func (j *Journal) checkHeads() error {
 // trusts checks that a head's key stands now. Standing when the head says that
 // it was signed would not do: a thief can write any date and size.
 func (j *Journal) trusts(h head) error {
-	err := j.index.Stands(h.By.Envelope(), journal.Now)
+	err := j.Stands(h.By.Envelope(), journal.Now)
 	if h.By.Root != j.roots.Newest() {
 		err = attest.Revoked.Errorf("the root has been rotated since its key was certified")
 	}
 	if err != nil {
-		return attest.HeadRevoked.Errorf("head %s no longer counts: %v; get a fresh one with `countersign journal export -o FILE PACKET`", h.ID().Short(), err)
+		return attest.HeadRevoked.Errorf("head %s does not count: %v; ask for a fresh one with `countersign journal export -o FILE PACKET`", h.ID().Short(), err)
 	}
 	return nil
 }
@@ -90,7 +90,7 @@ func (h head) covers(now format.Time, allowStale bool) error {
 	case h.Body.Time > now.Add(format.Skew):
 		return attest.HeadStale.Errorf("the journal's head is dated %s, which is after %s: check the clock", h.Body.Time, now)
 	case !allowStale && now >= h.Body.NotAfter.Add(format.Skew):
-		return attest.HeadStale.Errorf("the journal's head expired on %s, so later revocations are unknown: ask for `countersign journal export -o FILE PACKET` and pass it with --journal, or accept the old date with --allow-stale", h.Body.NotAfter)
+		return attest.HeadStale.Errorf("the journal's head expired on %s, so later revocations are unknown: %s, or accept the old date with --allow-stale", h.Body.NotAfter, journal.Refresh)
 	}
 	return nil
 }
@@ -103,6 +103,9 @@ type Inclusion struct {
 	Time      time.Time
 	// AllowStale accepts a proof under a head that has expired.
 	AllowStale bool
+	// Newest accepts a proof only in the newest head's log, which is the one
+	// that [Journal.Witnessed] speaks of.
+	Newest bool
 }
 
 // Includes checks that a proof in set places a statement in the log, under a
@@ -117,7 +120,7 @@ func (j *Journal) Includes(set *attest.Set, in Inclusion, now time.Time) error {
 	for _, p := range format.LinesOf(set).Proofs {
 		for _, h := range j.heads {
 			log := h.Body.Checkpoint
-			if p.Index != in.Index || p.Size != log.Size {
+			if p.Index != in.Index || p.Size != log.Size || in.Newest && log != j.heads[0].Body.Checkpoint {
 				continue
 			}
 			if tlog.CheckRecord(p.Hashes, log.Size, log.Hash, in.Index, leaf.Hash()) != nil {
@@ -142,5 +145,5 @@ func (j *Journal) Includes(set *attest.Set, in Inclusion, now time.Time) error {
 	case wrong != nil:
 		return wrong
 	}
-	return attest.ProofMissing.Errorf("nothing proves that the log holds %s %s: ask for `countersign journal export -o FILE PACKET`", leaf.Kind, leaf.ID.Short())
+	return attest.ProofMissing.Errorf("nothing proves that the log holds %s %s: %s", leaf.Kind, leaf.ID.Short(), journal.Refresh)
 }

@@ -6,7 +6,6 @@
 package revocation
 
 import (
-	"errors"
 	"slices"
 
 	"github.com/countersign/countersign/attest"
@@ -15,32 +14,52 @@ import (
 	"github.com/countersign/countersign/keys"
 )
 
-// A Journal is the whole list of changes of authority, as its newest head
-// vouches for it. It is safe for concurrent use.
+// A Journal is the list of changes of authority, as its newest head vouches for
+// it. One that was opened from a packet holds only what bears on that packet,
+// and gives [attest.ProofMissing] for any other statement. It is safe for
+// concurrent use.
 type Journal struct {
 	resumable //nolint:unused // reached through journal.StartOf
 	roots     *keys.Roots
 	heads     []head // newest first
-	index     *journal.Index
+	known     journal.Known
 }
 
 type resumable = journal.Resumable //nolint:unused // embedded in Journal
 
-// Open finds the newest head in set and the journal that leads up to it. It
-// takes no clock: [Journal.Fresh] and [Journal.Includes] check expiry.
+// Open finds the newest head in set, and the journal that leads up to it or
+// else the excerpts of that. It takes no clock: [Journal.Fresh] and
+// [Journal.Includes] check expiry.
 func Open(pin attest.ID, set *attest.Set) (*Journal, error) {
-	return open(pin, set, new(journal.Index))
+	j, err := begin(journal.Start{Pin: pin, Index: new(journal.Index)}, set)
+	if err != nil {
+		return nil, err
+	}
+	err = j.read(format.LinesOf(set))
+	if newest := j.heads[0].Body; attest.ReasonOf(err) == attest.JournalIncomplete && newest.State != "" {
+		j.known, err = journal.OpenPart(newest, format.LinesOf(set))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return j.checked()
 }
 
-// Extend is [Open] for a set that omits the entries which j has. Afterwards j
-// knows of the new entries too. Calls on one journal must not overlap.
+// Extend is [Open] for a set that has all the entries but those of j. Afterwards
+// j knows of the new entries too. Calls on one journal must not overlap.
 func (j *Journal) Extend(set *attest.Set) (*Journal, error) {
-	start := journal.StartOf(j)
-	return open(start.Pin, set, start.Index)
+	next, err := begin(*journal.StartOf(j), set)
+	if err != nil {
+		return nil, err
+	}
+	if err := next.read(format.LinesOf(set)); err != nil {
+		return nil, err
+	}
+	return next.checked()
 }
 
-func open(pin attest.ID, set *attest.Set, index *journal.Index) (*Journal, error) {
-	roots, err := keys.OpenRoots(pin, set)
+func begin(start journal.Start, set *attest.Set) (*Journal, error) {
+	roots, err := keys.OpenRoots(start.Pin, set)
 	if err != nil {
 		return nil, err
 	}
@@ -48,18 +67,20 @@ func open(pin attest.ID, set *attest.Set, index *journal.Index) (*Journal, error
 	if err != nil {
 		return nil, err
 	}
-	j := &Journal{roots: roots, heads: heads, index: index}
-	*journal.StartOf(j) = journal.Start{Pin: pin, Index: index}
-	if err := j.read(format.LinesOf(set)); err != nil {
-		return nil, err
-	}
+	j := &Journal{roots: roots, heads: heads, known: start.Index}
+	*journal.StartOf(j) = start
+	return j, nil
+}
+
+// checked returns j if its entries agree with its roots and its heads.
+func (j *Journal) checked() (*Journal, error) {
 	if err := j.checkRoots(); err != nil {
 		return nil, err
 	}
 	if err := j.checkHeads(); err != nil {
 		return nil, err
 	}
-	if err := j.trusts(heads[0]); err != nil {
+	if err := j.trusts(j.heads[0]); err != nil {
 		return nil, err
 	}
 	return j, nil
@@ -72,25 +93,20 @@ func (j *Journal) read(lines *format.Unsigned) error {
 		entry *format.Entry
 	}
 	var missing []hashed
-	tip, known := j.heads[0].Body.Journal, j.index.TipAt(journal.Now)
+	index := journal.StartOf(j).Index
+	tip, known := j.heads[0].Body.Journal, index.TipAt(journal.Now)
 	if tip.Length < known.Length {
 		return attest.JournalRolledBack.Errorf("the journal has %d entries, and had %d before", tip.Length, known.Length)
 	}
 	for id, n := tip.Hash, tip.Length; n > known.Length; n-- {
-		line := lines.Get(id)
-		if line == nil {
-			return attest.JournalIncomplete.Errorf("journal entry %d of %d is missing or was altered: get a whole journal with `countersign journal export`", n, tip.Length)
-		}
-		e, err := format.DecodeEntry(line)
-		if errors.Is(err, format.ErrUnsupported) {
-			return attest.Unsupported.Errorf("journal entry %d was %v; use a newer release", n, err)
-		} else if err != nil {
-			return attest.StatementMalformed.Errorf("journal entry %d is malformed: %v", n, err)
+		e, err := journal.ReadEntry(lines, id)
+		if err != nil {
+			return err
 		}
 		missing, id = append(missing, hashed{id, e}), e.Previous
 	}
 	for _, m := range slices.Backward(missing) {
-		if err := j.index.Append(m.id, m.entry); err != nil {
+		if err := index.Append(m.id, m.entry); err != nil {
 			return err
 		}
 	}
@@ -100,16 +116,17 @@ func (j *Journal) read(lines *format.Unsigned) error {
 // checkRoots compares the roots that the journal lists with those at hand, so
 // that withholding a rotation does not bring back the keys that it replaced.
 func (j *Journal) checkRoots() error {
-	listed, versions := j.index.Roots(), j.roots.Versions()
+	listed, versions := j.known.Roots(), j.roots.Versions()
 	for i, e := range versions {
 		if i >= len(listed) {
-			return attest.HeadRevoked.Errorf("the journal is from before root version %d: get a fresh one with `countersign journal export`", i+1)
+			return attest.HeadRevoked.Errorf("the journal is from before root version %d: %s", i+1, journal.Refresh)
 		}
 		root, err := format.Decode[format.Root](e)
 		if err != nil {
 			return err
 		}
-		if listed[i].ID != e.ID() || root.Journal.Length > j.index.TipAt(listed[i].Index).Length || j.index.Extends(root.Journal, "") != nil {
+		before, known := j.known.LengthAt(listed[i].Index)
+		if listed[i].ID != e.ID() || known && root.Journal.Length > before || j.allows(root.Journal, "") != nil {
 			return attest.JournalForked.Errorf("the journal is not the one that root version %d belongs to", i+1)
 		}
 	}
@@ -129,20 +146,28 @@ func (j *Journal) Head() *attest.Envelope { return j.heads[0].Envelope }
 // that it was published if it needs to be, and not revoked, retired or voided
 // by a restore. Its signer's certificate needs a call of its own. For the
 // present, pass [math.MaxInt64].
-func (j *Journal) Stands(e *attest.Envelope, index int64) error { return j.index.Stands(e, index) }
+func (j *Journal) Stands(e *attest.Envelope, index int64) error { return j.known.Stands(e, index) }
 
 // Epoch returns the id of the last restore of the ledger, or "" if it has had
 // none. New actions and decisions name it.
-func (j *Journal) Epoch() attest.ID { return j.index.Epoch(journal.Now) }
+func (j *Journal) Epoch() attest.ID { return j.known.Epoch(journal.Now) }
 
-// Saw checks that the journal had this length and hash just before a log index.
+// Saw checks that the journal had this length and hash just before a log index,
+// as far as what is held of it can tell.
 func (j *Journal) Saw(index, length int64, hash attest.ID) error {
-	seen := format.Tip{Hash: hash, Length: length}
-	if err := j.index.Extends(seen, "the claim"); err != nil {
+	if err := j.allows(format.Tip{Hash: hash, Length: length}, "the claim"); err != nil {
 		return err
 	}
-	if j.index.TipAt(index) != seen {
+	if before, known := j.known.LengthAt(index); known && before != length {
 		return attest.JournalForked.Errorf("the claim saw %d journal entries, which is not how many came before it", length)
+	}
+	return nil
+}
+
+// allows checks that what is held of the journal does not contradict a tip.
+func (j *Journal) allows(seen format.Tip, who string) error {
+	if err := j.known.Extends(seen, who); attest.ReasonOf(err) != attest.JournalIncomplete {
+		return err
 	}
 	return nil
 }

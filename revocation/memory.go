@@ -53,7 +53,7 @@ func (m *Memory) Check(j *Journal) error {
 		case seen.Checkpoint.Size == now.Checkpoint.Size && seen.Checkpoint != now.Checkpoint:
 			return attest.JournalForked.Errorf("the log differs from the one of the same size that an earlier run saw")
 		}
-		if err := j.index.Extends(seen.Journal, "an earlier run"); err != nil {
+		if err := j.known.Extends(seen.Journal, "an earlier run"); err != nil {
 			return err
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/core/journal"
 	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/revocation"
@@ -86,6 +87,7 @@ func (a *attestation) report(rootErr, journalErr error) *Report {
 	r.check("inclusion", authentic && whole, a.included)
 	r.check("certificate", authentic, func() error { return a.by.ValidAt(a.Time) })
 	r.check("revocation", a.index > 0, func() error { return a.journal.Stands(a.by.Envelope(), a.index) })
+	a.checkWitnesses(r, whole)
 	r.checkAny("outcome", authentic, a.succeeded, func() bool { return a.body.HasResult() })
 	r.conclude()
 	if authentic {
@@ -95,7 +97,7 @@ func (a *attestation) report(rootErr, journalErr error) *Report {
 		}
 	}
 	if rooted && whole {
-		r.date(a.journal, a.Now)
+		r.AsOf, r.Stale = date(a.journal, r.Witnessed, a.Now)
 	}
 	return r
 }
@@ -126,15 +128,14 @@ func (a *attestation) expected() error {
 // included finds the record's place in the log. A proof under a stale head
 // gives the place too, so that staleness does not hide a revocation.
 func (a *attestation) included() error {
-	fault := attest.ProofMissing.Errorf("nothing proves that the log holds attestation %s: ask for `countersign journal export -o FILE ATTESTATION`", a.Statement.ID().Short())
+	fault := attest.ProofMissing.Errorf("nothing proves that the log holds attestation %s: %s", a.Statement.ID().Short(), journal.Refresh)
 	tried := map[int64]bool{}
 	for _, p := range format.LinesOf(a.set).Proofs {
 		if tried[p.Index] {
 			continue
 		}
 		tried[p.Index] = true
-		in := revocation.Inclusion{Record: a.ID, Index: p.Index, Time: a.Time.Std(), AllowStale: a.AllowStale}
-		switch err := a.journal.Includes(a.set, in, a.Now); attest.ReasonOf(err) {
+		switch err := a.includes(revocation.Inclusion{Record: a.ID, Index: p.Index, Time: a.Time.Std()}); attest.ReasonOf(err) {
 		case "", attest.HeadStale:
 			a.index = p.Index
 			return err

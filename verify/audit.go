@@ -10,6 +10,7 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/core/export"
+	"github.com/countersign/countersign/internal/core/journal"
 	"github.com/countersign/countersign/internal/core/replay"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/revocation"
@@ -26,6 +27,8 @@ type AuditOptions struct {
 	// Memory takes in this audit. A gap between audits, or a revocation that
 	// reaches back into an earlier one, makes the verdict [Incomplete].
 	Memory *revocation.Memory
+	// Witnesses is as in [Options].
+	Witnesses *revocation.WitnessPolicy
 	// Foreign checks the signature of a signer whom the root has not certified,
 	// and returns the envelope that it covers. It is called on several goroutines
 	// at once. Package verify/sigstore has the one that the command uses. Without
@@ -60,7 +63,7 @@ func Audit(ctx context.Context, files fs.FS, o AuditOptions) (*AuditReport, erro
 		return nil, err
 	}
 	if err != nil {
-		a.except(checkJournal, nil, err)
+		a.except(checkJournal, nil, journal.Advise(err, newExport))
 		return a.conclude(false), nil
 	}
 	for p := range export.Ahead(a.parts, a.openPart) {
@@ -71,6 +74,7 @@ func Audit(ctx context.Context, files fs.FS, o AuditOptions) (*AuditReport, erro
 	if !a.checkLog() {
 		return a.conclude(false), nil
 	}
+	a.except(checkJournal, nil, journal.CheckHead(a.head, a.replay.Index, a.replay.Filed()))
 	extends := a.checkMemory()
 	a.closeActions()
 	if err := a.checkFiles(); err != nil {

@@ -41,7 +41,7 @@ func (a *auditor) openPart(p *part) *part {
 	for i, leaf := range p.Leaves {
 		index, period := p.First+int64(i), a.folder.Period
 		set, date := p.journaled[index], a.dates.Of(index, leaf.Time)
-		if set == nil && (period.Holds(date) || replay.Journaled(leaf.Kind) ||
+		if set == nil && (period.Holds(date) || replay.Journaled(leaf.Kind) || leaf.Kind == format.KindState ||
 			period.Over(date) && leaf.Kind == format.KindManifest && own.Find(leaf.ID) != nil) {
 			set = export.Gather(own, leaf)
 		}

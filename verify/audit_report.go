@@ -17,6 +17,7 @@ const (
 	checkJournal        = "journal"
 	checkLog            = "log"
 	checkState          = "state"
+	checkWitnesses      = "witnesses"
 	checkChanges        = "changes"
 	checkPackets        = "packets"
 	checkOnce           = "once"
@@ -31,7 +32,7 @@ const (
 )
 
 var auditChecks = []string{
-	checkJournal, checkLog, checkState, checkChanges, checkPackets, checkOnce, checkLimits, checkObjections,
+	checkJournal, checkLog, checkState, checkWitnesses, checkChanges, checkPackets, checkOnce, checkLimits, checkObjections,
 	checkAuthorization, checkRetroactive, checkReconciliation, checkContents, checkEnforcement, checkOutcomes,
 }
 
@@ -63,6 +64,8 @@ type AuditReport struct {
 	Entries int64     `json:"entries"` // of the log, in the period
 	Actions int64     `json:"actions"` // claimed or counted in the period
 
+	// Witnessed is set if a witness policy was given, and met.
+	Witnessed *revocation.Witnessed `json:"witnessed,omitempty"`
 	// Extends is the earlier audit whose log this one was shown to begin with.
 	Extends *revocation.Audit `json:"extends,omitempty"`
 

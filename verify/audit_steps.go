@@ -14,6 +14,10 @@ func (a *auditor) apply(s *replay.Step, unproved error) {
 		a.tally.end(a.replay)
 	}
 	err := a.replay.Apply(s)
+	if s.Leaf.Kind == format.KindState {
+		a.except(checkJournal, s, err)
+		return
+	}
 	if err != nil && s.Spends() != nil {
 		err = admittedDespite(err)
 	}

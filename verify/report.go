@@ -68,11 +68,13 @@ type Report struct {
 	Message string        `json:"message,omitempty"`
 	// Custody is set if Action is.
 	Custody Custody `json:"custody,omitempty"`
-	// AsOf is the date of the newest head: later revocations are unknown. Stale
-	// says that this head has expired.
-	AsOf   time.Time `json:"asOf,omitzero"`
-	Stale  bool      `json:"stale,omitzero"`
-	Checks []Check   `json:"checks"`
+	// AsOf is the date of the newest head, or of a witness's word if that is
+	// earlier: later revocations are unknown. Stale says that this has expired.
+	AsOf  time.Time `json:"asOf,omitzero"`
+	Stale bool      `json:"stale,omitzero"`
+	// Witnessed is set if a witness policy was given, and met.
+	Witnessed *revocation.Witnessed `json:"witnessed,omitempty"`
+	Checks    []Check               `json:"checks"`
 	// Action is set if the signatures are authentic. It is what they say, and
 	// is to be relied on only as far as the verdict allows.
 	Action *Action `json:"action,omitempty"`
@@ -130,8 +132,11 @@ func (r *Report) conclude() {
 	}
 }
 
-func (r *Report) date(j *revocation.Journal, now time.Time) {
-	if head, err := format.Decode[format.Head](j.Head()); err == nil {
-		r.AsOf, r.Stale = head.Time.Std(), j.Fresh(now) != nil
+// date returns up to when revocations are known, and whether that is too long ago.
+func date(j *revocation.Journal, w *revocation.Witnessed, now time.Time) (asOf time.Time, stale bool) {
+	asOf, stale = format.PredicateOf(j.Head()).(*format.Head).Time.Std(), j.Fresh(now) != nil
+	if w != nil && w.Since.Before(asOf) {
+		asOf = w.Since
 	}
+	return asOf, stale || w != nil && w.Stale
 }

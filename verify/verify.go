@@ -31,6 +31,9 @@ type Options struct {
 	Artifact attest.ID
 	// Memory holds the heads of earlier runs. It is read and not changed.
 	Memory *revocation.Memory
+	// Witnesses must have cosigned the log. Without them, nothing shows that the
+	// authority has not told someone else another history.
+	Witnesses *revocation.WitnessPolicy
 }
 
 // Packet checks one action's evidence.
@@ -52,6 +55,7 @@ func Packet(packet *attest.Set, o Options) *Report {
 	v.checkState(r, whole)
 	r.check("inclusion", linked && whole, v.inclusion)
 	r.check("revocation", linked && whole, v.standing)
+	v.checkWitnesses(r, whole)
 	r.check("enforcement", linked, func() error { return v.chain.Enforced() })
 	r.check("outcome", told, func() error { return v.chain.Finding().Err() })
 	r.conclude()
@@ -59,7 +63,7 @@ func Packet(packet *attest.Set, o Options) *Report {
 		r.Action, r.Custody = summarize(v.chain), custodyOf(v.roots, v.chain)
 	}
 	if whole {
-		r.date(v.journal, o.Now)
+		r.AsOf, r.Stale = date(v.journal, r.Witnessed, o.Now)
 	}
 	return r
 }
@@ -149,6 +153,19 @@ func (v *verifier) checkState(r *Report, unblocked bool) {
 	r.checkIf(remembered, "state", unblocked, func() error { return v.Memory.Check(v.journal) })
 }
 
+func (v *verifier) checkWitnesses(r *Report, unblocked bool) {
+	r.checkIf(v.Witnesses != nil, "witnesses", unblocked, func() (err error) {
+		r.Witnessed, err = v.journal.Witnessed(v.set, v.Witnesses, v.Now, v.AllowStale)
+		return err
+	})
+}
+
+// includes checks that a leaf is in the log, and in the witnessed one if that is asked for.
+func (v *verifier) includes(in revocation.Inclusion) error {
+	in.AllowStale, in.Newest = v.AllowStale, v.Witnesses != nil
+	return v.journal.Includes(v.set, in, v.Now)
+}
+
 func (v *verifier) artifact() error {
 	if published := v.chain.Manifest.Body.Artifact; published != v.Artifact {
 		return attest.ArtifactMismatch.Errorf("the file is %s, and the action published %s", v.Artifact, cmp.Or(published, "no artifact"))
@@ -174,7 +191,7 @@ func (v *verifier) openJournal() (err error) {
 
 func (v *verifier) inclusion() error {
 	included := func(e *attest.Envelope, at chain.Point) error {
-		return v.journal.Includes(v.set, revocation.Inclusion{Statement: e, Index: at.Index, Time: at.Time.Std(), AllowStale: v.AllowStale}, v.Now)
+		return v.includes(revocation.Inclusion{Statement: e, Index: at.Index, Time: at.Time.Std()})
 	}
 	c := v.chain
 	return gravest(included(c.Claim.Envelope, c.ClaimedAt()), included(c.Manifest.Envelope, c.SealedAt()))

@@ -68,6 +68,12 @@ type Authority interface {
 	Impact(ctx context.Context, r *Revocation) (*Impact, error)
 	// Vouch returns the whole journal under a new head, with proofs of these leaves.
 	Vouch(ctx context.Context, indexes []int64) (*attest.Set, error)
+	// Head is Vouch with only as much of the journal as shows that the head counts.
+	Head(ctx context.Context, indexes []int64) (*attest.Set, error)
+	// Tile returns some hashes of the log's tree.
+	Tile(ctx context.Context, t *Tile) ([]byte, error)
+	// Witnessing says what the witnesses last answered.
+	Witnessing(ctx context.Context, r *WitnessRequest) (*Witnessing, error)
 	// Log returns a page of the log, from an index on.
 	Log(ctx context.Context, from int64) (*LogPage, error)
 	// Original returns an attestation or a trusted root that was taken in.

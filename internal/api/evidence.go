@@ -18,6 +18,6 @@ type Attestation struct {
 type Intake struct {
 	Evidence []format.Evidence `json:"evidence"`
 	// Proof lets a certified actor's attestation be verified alone: its
-	// certificate, its record in the log, and the journal under a new head.
+	// certificate, its record in the log, and what the journal says of it under a new head.
 	Proof *attest.Set `json:"proof,omitempty"`
 }

@@ -28,6 +28,8 @@ type Config struct {
 	Now  func() time.Time
 	// Cache, which may be nil, spares a new process from reading the whole journal.
 	Cache journal.Cache
+	// Witnesses are asked only by [Session.Witnessing], and never on an action's way.
+	Witnesses []Witness
 }
 
 // An Authority is safe for concurrent use. All that it keeps in memory follows
@@ -39,11 +41,13 @@ type Authority struct {
 	head      atomic.Pointer[signed.Statement[format.Head]]
 	// held are statements that the ledger stores, or that the authority has lately signed.
 	held *statementCache
+	// asking has room for the one round of witnesses that may be under way.
+	asking chan struct{}
 }
 
 // New returns an authority. It reads nothing until it is asked something.
 func New(c Config) *Authority {
-	return &Authority{config: c, held: newStatementCache()}
+	return &Authority{config: c, held: newStatementCache(), asking: make(chan struct{}, 1)}
 }
 
 // A Session is an authority as one caller sees it.

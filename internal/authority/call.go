@@ -113,9 +113,10 @@ func (a *Authority) mend(ctx context.Context) error {
 		}
 		if t.wentBack(a.committed.load()) {
 			Freeze(in)
-			return nil
+		} else {
+			t.migrate()
 		}
-		return t.migrate()
+		return nil
 	})
 }
 

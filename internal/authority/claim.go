@@ -8,7 +8,6 @@ import (
 	"github.com/countersign/countersign/internal/authority/ledger"
 	"github.com/countersign/countersign/internal/core/chain"
 	"github.com/countersign/countersign/internal/core/gate"
-	"github.com/countersign/countersign/internal/core/journal"
 	"github.com/countersign/countersign/internal/core/rules"
 	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
@@ -128,7 +127,7 @@ func (t *tx) claim(c *chain.Chain, nonce string, seen int64) (*api.ClaimReply, e
 	// If the rules refuse the claim, its signature never leaves this call.
 	claim, err := signed.Sign(&format.Claim{
 		Action: c.Action.ID(), Grant: c.Grant.ID(), Claimant: t.callerID, Nonce: nonce, Budgets: rules.Budgets(t, c), EffectKey: effectKey,
-		Index: t.Size(), Time: t.Now(), Journal: t.Index.TipAt(journal.Now), Signer: key.ID(),
+		Index: t.Size(), Time: t.Now(), Journal: t.Trust.Tip(), Signer: key.ID(),
 	}, key)
 	if err != nil {
 		return nil, err
@@ -143,8 +142,8 @@ func (t *tx) claim(c *chain.Chain, nonce string, seen int64) (*api.ClaimReply, e
 	t.store(c.Grant.Envelope)
 	t.PutAction(&ledger.Action{ID: c.Action.ID(), Progress: ledger.Unsettled, Since: t.Now(), Gateway: c.Tool.Gateway, Claim: claim.ID()})
 
-	claimed := &api.ClaimReply{Claim: attest.NewSet(claim, key.Envelope()), Checkpoint: t.checkpoint().String()}
-	format.LinesOf(claimed.Claim).Proofs = []format.Proof{t.ProveLeaf(e.Index)}
+	claimed := &api.ClaimReply{Claim: attest.NewSet(claim, key.Envelope()), Checkpoint: t.checkpoint(t.Size()).String()}
+	format.LinesOf(claimed.Claim).Proofs = []format.Proof{t.ProveLeaf(e.Index, t.Size())}
 	if c.Tool.Probe != "" {
 		request, err := t.requestProbe(e.Chain, key)
 		if err != nil {
@@ -154,7 +153,7 @@ func (t *tx) claim(c *chain.Chain, nonce string, seen int64) (*api.ClaimReply, e
 		claimed.Claim.Add(request)
 	}
 	if seen > 0 {
-		for _, h := range t.ProveTree(seen) {
+		for _, h := range t.ProveTree(seen, t.Size()) {
 			claimed.Consistency = append(claimed.Consistency, h[:])
 		}
 	}

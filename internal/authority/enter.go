@@ -7,6 +7,7 @@ import (
 	"github.com/countersign/countersign/internal/core/chain"
 	"github.com/countersign/countersign/internal/core/export"
 	"github.com/countersign/countersign/internal/core/gate"
+	"github.com/countersign/countersign/internal/core/journal"
 	"github.com/countersign/countersign/internal/core/rules"
 	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
@@ -61,6 +62,7 @@ func (t *tx) enter(e *rules.Entry) error {
 	if err != nil {
 		return err
 	}
+	t.tree().Add(t.Trust.Tip().Length, journal.Traced{Entry: e.Journaled, Line: line})
 	t.AppendEntry(t.Trust.Tip().Length+1, line)
 	return t.learn(e.Journaled, e.Statement)
 }
@@ -85,6 +87,22 @@ func (t *tx) record(r format.Record) error {
 	}
 	t.Put(id, line)
 	t.Append(format.KindRecord, id)
+	return nil
+}
+
+// commitToJournal ends the log in a state leaf, unless it does so already. That
+// has the time of the leaf before it, so a wrong clock leaves no trace through it.
+func (t *tx) commitToJournal() error {
+	if t.Logged(rules.StateLeaf(t.book(), t.Size()-1)) {
+		return nil
+	}
+	defer t.SetClock(t.Now())
+	t.SetClock(t.LastTime())
+	e := &rules.Entry{Point: t.point(), Leaf: format.Leaf{ID: rules.StateLeaf(t.book(), t.Size()), Kind: format.KindState, Time: t.Now()}}
+	if err := rules.Step(t.book(), e); err != nil {
+		return err
+	}
+	t.Append(e.Leaf.Kind, e.Leaf.ID)
 	return nil
 }
 

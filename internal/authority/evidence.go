@@ -167,7 +167,7 @@ func (t *tx) takeIn(o *evidence.Original, w *witness, result string, intake *api
 	proof := attest.NewSet(w.actor.Envelope())
 	format.LinesOf(proof).Add(line)
 	at, _ := t.Place(format.Sum(line))
-	intake.Proof, err = t.vouch(proof, at.Index)
+	intake.Proof, err = t.complete(proof, at.Index)
 	return err
 }
 

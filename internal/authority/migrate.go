@@ -8,6 +8,7 @@ import (
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/authority/ledger"
 	"github.com/countersign/countersign/internal/core/export"
+	"github.com/countersign/countersign/internal/core/journal"
 	"github.com/countersign/countersign/internal/core/replay"
 	"github.com/countersign/countersign/internal/core/rules"
 	"github.com/countersign/countersign/internal/evidence"
@@ -16,15 +17,14 @@ import (
 
 // migrate brings the state of a ledger that format version 1 wrote up to this
 // release. The rules now remember more of the same entries, such as every name
-// of an effect, so the log is put through them once again.
-func (t *tx) migrate() error {
+// of an effect, so the log is put through them once again. The journal gets its tree.
+func (t *tx) migrate() {
 	if rules.Upgraded(t) {
-		return nil
+		return
 	}
-	state, err := t.replayed()
-	if err != nil {
-		return err
-	}
+	all := t.entriesAfter(0)
+	t.tree().Add(0, all...)
+	state := t.replayed(all)
 	for _, key := range slices.Sorted(maps.Keys(state)) {
 		t.Set(key, state[key])
 	}
@@ -32,17 +32,12 @@ func (t *tx) migrate() error {
 		t.track(&row)
 	}
 	rules.Upgrade(t)
-	return nil
 }
 
-func (t *tx) replayed() (rules.Map, error) {
+func (t *tx) replayed(all []journal.Traced) rules.Map {
 	entries := map[int64]*format.Entry{}
-	for _, line := range t.Journal(0) {
-		entry, err := format.DecodeEntry(line)
-		if err != nil {
-			return nil, err
-		}
-		entries[entry.Index] = entry
+	for _, e := range all {
+		entries[e.Index] = e.Entry
 	}
 	state := rules.Map{}
 	r := replay.New(state, entries)
@@ -61,7 +56,7 @@ func (t *tx) replayed() (rules.Map, error) {
 			rules.NoteResult(state, step.Record)
 		}
 	}
-	return state, nil
+	return state
 }
 
 // failed reports whether a record is of a failed step, which version 1 did not note.

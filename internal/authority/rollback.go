@@ -117,7 +117,7 @@ func (s Session) show(ctx context.Context, seen *attest.Set) error {
 // confront freezes the ledger if a set holds a genuine head or claim that the
 // log does not extend, and has the call end in a refusal once that is committed.
 // Whatever else the set holds changes nothing.
-func (t *tx) confront(set *attest.Set) (froze bool) {
+func (t *tx) confront(set *attest.Set) {
 	for _, e := range vouchers(set) {
 		proof := t.proofOfLoss(e, set)
 		if proof == nil {
@@ -125,9 +125,8 @@ func (t *tx) confront(set *attest.Set) (froze bool) {
 		}
 		Freeze(t.Tx)
 		t.keepShown(e.ID(), proof)
-		t.refusal, froze = errWentBack, true
+		t.refusal = errWentBack
 	}
-	return froze
 }
 
 // proofOfLoss returns a head or a claim with what it rests on, if it shows that

@@ -2,7 +2,6 @@ package authority
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -21,11 +20,7 @@ func (s Session) Roster(ctx context.Context) (*api.Roster, error) {
 		if t.readsAll() {
 			r.Shown, r.Used = t.shown(), api.Used{Tools: t.used(rules.UsedTools), Bindings: t.used(rules.UsedBindings)}
 		}
-		for _, line := range t.Journal(0) {
-			entry, err := format.DecodeEntry(line)
-			if err != nil {
-				return nil, fmt.Errorf("the ledger's journal: %w", err)
-			}
+		for _, entry := range t.entriesAfter(0) {
 			if e := t.Find(entry.ID); e != nil && format.KindOf(e) != format.KindChange && t.reads(e) {
 				t.enrol(r, e)
 			}
@@ -54,7 +49,7 @@ func (s Session) Excerpt(ctx context.Context, c *api.Concern) (*api.Roster, erro
 func (t *tx) newRoster() *api.Roster {
 	return &api.Roster{
 		Statements: new(attest.Set), Fallen: map[attest.ID]*attest.Error{},
-		Tip: t.Index.TipAt(journal.Now), Epoch: t.Index.Epoch(journal.Now), Frozen: t.Get(rules.FrozenKey),
+		Tip: t.Trust.Tip(), Epoch: t.Index.Epoch(journal.Now), Frozen: t.Get(rules.FrozenKey),
 		Time: t.Now(), Size: t.Size(), Last: t.LastTime(),
 	}
 }

@@ -131,20 +131,28 @@ func (t *tx) learn(entry *format.Entry, e *attest.Envelope) error {
 }
 
 func (t *tx) load() error {
-	for _, line := range t.Journal(t.Index.TipAt(journal.Now).Length) {
-		entry, err := format.DecodeEntry(line)
-		if err != nil {
-			return fmt.Errorf("the ledger's journal: %w", err)
-		}
+	for _, entry := range t.entriesAfter(t.Trust.Tip().Length) {
 		var e *attest.Envelope
 		if entry.Op != format.OpRevoke && entry.Op != format.OpRetire {
 			e = t.listed(entry.ID)
 		}
-		if err := t.Learn(entry, e); err != nil {
+		if err := t.Learn(entry.Entry, e); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// entriesAfter returns the journal's entries after the first n.
+func (t *tx) entriesAfter(n int64) (entries []journal.Traced) {
+	for _, line := range t.Journal(n) {
+		entry, err := format.DecodeEntry(line)
+		if err != nil {
+			t.Corrupt(fmt.Errorf("its journal: %w", err))
+		}
+		entries = append(entries, journal.Traced{Entry: entry, Line: line})
+	}
+	return entries
 }
 
 // holders returns the current certificate of each key that has a role.

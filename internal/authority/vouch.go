@@ -3,32 +3,38 @@ package authority
 import (
 	"context"
 	"slices"
-	"time"
+
+	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/api"
 	"github.com/countersign/countersign/internal/core/chain"
 	"github.com/countersign/countersign/internal/core/journal"
 	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
 )
 
-// headLife is how long a head lasts, and so how long a verifier who holds only
-// that head can stay unaware of a revocation.
-const headLife = 24 * time.Hour
+// tree returns the journal's tree, whose pages lie among the state of the rules.
+func (t *tx) tree() journal.Tree { return journal.Tree{Pages: t.Tx} }
 
-func (t *tx) checkpoint() format.Checkpoint {
-	return format.Checkpoint{Origin: t.Root.Origin, Size: t.Size(), Hash: t.TreeHash(t.Size())}
+// Filed implements [rules.Store].
+func (t *tx) Filed() attest.ID { return t.tree().Hash() }
+
+// checkpoint returns the log as it was at a size.
+func (t *tx) checkpoint(size int64) format.Checkpoint {
+	return format.Checkpoint{Origin: t.Root.Origin, Size: size, Hash: t.TreeHash(size)}
 }
 
-// signHead returns a head over the whole log.
-func (t *tx) signHead() (*signed.Statement[format.Head], error) {
+// signHead returns a head over the whole journal, and over the log at a size
+// at which that already held all of the journal.
+func (t *tx) signHead(size int64) (*signed.Statement[format.Head], error) {
 	key, err := t.key(format.RoleRevocation, func(c *signed.Certificate) bool { return c.Root == t.Roots.Newest() })
 	if err != nil {
 		return nil, err
 	}
 	head := &format.Head{
-		Checkpoint: t.checkpoint(), Journal: t.Index.TipAt(journal.Now),
-		Time: t.Now(), NotAfter: min(t.Now().Add(headLife), key.NotAfter), Signer: key.ID(),
+		Checkpoint: t.checkpoint(size), Journal: t.Trust.Tip(), State: t.Filed(), Trail: t.Index.Trail(),
+		Time: t.Now(), NotAfter: min(t.Now().Add(format.HeadLife), key.NotAfter), Signer: key.ID(),
 	}
 	e, err := signed.Sign(head, key)
 	return &signed.Statement[format.Head]{Envelope: e, Body: head, By: key.Certificate}, err
@@ -38,10 +44,10 @@ func (t *tx) signHead() (*signed.Statement[format.Head], error) {
 // so one serves until that grows or half of its life is over.
 func (s Session) Journal(ctx context.Context, n int64) (*attest.Set, error) {
 	return read(ctx, s.forAssessors(), func(t *tx) (_ *attest.Set, err error) {
-		tip := t.Index.TipAt(journal.Now)
+		tip := t.Trust.Tip()
 		h := s.head.Load()
 		if h == nil || h.Body.Journal != tip || t.Now() < h.Body.Time || t.Now() > (h.Body.Time+h.Body.NotAfter)/2 {
-			if h, err = t.signHead(); err != nil {
+			if h, err = t.signHead(t.Size()); err != nil {
 				return nil, err
 			}
 			s.head.Store(h)
@@ -78,28 +84,66 @@ func (t *tx) addNews(set *attest.Set, n int64) {
 
 // Vouch implements [api.Authority].
 func (s Session) Vouch(ctx context.Context, indexes []int64) (*attest.Set, error) {
-	return read(ctx, s.forAssessors(), func(t *tx) (*attest.Set, error) { return t.vouch(new(attest.Set), indexes...) })
+	return read(ctx, s.forAssessors(), func(t *tx) (*attest.Set, error) {
+		set := new(attest.Set)
+		for _, line := range t.Journal(0) {
+			format.LinesOf(set).Add(line)
+		}
+		return set, t.vouch(set, indexes)
+	})
 }
 
-// vouch adds to set all that lets it be checked alone.
-func (t *tx) vouch(set *attest.Set, indexes ...int64) (*attest.Set, error) {
-	head, err := t.signHead()
-	if err != nil {
+// Head implements [api.Authority].
+func (s Session) Head(ctx context.Context, indexes []int64) (*attest.Set, error) {
+	return read(ctx, s.forAssessors(), func(t *tx) (*attest.Set, error) { return t.complete(new(attest.Set), indexes...) })
+}
+
+// complete adds to set all that lets it be checked alone, and of the journal no more.
+func (t *tx) complete(set *attest.Set, indexes ...int64) (*attest.Set, error) {
+	if err := t.vouch(set, indexes); err != nil {
 		return nil, err
+	}
+	t.tree().Prove(set, t.JournalLine)
+	return set, nil
+}
+
+// vouch adds to set the roots, a head and proofs of some leaves. The head is over
+// the log as the witnesses last saw it, if that has these leaves and the whole journal.
+func (t *tx) vouch(set *attest.Set, indexes []int64) error {
+	indexes = slices.Compact(slices.Sorted(slices.Values(indexes)))
+	size, needed := t.Size(), t.Size()
+	for _, index := range indexes {
+		if index < 0 || index >= size {
+			return attest.NotFound.Errorf("the log has no entry %d: the packet is from another ledger, or from after this one's backup", index)
+		}
+		needed = index + 1
+	}
+	lines := format.LinesOf(set)
+	if r := t.lastRound(); t.serves(r) && r.Size >= needed {
+		size, lines.Cosigned = r.Size, []format.Cosigned{*r.Line}
+		set.Add(t.Find(r.Line.Signer))
+	}
+	head, err := t.signHead(size)
+	if err != nil {
+		return err
 	}
 	set.Add(head.Envelope, head.By.Envelope())
 	set.Add(t.Roots.Versions()...)
-	lines := format.LinesOf(set)
-	for _, line := range t.Journal(0) {
-		lines.Add(line)
+	for _, index := range indexes {
+		lines.Proofs = append(lines.Proofs, t.ProveLeaf(index, size))
 	}
-	for _, index := range slices.Compact(slices.Sorted(slices.Values(indexes))) {
-		if index < 0 || index >= t.Size() {
-			return nil, attest.NotFound.Errorf("the log has no entry %d: the packet is from another ledger, or from after this one's backup", index)
+	return nil
+}
+
+// Tile implements [api.Authority].
+func (s Session) Tile(ctx context.Context, at *api.Tile) ([]byte, error) {
+	return read(ctx, s.forAssessors(), func(t *tx) ([]byte, error) {
+		if at.Level < 0 || at.Level > 6 || at.Index < 0 || at.Index > t.Size() || at.Width < 1 || at.Width > 1<<api.TileHeight ||
+			at.Index<<api.TileHeight+int64(at.Width) > t.Size()>>(at.Level*api.TileHeight) {
+			return nil, attest.NotFound.Errorf("the log has no such tile")
 		}
-		lines.Proofs = append(lines.Proofs, t.ProveLeaf(index))
-	}
-	return set, nil
+		return t.ReadTile(tlog.Tile{H: api.TileHeight, L: at.Level, N: at.Index, W: at.Width}), nil
+	})
 }
 
 // Packet implements [api.Authority].
@@ -119,7 +163,7 @@ func (s Session) Packet(ctx context.Context, id attest.ID) (*attest.Set, error) 
 		if err != nil {
 			return nil, err
 		}
-		return t.vouch(set, c.ClaimedAt().Index, c.SealedAt().Index)
+		return t.complete(set, c.ClaimedAt().Index, c.SealedAt().Index)
 	})
 }
 

@@ -37,6 +37,7 @@ func (a *app) sections() []section {
 		}},
 		{"Evidence", []*cobra.Command{
 			a.offline().VerifyCommand(),
+			a.refreshCommand(),
 			a.exportCommand(),
 			a.offline().AuditCommand(),
 			a.offline().ExtractCommand(),

@@ -9,7 +9,6 @@ import (
 	"github.com/countersign/countersign/internal/assess/exporter"
 	"github.com/countersign/countersign/internal/cli/shell"
 	"github.com/countersign/countersign/internal/core/export"
-	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/text/english"
 )
@@ -49,6 +48,7 @@ func (a *app) exportPacket(action, output string) error {
 	if err != nil {
 		return err
 	}
+	a.askWitnesses(s)
 	packet, err := s.Authority.Packet(a.ctx, id)
 	if err != nil {
 		return err
@@ -64,7 +64,9 @@ func (a *app) exportPeriod(dir string, period export.Period) error {
 	if err != nil {
 		return err
 	}
-	summary, err := exporter.Write(a.ctx, s.Authority, dir, exporter.Options{Root: s.home.Config.Root, Period: period, Progress: a.Progress("Exported")})
+	summary, err := exporter.Write(a.ctx, s.Authority, dir, exporter.Options{
+		Root: s.home.Config.Root, Period: period, Witnessed: a.askWitnesses(s), Progress: a.Progress("Exported"),
+	})
 	if err != nil {
 		return err
 	}
@@ -73,55 +75,4 @@ func (a *app) exportPeriod(dir string, period export.Period) error {
 		Dir string `json:"dir"`
 		*exporter.Summary
 	}{dir, summary}, "")
-}
-
-func (a *app) journalCommand() *cobra.Command {
-	var output string
-	c := shell.Command("export [PACKET…]", "Write the journal under a fresh head, with proofs for these packets",
-		"countersign journal export -o journal.jsonl merge.intoto.jsonl", 0, -1, func(packets []string) error {
-			s, err := a.session(nil)
-			if err != nil {
-				return err
-			}
-			indexes, err := a.leavesOf(s, packets)
-			if err != nil {
-				return err
-			}
-			journal, err := s.Authority.Vouch(a.ctx, indexes)
-			if err != nil {
-				return err
-			}
-			return a.Deliver(output, "journal", journal)
-		})
-	c.Flags().StringVarP(&output, "output", "o", "-", "the `file` to write")
-	return group("journal", "Give assessors the current revocations", c)
-}
-
-// leavesOf returns where packets say that they are in the log. A proof of a
-// leaf helps only the statement that is really there.
-func (a *app) leavesOf(s *session, packets []string) (indexes []int64, _ error) {
-	for _, path := range packets {
-		set, err := a.ReadSet(path)
-		if err != nil {
-			return nil, err
-		}
-		before := len(indexes)
-		for e := range set.All() {
-			switch p := format.PredicateOf(e).(type) {
-			case *format.Claim:
-				indexes = append(indexes, p.Index)
-			case *format.Receipt:
-				indexes = append(indexes, p.Index)
-			}
-		}
-		if len(signed.Intakes(set)) > 0 { // an attestation's place is known only from its proof
-			for _, p := range format.LinesOf(set).Proofs {
-				indexes = append(indexes, p.Index)
-			}
-		}
-		if len(indexes) == before || set.Find(s.home.Config.Root) == nil {
-			return nil, attest.BadInput.Errorf("%s is not a packet or an attestation from this deployment", path)
-		}
-	}
-	return indexes, nil
 }

@@ -9,12 +9,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/assess/feed"
 	"github.com/countersign/countersign/internal/cli/shell"
 	"github.com/countersign/countersign/internal/client/ceremony"
 	"github.com/countersign/countersign/internal/core/journal"
 	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
+	"github.com/countersign/countersign/internal/text/english"
 	"github.com/countersign/countersign/internal/text/visible"
 	"github.com/countersign/countersign/internal/transport/directory"
 )
@@ -32,7 +34,7 @@ files were copied back, a snapshot, or a failover that lost commits.
 It takes back the revocations and effect keys in the files given, in what this
 home remembers, and in what the authority has been shown since it froze.`
 	drafts = draftsFlag(c)
-	c.Flags().StringArrayVar(&from, "from", nil, "a newer journal, a packet, or a gateway's checkpoint.json with the `file`s beside it")
+	c.Flags().StringArrayVar(&from, "from", nil, "a newer journal, a feed, a packet, or a gateway's checkpoint.json with the `file`s beside it")
 	c.Flags().BoolVar(&only, "only", false, "use only those files, as when a stolen key may have signed the rest")
 	c.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
 	return c
@@ -45,6 +47,9 @@ func (a *app) resume(from []string, drafts string, only, yes bool) error {
 			return err
 		}
 		a.Say("%s", describeLoss(c, loss))
+		if loss.Unseen > 0 && yes && !only {
+			return attest.JournalIncomplete.Errorf("nothing was resumed, since a revocation may be lost: give more with --from, answer the question in person, or accept the loss with --only")
+		}
 		// A root that is elsewhere is asked when it signs.
 		frozen := c.State.Frozen != ""
 		if !yes && (!frozen || h.HoldsRoot(c.Root)) {
@@ -74,6 +79,14 @@ func (a *app) lost(h *home.Home, c *ceremony.Ceremony, files []string, only bool
 		evidence, memories = append(evidence, c.State.Shown...), append(memories, h.Memory())
 	}
 	for _, file := range files {
+		if info, err := os.Stat(file); strings.Contains(file, "://") || err == nil && info.IsDir() {
+			f, err := feed.Open(a.ctx, file, h.Config.Root)
+			if err != nil {
+				return nil, err
+			}
+			evidence = append(evidence, f.Lines())
+			continue
+		}
 		if checkpoint, err := directory.Memory(file).Checkpoint(); err == nil && checkpoint.Log.Size > 0 {
 			if checkpoint.Log.Origin != c.Root.Origin {
 				return nil, attest.RootMismatch.Errorf("%s is a checkpoint of another ledger", file)
@@ -135,6 +148,9 @@ func describeLoss(c *ceremony.Ceremony, loss *ceremony.Loss) string {
 	}
 	for _, e := range loss.Entries {
 		fmt.Fprintf(&b, "Lost, and not taken back: %s %s of %s.\n", e.Op, e.ID.Short(), e.Time)
+	}
+	if loss.Unseen > 0 {
+		fmt.Fprintf(&b, "Lost, and unknown: at least %s of the journal, which may be revocations. A packet shows only its own: give a whole journal, a feed or a gateway's checkpoint.\n", english.Count(loss.Unseen, "entry"))
 	}
 	b.WriteString(`When the ledger resumes, every earlier action and decision is void. It knows nothing else of what it lost:
   - Any other revocation must be given with --from or made again. Policy changes and stops of work must be made again.

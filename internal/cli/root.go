@@ -45,6 +45,13 @@ func (a *app) ceremony(file string, draft func(*home.Home, *ceremony.Ceremony) e
 	if err := draft(h, c); err != nil {
 		return err
 	}
+	return a.enact(file, h, c, func() error {
+		return a.Result(ceremonyView(c.Drafts(), nil, ""), describeStatements(c.Drafts(), false))
+	})
+}
+
+// enact is the second half of [app.ceremony]. It calls done once the drafts are published.
+func (a *app) enact(file string, h *home.Home, c *ceremony.Ceremony, done func() error) (err error) {
 	set := c.Set()
 	var needs []ceremony.Need
 	if len(c.Drafts()) == 0 {
@@ -53,7 +60,7 @@ func (a *app) ceremony(file string, draft func(*home.Home, *ceremony.Ceremony) e
 		return err
 	}
 	if len(needs) == 0 {
-		return a.Result(ceremonyView(c.Drafts(), needs, ""), describeStatements(c.Drafts(), false))
+		return done()
 	}
 	set.Add(c.Background()...)
 	if file == "" {

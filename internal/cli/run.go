@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -10,16 +11,19 @@ import (
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/gateway"
 	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/cli/offline"
 	"github.com/countersign/countersign/internal/cli/shell"
 	"github.com/countersign/countersign/internal/client"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/inbox/brief"
+	"github.com/countersign/countersign/revocation"
 )
 
 type runOptions struct {
-	output  string
-	wait    bool
-	timeout time.Duration
+	output    string
+	witnesses string // the path of a witness policy
+	wait      bool
+	timeout   time.Duration
 }
 
 func (a *app) runCommand() *cobra.Command {
@@ -36,14 +40,22 @@ func (a *app) runCommand() *cobra.Command {
 
 With --wait it waits for the approvals, and then for an outcome that is final or
 released. It outlasts a restart of the authority or the gateway, and never
-writes twice. --timeout does not cut short a write that is under way.`
+writes twice. --timeout does not cut short a write that is under way.
+
+With --witness-policy it has the witnesses asked after the write, and exits with
+5 if the packet falls short of their quorum. --wait waits for that too.`
 	c.Flags().StringVarP(&o.output, "output", "o", "", "write the packet to this `file`")
 	c.Flags().BoolVar(&o.wait, "wait", false, "wait for approval and then for the outcome, instead of exiting with 3, 4 or 6")
+	offline.WitnessFlag(c, &o.witnesses)
 	durationFlag(c, &o.timeout, "timeout", "with --wait, give up after this long")
 	return c
 }
 
 func (a *app) run(text string, o runOptions) error {
+	witnesses, err := a.offline().ReadWitnesses(o.witnesses)
+	if err != nil {
+		return err
+	}
 	w := a.waiter(o)
 	s, id, err := a.action(nil, text)
 	for attest.ReasonOf(err) == attest.Unavailable && w.again(err) {
@@ -60,7 +72,12 @@ func (a *app) run(text string, o runOptions) error {
 		a.Say("This call is only counted, so it leaves no packet.")
 		o.output = ""
 	}
-	if o.output != "" {
+	switch {
+	case witnesses != nil && report.Manifest != "":
+		err = a.saveWitnessed(s, id, o.output, witnesses, w)
+	case witnesses != nil:
+		err = attest.WitnessMissing.Errorf("the call ran, and has no packet for witnesses to cosign")
+	case o.output != "":
 		err = a.savePacket(s, id, o.output)
 	}
 	if o.output != "-" {
@@ -129,6 +146,18 @@ func (a *app) savePacket(s *session, id attest.ID, path string) error {
 	}
 	if err != nil {
 		return fmt.Errorf("the action is spent, but its packet was not saved, so use `countersign export %s -o FILE`: %w", id.Short(), err)
+	}
+	return nil
+}
+
+// saveWitnessed saves the packet even if it falls short, since the write has been made.
+func (a *app) saveWitnessed(s *session, id attest.ID, path string, policy *revocation.WitnessPolicy, w *waiter) error {
+	packet, err := a.witnessedPacket(s, id, policy, w)
+	if packet != nil && path != "" {
+		err = errors.Join(a.Write(path, packet.Bytes()), err)
+	}
+	if err != nil {
+		return fmt.Errorf("the action is spent, so do not repeat it; `countersign export %s -o FILE` asks the witnesses again: %w", id.Short(), err)
 	}
 	return nil
 }

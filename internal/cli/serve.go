@@ -22,18 +22,19 @@ func (a *app) serveCommand() *cobra.Command {
 
 func (a *app) serveAuthorityCommand() *cobra.Command {
 	var o *serveOptions
-	var address string
+	var address, feed string
 	c := shell.Command("authority", "Keep the ledger, and answer joined homes",
 		"countersign serve authority --listen :7420 --tls-cert tls.crt --tls-key tls.key", 0, 0, func([]string) error {
 			return a.serve(o, func(h *home.Home, log *slog.Logger) (*service.Server, error) {
 				if address != "" && h.Config.Ledger != "" && address != h.Config.Ledger && address != h.Path(h.Config.Ledger) {
 					log.Warn("--ledger differs from config.yaml, so other commands in this home, revoke among them, may act on another ledger")
 				}
-				h.Config.Ledger = cmp.Or(address, h.Config.Ledger)
+				h.Config.Ledger, h.Config.Feed = cmp.Or(address, h.Config.Ledger), cmp.Or(feed, h.Config.Feed)
 				return service.Authority(a.ctx, h, log)
 			})
 		})
 	ledgerFlag(c, &address, "(default the one in config.yaml)")
+	c.Flags().Var(shell.Parsed(&feed, "folder", filepath.Abs), "feed", "keep a feed current here, as \"journal publish\" writes one")
 	o = serveFlags(c)
 	return c
 }

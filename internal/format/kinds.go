@@ -20,10 +20,15 @@ const (
 
 // The kinds of unsigned line. A head vouches for each, through a hash.
 const (
-	KindEntry  Kind = "entry"
-	KindProof  Kind = "proof"
-	KindRecord Kind = "record"
+	KindEntry    Kind = "entry"
+	KindProof    Kind = "proof"
+	KindRecord   Kind = "record"
+	KindExcerpt  Kind = "excerpt"
+	KindCosigned Kind = "cosigned"
 )
+
+// KindState is the kind of a leaf that holds a [StateID], and names no line.
+const KindState Kind = "state"
 
 var decoders = map[Kind]func(data []byte, version int) (Predicate, error){
 	KindRoot:         decode[Root],
@@ -63,7 +68,11 @@ const (
 // RoleRoot stands for a role where a caller holds a key that the newest root lists.
 const RoleRoot Role = "root"
 
-// Roles lists every role that can be certified.
+// RoleLog is that of the key by which witnesses know the log. It signs no
+// statement, and its principal is the [WitnessedOrigin].
+const RoleLog Role = "log"
+
+// Roles lists every role that a principal can be given.
 var Roles = []Role{RoleActor, RoleApprover, RoleIssuer, RoleAttestor, RoleGateway, RoleProbe, RoleRevocation, RoleAssessor}
 
 // SignerRole is the role that signs each kind. A change is absent because who

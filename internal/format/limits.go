@@ -26,6 +26,7 @@ const (
 	MaxDoctrineCost   = 100_000   // CEL's units of work, for one clause on one call
 	MaxHistory        = 10_000    // commits in one history of a branch
 	MaxListed         = 1_000     // exceptions of one check, changes or actions that a report lists
+	MaxWitnessLines   = 256       // in a witness policy
 	MaxWhole          = 1<<53 - 1 // the largest number that every JSON reader keeps exact
 )
 
@@ -42,6 +43,11 @@ const (
 	Skew = 60 * time.Second
 	// MaxWindow is the longest life of a grant or a probe request.
 	MaxWindow = 5 * time.Minute
+	// HeadLife is how long a head or a witness's word lasts, and so how long a
+	// verifier who holds only that can stay unaware of a revocation.
+	HeadLife = 24 * time.Hour
+	// LogLife is the life of the log's key. Each new key takes every witness's operator.
+	LogLife = 7305 * 24 * time.Hour
 )
 
 var (

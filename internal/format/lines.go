@@ -15,17 +15,19 @@ func (l *Lines) lined() *Unsigned { return &l.unsigned }
 // LinesOf returns the unsigned lines of anything that embeds [Lines].
 func LinesOf(holder interface{ lined() *Unsigned }) *Unsigned { return holder.lined() }
 
-// Unsigned holds proofs, and the entries and records that are found by hash.
+// Unsigned holds the lines that prove, and the entries and records that are found by hash.
 type Unsigned struct {
-	Proofs []Proof
-	hashed map[ID][]byte
-	order  []ID
+	Proofs   []Proof
+	Excerpts []Excerpt
+	Cosigned []Cosigned
+	hashed   map[ID][]byte
+	order    []ID
 }
 
 // Parse takes in a JSON object whose member "type" is lineType, if it is ours.
 func (u *Unsigned) Parse(lineType string, object []byte) error {
 	kind := KindOfType(lineType)
-	if kind != KindEntry && kind != KindRecord && lineType != KindProof.Type() {
+	if kind == "" {
 		return nil
 	}
 	// A proof needs this too: tlog cannot read a hash in which a writer escaped the slashes.
@@ -33,30 +35,39 @@ func (u *Unsigned) Parse(lineType string, object []byte) error {
 	if err := canonical.Canonicalize(); err != nil {
 		return err
 	}
-	if kind != KindProof {
+	switch {
+	case kind == KindEntry || kind == KindRecord:
 		u.Add(canonical)
-		return nil
+	case lineType == KindProof.Type():
+		return parseInto(&u.Proofs, canonical)
+	case lineType == KindExcerpt.Type():
+		return parseInto(&u.Excerpts, canonical)
+	case lineType == KindCosigned.Type():
+		return parseInto(&u.Cosigned, canonical)
 	}
-	var p Proof
-	if err := Unmarshal(canonical, &p); err != nil {
-		return err
-	}
-	u.Proofs = append(u.Proofs, p)
 	return nil
 }
 
-// Cut takes in the entry, record or proof with which text begins, and returns
-// what follows it. It accepts only what [Unsigned.Encode] writes for this release.
+func parseInto[T any](list *[]T, canonical []byte) error {
+	var line T
+	if err := Unmarshal(canonical, &line); err != nil {
+		return err
+	}
+	*list = append(*list, line)
+	return nil
+}
+
+// Cut takes in the unsigned line with which text begins, and returns what
+// follows it. It accepts only what [Unsigned.Encode] writes for this release.
 func (u *Unsigned) Cut(text []byte) (rest []byte, ok bool) {
 	r := reader{rest: text}
 	switch {
 	case bytes.HasPrefix(text, []byte(`{"hashes":`)):
-		var p Proof
-		if r.read(&p) != nil || !r.exact() || p.Type != KindProof.Type() {
-			return nil, false
-		}
-		u.Proofs = append(u.Proofs, p)
-		return r.rest, true
+		return cutInto(&u.Proofs, &r, func(p *Proof) bool { return p.Type == KindProof.Type() })
+	case bytes.HasPrefix(text, []byte(`{"buckets":`)):
+		return cutInto(&u.Excerpts, &r, func(e *Excerpt) bool { return e.Type == KindExcerpt.Type() })
+	case bytes.HasPrefix(text, []byte(`{"cosignatures":`)):
+		return cutInto(&u.Cosigned, &r, func(c *Cosigned) bool { return c.Type == KindCosigned.Type() })
 	case bytes.HasPrefix(text, []byte(`{"id":`)), bytes.HasPrefix(text, []byte(`{"cutoff":`)):
 		var e Entry
 		ok = r.read(&e) == nil && e.Type == KindEntry.Type()
@@ -68,6 +79,15 @@ func (u *Unsigned) Cut(text []byte) (rest []byte, ok bool) {
 		return nil, false
 	}
 	u.Add(bytes.Clone(text[:len(text)-len(r.rest)]))
+	return r.rest, true
+}
+
+func cutInto[T any](list *[]T, r *reader, typed func(*T) bool) (rest []byte, ok bool) {
+	var line T
+	if r.read(&line) != nil || !r.exact() || !typed(&line) {
+		return nil, false
+	}
+	*list = append(*list, line)
 	return r.rest, true
 }
 
@@ -93,6 +113,8 @@ func (u *Unsigned) Merge(other *Unsigned) {
 		u.add(id, other.hashed[id])
 	}
 	u.Proofs = append(u.Proofs, other.Proofs...)
+	u.Excerpts = append(u.Excerpts, other.Excerpts...)
+	u.Cosigned = append(u.Cosigned, other.Cosigned...)
 }
 
 // Encode returns each line as JSON.
@@ -101,8 +123,12 @@ func (u *Unsigned) Encode() [][]byte {
 	for _, id := range u.order {
 		encoded = append(encoded, u.hashed[id])
 	}
-	for _, p := range u.Proofs {
-		line, _ := Marshal(p) // numbers and hashes always encode
+	return appendEncoded(appendEncoded(appendEncoded(encoded, u.Proofs), u.Excerpts), u.Cosigned)
+}
+
+func appendEncoded[T any](encoded [][]byte, lines []T) [][]byte {
+	for _, l := range lines {
+		line, _ := Marshal(l) // its strings came out of JSON, or are ASCII
 		encoded = append(encoded, line)
 	}
 	return encoded

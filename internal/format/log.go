@@ -109,8 +109,15 @@ type Head struct {
 	Journal    Tip        `json:"journal"`
 	NotAfter   Time       `json:"notAfter"`
 	Signer     ID         `json:"signer"`
+	State      ID         `json:"state,omitempty"` // the hash of the journal's tree
 	Time       Time       `json:"time"`
+	Trail      []byte     `json:"trail,omitempty"` // how the ids of the entries before the last begin
 }
+
+// TrailStep is how many bytes of each id a head's trail holds.
+const TrailStep = 8
+
+func (h *Head) needsVersion2() bool { return h.State != "" || len(h.Trail) > 0 }
 
 // Kind implements [Predicate].
 func (*Head) Kind() Kind            { return KindHead }
@@ -123,6 +130,9 @@ func (h *Head) validate() error {
 	}
 	if h.Journal.Length < 1 {
 		return errors.New("its journal is empty")
+	}
+	if len(h.Trail)%TrailStep != 0 || int64(len(h.Trail)/TrailStep) >= h.Journal.Length {
+		return errors.New("its trail does not fit its journal")
 	}
 	return interval(h.Time, h.NotAfter)
 }

@@ -70,7 +70,7 @@ func (c *Certificate) validate() error {
 	if err := c.Key.validate(); err != nil {
 		return err
 	}
-	if err := oneOf("role", c.Role, Roles...); err != nil {
+	if err := oneOf("role", c.Role, Roles...); err != nil && c.Role != RoleLog {
 		return err
 	}
 	if c.Principal == "" {
@@ -80,10 +80,13 @@ func (c *Certificate) validate() error {
 }
 
 // LifeOf returns the most seconds that a role's certificate may last. An
-// assessor's is an actor's, so that any root can certify one.
+// assessor's is an actor's and the log's is fixed, so that any root can certify them.
 func (r *Root) LifeOf(role Role) int64 {
-	if role == RoleAssessor {
+	switch role {
+	case RoleAssessor:
 		role = RoleActor
+	case RoleLog:
+		return Seconds(LogLife)
 	}
 	return r.MaxLife[role]
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/countersign/countersign/internal/targets"
 	"github.com/countersign/countersign/internal/targets/mux"
 	"github.com/countersign/countersign/internal/text/textfile"
+	"github.com/countersign/countersign/internal/transport/witness"
 )
 
 const configVersion = 1
@@ -40,6 +41,9 @@ type Config struct {
 	Addresses map[string]string `yaml:"addresses,omitempty"`
 	Serve     Serve             `yaml:"serve,omitempty"`
 	Notify    notify.Config     `yaml:"notify,omitempty"`
+	// Witnesses cosign the authority's log, and Feed is the folder in which a served authority publishes it.
+	Witnesses []witness.Config `yaml:"witnesses,omitempty"`
+	Feed      string           `yaml:"feed,omitempty"`
 }
 
 // Serve is how a home's service listens.

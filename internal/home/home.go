@@ -117,10 +117,14 @@ func (h *Home) Embedded(ctx context.Context) (_ *authority.Authority, err error)
 	if err != nil {
 		return nil, err
 	}
+	witnesses, err := h.witnesses()
+	if err != nil {
+		return nil, err
+	}
 	if h.ledger, err = ledger.Open(ctx, place); err != nil {
 		return nil, err
 	}
-	h.authority = authority.New(authority.Config{Root: h.Config.Root, Ledger: h.ledger, Keys: h.Signers, Cache: h.cache("authority"), Now: h.Now})
+	h.authority = authority.New(authority.Config{Root: h.Config.Root, Ledger: h.ledger, Keys: h.Signers, Cache: h.cache("authority"), Witnesses: witnesses, Now: h.Now})
 	return h.authority, nil
 }
 

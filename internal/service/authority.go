@@ -40,6 +40,7 @@ func Authority(ctx context.Context, h *home.Home, log *slog.Logger) (*Server, er
 	authorityRoutes(s, a)
 	s.countCommits(a)
 	s.watchDisk(a)
+	s.serveOutsiders(a.Local())
 	if err := s.serveApprovers(ctx, a); err != nil {
 		s.listener.Close()
 		return nil, err
@@ -151,6 +152,11 @@ func authorityRoutes(s *Server, a *authority.Authority) {
 	ask(s, a, wire.Vouch, func(s session, ctx context.Context, in *wire.Leaves) (*attest.Set, error) {
 		return s.Vouch(ctx, in.Indexes)
 	})
+	ask(s, a, wire.Head, func(s session, ctx context.Context, in *wire.Leaves) (*attest.Set, error) {
+		return s.Head(ctx, in.Indexes)
+	})
+	ask(s, a, wire.Tile, session.Tile)
+	ask(s, a, wire.Witnessing, session.Witnessing)
 	ask(s, a, wire.Packet, byAction(session.Packet))
 	ask(s, a, wire.Log, func(s session, ctx context.Context, in *wire.From) (*api.LogPage, error) { return s.Log(ctx, in.From) })
 	ask(s, a, wire.Original, func(s session, ctx context.Context, in *wire.Digest) ([]byte, error) {

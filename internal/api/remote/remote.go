@@ -67,6 +67,18 @@ func (a authority) Vouch(ctx context.Context, indexes []int64) (*attest.Set, err
 	return wire.Call[attest.Set](ctx, a.Client, wire.Vouch, wire.Leaves{Indexes: indexes})
 }
 
+func (a authority) Head(ctx context.Context, indexes []int64) (*attest.Set, error) {
+	return wire.Call[attest.Set](ctx, a.Client, wire.Head, wire.Leaves{Indexes: indexes})
+}
+
+func (a authority) Tile(ctx context.Context, t *api.Tile) ([]byte, error) {
+	return wire.List[byte](ctx, a.Client, wire.Tile, t)
+}
+
+func (a authority) Witnessing(ctx context.Context, r *api.WitnessRequest) (*api.Witnessing, error) {
+	return wire.Call[api.Witnessing](ctx, a.Client, wire.Witnessing, r)
+}
+
 func (a authority) Log(ctx context.Context, from int64) (*api.LogPage, error) {
 	return wire.Call[api.LogPage](ctx, a.Client, wire.Log, wire.From{From: from})
 }

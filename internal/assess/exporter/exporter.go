@@ -32,6 +32,8 @@ type Options struct {
 	Root     attest.ID
 	Period   export.Period
 	Progress func(done, total int64) // may be nil
+	// Witnessed, if set, has the export end where the witnesses last saw the log.
+	Witnessed *api.Witnessing
 }
 
 // A Summary says what was written.
@@ -112,9 +114,10 @@ func (w *writer) write() error {
 
 // begin gets the head, which fixes where the export ends however the log grows.
 func (w *writer) begin() (err error) {
-	if w.journal, err = w.source.Vouch(w.ctx, nil); err != nil {
+	if w.journal, err = w.source.Vouch(w.ctx, w.Witnessed.Covering()); err != nil {
 		return err
 	}
+	format.LinesOf(w.journal).Proofs = nil
 	j, err := revocation.Open(w.Root, w.journal)
 	if err != nil {
 		return err

@@ -1,6 +1,9 @@
 package report
 
-import "github.com/countersign/countersign/verify"
+import (
+	"github.com/countersign/countersign/internal/text/visible"
+	"github.com/countersign/countersign/verify"
+)
 
 var custodyWords = map[verify.Custody]string{
 	verify.CustodyShared:     "shared custody: the root's key or an approver's lay unprotected beside other keys, so one process could have signed for them all",
@@ -15,9 +18,12 @@ func (p Packet) CustodyNote() string { return custodyWords[p.Custody] }
 // CustodyNote returns what stands beside the verdict, or "".
 func (a *Audit) CustodyNote() string { return custodyWords[a.Custody] }
 
-func custodyLine(c verify.Custody) string {
-	if c == "" {
-		return ""
+// noteLines returns what stands beside a verdict, for a terminal.
+func noteLines(notes ...string) (text string) {
+	for _, note := range notes {
+		if note != "" {
+			text += "  " + visible.Line(note) + "\n"
+		}
 	}
-	return "  " + custodyWords[c] + "\n"
+	return text
 }

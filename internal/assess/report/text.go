@@ -62,7 +62,7 @@ func (p Packet) Text(story [][]string) string {
 	if len(story) > 0 && (p.Verdict == verify.Invalid || p.Verdict == verify.Incomplete) {
 		story = append(story, []string{"caution", "this is what the signed statements say; given the verdict, do not rely on it"})
 	}
-	return verdictLine(p.Name, p.Verdict, p.Stale, p.AsOf, p.Message, p.Reason) + custodyLine(p.Custody) + block("", story) + block("Checks", checkRows(p.Lines()))
+	return verdictLine(p.Name, p.Verdict, p.Stale, p.AsOf, p.Message, p.Reason) + noteLines(p.CustodyNote(), p.WitnessNote()) + block("", story) + block("Checks", checkRows(p.Lines()))
 }
 
 // Text returns an audit for a terminal.
@@ -110,7 +110,7 @@ func (a *Audit) Text() string {
 	for _, text := range a.Notes {
 		notes = append(notes, []string{text})
 	}
-	return verdictLine(a.Name, a.Verdict, a.Stale, a.AsOf, a.Message, a.Reason) + custodyLine(a.Custody) + block("", summary) + block("Checks", checkRows(a.Lines())) +
+	return verdictLine(a.Name, a.Verdict, a.Stale, a.AsOf, a.Message, a.Reason) + noteLines(a.CustodyNote(), a.WitnessNote()) + block("", summary) + block("Checks", checkRows(a.Lines())) +
 		block(title, exceptions) + block("Releases", releases) + block("Measures (--html and --json say what each omits)", measures) + block("Taken on trust", trusted) + block("Notes", notes)
 }
 

@@ -29,10 +29,11 @@ var packetChecks = map[string]string{
 	"probe":        "The binding's probe, which is not the gateway, signed what it saw.",
 	"manifest":     "The recorded outcome follows from the gateway's record and any observation.",
 	"artifact":     "The file is the one that the evidence names.",
-	"journal":      "The list of revocations is whole, up to the date of its head.",
-	"state":        "That list extends the one that an earlier run saw.",
+	"journal":      "A genuine head vouches for the list of revocations, up to its date.",
+	"state":        "That list extends the one that an earlier run saw. Unless it was given whole, this is the head's word.",
 	"inclusion":    "It is in the log, under a head that is fresh or was accepted as stale.",
 	"revocation":   "No revocation in that list reaches back to what it rests on.",
+	"witnesses":    "Enough outside witnesses saw this log, which commits to that list.",
 	"enforcement":  "The binding was enforced, and not in shadow.",
 	"outcome":      "The probe saw the fields that the binding expects.",
 }
@@ -47,6 +48,7 @@ var attestationChecks = map[string]string{
 	"inclusion":   packetChecks["inclusion"],
 	"certificate": "The signer's certificate was current when it was logged.",
 	"revocation":  "No revocation of the signer reaches back to it.",
+	"witnesses":   packetChecks["witnesses"],
 	"outcome":     "It records no failed step or test run.",
 }
 
@@ -55,6 +57,7 @@ var auditChecks = map[string]string{
 	"journal":        "The export leads back to the pinned fingerprint, under a head that is fresh or was accepted as stale.",
 	"log":            "The log is whole, and is the one that was signed.",
 	"state":          "The log extends each that an earlier run saw, and no gap lies between the audits on record.",
+	"witnesses":      "Enough outside witnesses saw this log, so no other that they saw differs from it.",
 	"changes":        "Each change of authority was signed by someone entitled to make it.",
 	"packets":        "Every claim of the period has a genuine packet, and no entry of it lacks its statements.",
 	"once":           "No action was spent twice in the period.",
@@ -71,6 +74,7 @@ var auditChecks = map[string]string{
 // Why a check had nothing to look at.
 var notRun = map[string]string{
 	"state":          "No earlier run of this log was remembered: that takes --state, twice.",
+	"witnesses":      "That takes --witness-policy.",
 	"evidence":       "The binding asks for no attestation, or was in shadow.",
 	"decisions":      "The binding was in shadow, so it needed no approval.",
 	"outcome":        "It records no result of a step or a test run.",

@@ -191,8 +191,8 @@ func testTree(t *testing.T, place maker) {
 			leaves := tx.Leaves(0, 100)
 			whole, part := treeHash(leaves), treeHash(leaves[:i+1])
 			equal(t, tx.TreeHash(i+1), part)
-			check(t, tlog.CheckRecord(tx.ProveLeaf(i).Hashes, 66, whole, i, leaves[i].Hash()))
-			check(t, tlog.CheckTree(tx.ProveTree(i+1), 66, whole, i+1, part))
+			check(t, tlog.CheckRecord(tx.ProveLeaf(i, tx.Size()).Hashes, 66, whole, i, leaves[i].Hash()))
+			check(t, tlog.CheckTree(tx.ProveTree(i+1, tx.Size()), 66, whole, i+1, part))
 		})
 	}
 	update(t, l, func(tx *Tx) { tx.exec(`DELETE FROM log WHERE idx = 63`) })

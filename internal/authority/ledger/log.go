@@ -89,18 +89,25 @@ func (t *Tx) TreeHash(size int64) tlog.Hash {
 	return h
 }
 
-// ProveLeaf proves that a leaf is in the present tree.
-func (t *Tx) ProveLeaf(index int64) format.Proof {
-	p, err := tlog.ProveRecord(t.size, index, t.hashes())
+// ProveLeaf proves that a leaf is in the tree of a size.
+func (t *Tx) ProveLeaf(index, size int64) format.Proof {
+	p, err := tlog.ProveRecord(size, index, t.hashes())
 	t.must(err)
-	return format.Proof{Hashes: p, Index: index, Size: t.size, Type: format.KindProof.Type()}
+	return format.Proof{Hashes: p, Index: index, Size: size, Type: format.KindProof.Type()}
 }
 
-// ProveTree proves that the present tree extends the one of an earlier size.
-func (t *Tx) ProveTree(size int64) tlog.TreeProof {
-	p, err := tlog.ProveTree(t.size, size, t.hashes())
+// ProveTree proves that the tree of a size extends an earlier one.
+func (t *Tx) ProveTree(earlier, size int64) tlog.TreeProof {
+	p, err := tlog.ProveTree(size, earlier, t.hashes())
 	t.must(err)
 	return p
+}
+
+// ReadTile returns the hashes in a tile of the tree.
+func (t *Tx) ReadTile(tile tlog.Tile) []byte {
+	data, err := tlog.ReadTileData(tile, t.hashes())
+	t.must(err)
+	return data
 }
 
 // Leaves returns at most n leaves, from an index on.
@@ -165,6 +172,14 @@ func (t *Tx) Tip() format.Tip { return t.tip }
 // Journal returns the entries after the first n.
 func (t *Tx) Journal(n int64) [][]byte {
 	return listStored(t, single[[]byte], `SELECT line FROM journal WHERE length > $1 ORDER BY length`, n)
+}
+
+// JournalLine returns the entry that has n others before it.
+func (t *Tx) JournalLine(n int64) (line []byte) {
+	if !t.stored(`SELECT line FROM journal WHERE length = $1`, n+1).into(&line) {
+		t.Corrupt(fmt.Errorf("journal entry %d is missing", n+1))
+	}
+	return line
 }
 
 // AppendEntry stores the entry that brings the journal to a length.

@@ -16,7 +16,7 @@ import (
 
 type auditOptions struct {
 	verify.AuditOptions
-	state, html, csv string
+	state, witnesses, html, csv string
 }
 
 // AuditCommand returns the command that checks an export.
@@ -30,6 +30,7 @@ func (p Program) AuditCommand() *cobra.Command {
 	f.StringVar(&o.state, "state", "", "a `file` that remembers earlier audits, to show that this one extends them with no gap")
 	f.StringVar(&o.html, "html", "", "write the report as one printable page to this `file`")
 	f.StringVar(&o.csv, "csv", "", "write the list of actions to this `file`")
+	WitnessFlag(c, &o.witnesses)
 	shell.TimeFlag(c, &o.Now, "at", "use this in place of the clock")
 	return c
 }
@@ -47,6 +48,9 @@ func (p Program) audit(dir string, o auditOptions) (err error) {
 	if err := p.isFolder(dir); err != nil {
 		return err
 	}
+	if o.Witnesses, err = p.ReadWitnesses(o.witnesses); err != nil {
+		return err
+	}
 	if o.Now.IsZero() {
 		o.Now = p.Now()
 	}
@@ -60,7 +64,7 @@ func (p Program) audit(dir string, o auditOptions) (err error) {
 	}
 	// What the replay remembers only grows, and by default the heap would be twice that.
 	defer debug.SetGCPercent(debug.SetGCPercent(50))
-	saved := p.withState(o.state, func(memory *revocation.Memory) {
+	saved := p.WithState(o.state, func(memory *revocation.Memory) {
 		o.Memory = memory
 		page.AuditReport, err = verify.Audit(p.Context, os.DirFS(dir), o.AuditOptions)
 	})

@@ -12,8 +12,8 @@ import (
 	"github.com/countersign/countersign/revocation"
 )
 
-// withState lends fn the memory in a file, and saves it. With no file, fn gets nil.
-func (p Program) withState(path string, fn func(*revocation.Memory)) error {
+// WithState lends fn the memory in a file, and saves it. With no file, fn gets nil.
+func (p Program) WithState(path string, fn func(*revocation.Memory)) error {
 	if path == "" {
 		fn(nil)
 		return nil

@@ -17,7 +17,7 @@ import (
 // VerifyOptions say how to check some files, and what to do with the reports.
 type VerifyOptions struct {
 	verify.Options
-	journal, artifact, state, html string
+	journal, artifact, state, witnesses, html string
 
 	Check func(*attest.Set, verify.Options) *verify.Report
 	Story func(*verify.Attested) [][]string // tells of an attestation, if Check can report one
@@ -41,6 +41,7 @@ func (o *VerifyOptions) Flags(c *cobra.Command, artifactUsage string) {
 	f.StringVar(&o.artifact, "artifact", "", artifactUsage)
 	f.BoolVar(&o.AllowStale, "allow-stale", false, "accept an expired head, and give the verdict as of its date")
 	f.StringVar(&o.state, "state", "", "a `file` that remembers the newest head, to catch an older or different journal")
+	WitnessFlag(c, &o.witnesses)
 	shell.TimeFlag(c, &o.Now, "at", "use this in place of the clock")
 }
 
@@ -48,6 +49,9 @@ func (o *VerifyOptions) Flags(c *cobra.Command, artifactUsage string) {
 func (p Program) Verify(paths []string, o VerifyOptions) (err error) {
 	if o.Now.IsZero() {
 		o.Now = p.Now()
+	}
+	if o.Witnesses, err = p.ReadWitnesses(o.witnesses); err != nil {
+		return err
 	}
 	if o.journal != "" {
 		if o.Journal, err = p.ReadSet(o.journal); err != nil {
@@ -66,7 +70,7 @@ func (p Program) Verify(paths []string, o VerifyOptions) (err error) {
 		}
 	}
 	reports := make([]*verify.Report, len(paths))
-	if err := p.withState(o.state, func(memory *revocation.Memory) {
+	if err := p.WithState(o.state, func(memory *revocation.Memory) {
 		o.Memory = memory
 		for i, packet := range packets {
 			reports[i] = o.Check(packet, o.Options)

@@ -22,8 +22,11 @@ const MaxLife = 90 * day
 
 // DefaultLife returns how long a certificate lasts if nobody says.
 func DefaultLife(role format.Role) time.Duration {
-	if role == format.RoleApprover {
+	switch role {
+	case format.RoleApprover:
 		return 30 * day
+	case format.RoleLog:
+		return format.LogLife
 	}
 	return 7 * day
 }
@@ -169,6 +172,9 @@ func (c *Ceremony) revoked(cert *format.Certificate) bool {
 
 // Renew drafts the certificates that carry a key on until a time.
 func (c *Ceremony) Renew(held *signed.Certificate, until time.Time, life time.Duration) error {
+	if held.Role == format.RoleLog && !journal.Ending(held.NotBefore, held.NotAfter, c.State.Time) {
+		return nil
+	}
 	life = cmp.Or(life, max(lifeOf(held), DefaultLife(held.Role)))
 	from := c.State.Time
 	if !until.IsZero() {

@@ -15,7 +15,7 @@ const MaxIdle = 45 * day
 // CheckClock refuses a time that only the root can vouch for, by renewing the keys.
 func (c *Ceremony) CheckClock() error {
 	now, held := c.State.Time, c.Held()
-	covered := slices.ContainsFunc(held, func(cert *signed.Certificate) bool { return now < cert.NotAfter })
+	covered := slices.ContainsFunc(held, func(cert *signed.Certificate) bool { return now < cert.NotAfter && cert.Role != format.RoleLog })
 	if len(held) == 0 || covered || now <= c.State.Last.Add(MaxIdle) {
 		return nil
 	}

@@ -25,6 +25,9 @@ type Loss struct {
 	Entries []*format.Entry
 	// Size is the most leaves that the log is known to have had.
 	Size int64
+	// Unseen counts the lost entries of the journal that nothing at hand shows. A
+	// packet holds only those that bear on it, and any other may be a revocation.
+	Unseen int64
 }
 
 // A Claim is a lost one. It has no keys if its tool names none, or if it is known to have failed.
@@ -54,6 +57,7 @@ func (c *Ceremony) Lost(ctx context.Context, a api.Authority, evidence []*attest
 			return nil, err
 		}
 	}
+	s.loss.Unseen = max(0, s.longest-c.State.Tip.Length-int64(len(s.loss.Revocations)+len(s.loss.Entries)))
 	s.index()
 	for _, e := range signed.OfKind(all, format.KindClaim) {
 		if err := s.claim(ctx, e.ID()); err != nil {
@@ -72,6 +76,7 @@ type survey struct {
 	met       map[attest.ID]bool // entries, by their statement
 	tools     map[string][]format.Tool
 	failed    map[attest.ID]bool // claims
+	longest   int64              // of the journals
 	loss      Loss
 }
 
@@ -90,11 +95,20 @@ func (s *survey) head(ctx context.Context, id attest.ID) error {
 	}
 	s.loss.Size = max(s.loss.Size, head.Body.Checkpoint.Size)
 	entries := journal.Trace(format.LinesOf(s.all), head.Body.Journal, 0)
-	if int64(len(entries)) < head.Body.Journal.Length && !s.shown(id) {
-		return attest.JournalIncomplete.Errorf("the journal under head %s lacks an entry, or one was altered, so it may hide a revocation: give a whole copy", id.Short())
-	}
+	var known []*format.Entry
 	for _, e := range entries {
-		if err := s.entry(ctx, e.Entry); err != nil {
+		known = append(known, e.Entry)
+	}
+	if int64(len(known)) < head.Body.Journal.Length {
+		if part, err := journal.OpenPart(head.Body, format.LinesOf(s.all)); err == nil {
+			known = append(part.Entries, known...)
+		} else if !s.shown(id) {
+			return attest.JournalIncomplete.Errorf("the journal under head %s lacks an entry, or one was altered, so it may hide a revocation: give a whole copy", id.Short())
+		}
+	}
+	s.longest = max(s.longest, head.Body.Journal.Length)
+	for _, e := range known {
+		if err := s.entry(ctx, e); err != nil {
 			return err
 		}
 	}

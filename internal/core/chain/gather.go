@@ -1,7 +1,10 @@
 package chain
 
 import (
+	"slices"
+
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
 )
 
@@ -19,6 +22,26 @@ func Gather(find func(attest.ID) *attest.Envelope, ids ...attest.ID) *attest.Set
 		}
 	}
 	return set
+}
+
+// Leaves returns where a packet or an attestation says that it is in the log. It
+// verifies nothing: a proof of a leaf helps only the statement that is really there.
+func Leaves(set *attest.Set) (indexes []int64) {
+	for e := range set.All() {
+		switch p := format.PredicateOf(e).(type) {
+		case *format.Claim:
+			indexes = append(indexes, p.Index)
+		case *format.Receipt:
+			indexes = append(indexes, p.Index)
+		}
+	}
+	if len(signed.Intakes(set)) > 0 { // an attestation's place is known only from its proof
+		for _, p := range format.LinesOf(set).Proofs {
+			indexes = append(indexes, p.Index)
+		}
+	}
+	slices.Sort(indexes)
+	return slices.Compact(indexes)
 }
 
 func restsOn(e *attest.Envelope) []attest.ID {

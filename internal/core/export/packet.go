@@ -7,6 +7,8 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/core/chain"
+	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
 )
 
@@ -40,7 +42,7 @@ func (f *Folder) Packet(ctx context.Context, digits string) (*attest.Set, error)
 	if packet == nil {
 		return nil, attest.NotFound.Errorf("the export has no packet of an action %s: `countersign audit --csv` lists its actions", digits)
 	}
-	return packet, vouch(packet, journal, tree)
+	return packet, vouch(packet, journal, &tree)
 }
 
 type search struct {
@@ -70,34 +72,20 @@ func (f *Folder) search(p *Part, journal *Bundle, digits string) *search {
 	return s
 }
 
-// vouch adds to a packet the roots, the head, the journal and its proofs.
-func vouch(packet *attest.Set, journal *Bundle, tree hashes) error {
-	var indexes []int64
-	for e := range packet.All() {
-		switch p := format.PredicateOf(e).(type) {
-		case *format.Claim:
-			indexes = append(indexes, p.Index)
-		case *format.Receipt:
-			indexes = append(indexes, p.Index)
-		}
+// vouch makes a packet stand alone under the export's one head.
+func vouch(packet *attest.Set, journal *Bundle, tree *hashes) error {
+	heads := signed.OfKind(journal.Set, format.KindHead)
+	if len(heads) != 1 {
+		return attest.ExportIncomplete.Errorf("%s should hold one head, and has %d", JournalFile, len(heads))
 	}
-	lines := format.LinesOf(packet)
-	lines.Merge(format.LinesOf(journal.Set))
-	for e := range journal.All() {
-		if format.KindOf(e) == format.KindRoot {
-			packet.Add(e)
-		} else if signer := journal.Find(format.HeaderOf(e).Signer); format.KindOf(e) == format.KindHead && signer != nil {
-			packet.Add(e, signer)
-		}
+	if head, ok := format.PredicateOf(heads[0]).(*format.Head); ok && head.Checkpoint.Size > tree.size {
+		return attest.ExportIncomplete.Errorf("%s has no entry %d", LogFile, tree.size)
 	}
-	for _, index := range indexes {
-		proof, err := tlog.ProveRecord(tree.size, index, &tree)
-		if err != nil {
-			return attest.ExportIncomplete.Errorf("%s has no entry %d", LogFile, index)
-		}
-		lines.Proofs = append(lines.Proofs, format.Proof{Hashes: proof, Index: index, Size: tree.size, Type: format.KindProof.Type()})
+	v, err := NewVoucher(journal.Set, heads[0], tree)
+	if err != nil {
+		return err
 	}
-	return nil
+	return v.Vouch(packet, chain.Leaves(packet))
 }
 
 // hashes is a whole tree, as package tlog stores one.

@@ -79,11 +79,15 @@ func (f *Folder) bundle(name string) (*Bundle, error) {
 			set.Add(e)
 			spare[e.ID()] = true
 		} else if line := value.Clone(); line.Canonicalize() == nil {
+			if c := new(format.Cosigned); name == JournalFile && format.Unmarshal(line, c) == nil && c.Type == format.KindCosigned.Type() {
+				format.LinesOf(set).Cosigned = append(format.LinesOf(set).Cosigned, *c)
+				continue
+			}
 			format.LinesOf(set).Add(line)
 			spare[format.Sum(line)] = true
 		}
 	}
 	b := NewBundle(set)
-	b.spare, b.foreign = spare, lines-len(spare)
+	b.spare, b.foreign = spare, lines-len(spare)-len(format.LinesOf(set).Cosigned)
 	return b, err
 }

@@ -89,6 +89,12 @@ func (x *Index) Append(id attest.ID, e *format.Entry) error {
 		return attest.JournalForked.Errorf("journal entry %d does not follow the one before it", n+1)
 	}
 	x.places = append(x.places, place{id, e.Index})
+	x.note(e)
+	return nil
+}
+
+// note takes in what an entry says. Entries must come in the order of the log.
+func (x *Index) note(e *format.Entry) {
 	switch e.Op {
 	case format.OpRoot:
 		x.roots = append(x.roots, e)
@@ -106,7 +112,6 @@ func (x *Index) Append(id attest.ID, e *format.Entry) error {
 	if _, again := x.retired[e.Target]; !again && e.Target != "" && (e.Op == format.OpRetire || e.Op == format.OpBinding) {
 		x.retired[e.Target] = e.Index
 	}
-	return nil
 }
 
 // Clone returns an index that grows apart from x.
@@ -144,17 +149,40 @@ func (x *Index) TipAt(index int64) format.Tip {
 	return x.tip(sort.Search(x.length(), func(i int) bool { return x.indexOf(i) >= index }))
 }
 
+// LengthAt implements [Known].
+func (x *Index) LengthAt(index int64) (n int64, known bool) { return x.TipAt(index).Length, true }
+
 // Extends checks that this journal begins with the one that somebody saw.
 func (x *Index) Extends(seen format.Tip, who string) error {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
 	switch {
 	case seen.Length > int64(x.length()):
-		return attest.JournalRolledBack.Errorf("the journal has %d entries, and %s saw %d: get a fresh one with `countersign journal export`", x.length(), who, seen.Length)
+		return rolledBack(int64(x.length()), seen, who)
 	case seen != x.tip(int(seen.Length)):
-		return attest.JournalForked.Errorf("the journal differs from the one that %s saw, at or before entry %d", who, seen.Length)
+		return forked(seen, who)
 	}
 	return nil
+}
+
+func rolledBack(length int64, seen format.Tip, who string) error {
+	return attest.JournalRolledBack.Errorf("the journal has %d entries, and %s saw %d: %s", length, who, seen.Length, Refresh)
+}
+
+func forked(seen format.Tip, who string) error {
+	return attest.JournalForked.Errorf("the journal differs from the one that %s saw, at or before entry %d", who, seen.Length)
+}
+
+// Trail returns the [format.Head.Trail] of a head over the whole journal.
+func (x *Index) Trail() (trail []byte) {
+	const most = 128
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	for n := max(1, x.length()-most); n < x.length(); n++ {
+		d := digestOf(x.tip(n).Hash)
+		trail = append(trail, d[:format.TrailStep]...)
+	}
+	return trail
 }
 
 // Roots returns the entries that published a root, oldest first.

@@ -29,7 +29,7 @@ type Replay struct {
 // New begins at the first leaf. The entries are those of a journal that has
 // been opened against a pin.
 func New(state rules.State, entries map[int64]*format.Entry) *Replay {
-	l := &leaves{State: state, logged: map[[32]byte]int64{}}
+	l := &leaves{State: state, logged: map[[32]byte]int64{}, tree: journal.NewTree()}
 	return &Replay{
 		Log: rules.Log{Store: l, Trust: rules.NewTrust()}, leaves: l, entries: entries,
 		actors: map[string]*signed.Certificate{}, names: map[attest.ID]string{},
@@ -41,6 +41,16 @@ type leaves struct {
 	rules.State
 	logged map[[32]byte]int64 // each leaf's index, by its id
 	times  []format.Time      // by index
+
+	tree    journal.Tree
+	filed   int64
+	unfiled []journal.Traced // they are filed together, when the hash is wanted
+}
+
+func (l *leaves) Filed() attest.ID {
+	l.tree.Add(l.filed, l.unfiled...)
+	l.filed, l.unfiled = l.filed+int64(len(l.unfiled)), nil
+	return l.tree.Hash()
 }
 
 func (l *leaves) Place(id attest.ID) (chain.Point, bool) {
@@ -141,6 +151,11 @@ func (r *Replay) Apply(s *Step) (err error) {
 }
 
 func (r *Replay) learn(s *Step, entry *format.Entry) error {
+	line, err := format.Marshal(entry)
+	if err != nil {
+		return err
+	}
+	r.leaves.unfiled = append(r.leaves.unfiled, journal.Traced{Entry: entry, Line: line})
 	if s.Err != nil {
 		return r.Learn(entry, nil)
 	}

@@ -15,7 +15,7 @@ import (
 type Entry struct {
 	chain.Point
 	Leaf      format.Leaf
-	Statement *attest.Envelope // nil for a record
+	Statement *attest.Envelope // nil for a record or a state
 
 	Certificate *signed.Certificate // published, or the signer of what is revoked
 	Binding     *signed.Binding     // published, or that a decision or history is under
@@ -72,6 +72,7 @@ func (e *Entry) open(roots *keys.Roots, set *attest.Set) (err error) {
 		e.Binding, err = signed.Open[format.Binding](roots, set, e.History.Body.Binding)
 	case format.KindRecord:
 		return e.openRecord(roots, set)
+	case format.KindState: // it names nothing
 	default:
 		return unknownKind(e.Leaf.Kind)
 	}

@@ -36,6 +36,16 @@ func journalize(l Log, e *Entry, entry format.Entry) error {
 	return nil
 }
 
+// StateLeaf returns the id of the leaf that commits the log to the journal at an index.
+func StateLeaf(l Log, index int64) attest.ID { return format.StateID(index, l.Tip(), l.Filed()) }
+
+func commitToJournal(l Log, e *Entry) error {
+	if e.Leaf.ID != StateLeaf(l, e.Index) {
+		return attest.JournalForked.Errorf("the log commits to another journal than the one that it holds, so its witnesses may have vouched for a packet that hides a revocation")
+	}
+	return nil
+}
+
 func publishRoot(l Log, e *Entry) error {
 	id, all := e.Leaf.ID, l.RootSet()
 	all.Add(e.Statement)

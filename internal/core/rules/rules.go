@@ -25,6 +25,8 @@ type Store interface {
 	Place(id attest.ID) (_ chain.Point, logged bool)
 	// FirstSince returns the index after that of the last leaf from before a time.
 	FirstSince(format.Time) int64
+	// Filed returns the hash of the journal's tree.
+	Filed() attest.ID
 	// Proposed reports whether the authority was handed an action with its arguments.
 	Proposed(action attest.ID) bool
 	// SamePrivate reports whether two actions of a tool have the same private arguments.
@@ -79,6 +81,8 @@ func judge(l Log, e *Entry) error {
 		return list(l, e)
 	case format.KindRecord:
 		return record(l, e)
+	case format.KindState:
+		return commitToJournal(l, e)
 	}
 	return unknownKind(e.Leaf.Kind)
 }

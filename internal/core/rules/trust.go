@@ -59,6 +59,9 @@ func (t *Trust) Clone() *Trust {
 // Tip returns where the journal ends.
 func (t *Trust) Tip() format.Tip { return t.Index.TipAt(journal.Now) }
 
+// Epoch returns the last restore, or "" if there was none.
+func (t *Trust) Epoch() attest.ID { return t.Index.Epoch(journal.Now) }
+
 // Learn takes in an entry of the journal, and what it publishes if that is not nil.
 func (t *Trust) Learn(entry *format.Entry, e *attest.Envelope) error {
 	line, err := format.Marshal(entry)

@@ -20,7 +20,7 @@ type recipe struct {
 }
 
 func recipes() []recipe {
-	return slices.Concat(files(), schemes(), roots(), payloads(), links(), reach(), decisions(), claims(), outcomes(), journals(), revocations(), version2(), custodies())
+	return slices.Concat(files(), schemes(), roots(), payloads(), links(), reach(), decisions(), claims(), outcomes(), journals(), revocations(), version2(), custodies(), excerpts(), witnesses())
 }
 
 var other = f.Sum([]byte("something else"))
@@ -468,7 +468,7 @@ func journals() []recipe {
 		{"head-by-a-stranger", attest.JournalMissing, signedBy("head", "stranger")},
 		{"head-of-another-log", attest.JournalMissing, edit("head", func(h *f.Head) { h.Checkpoint.Origin = "other" })},
 		{"head-outlasts-its-certificate", attest.JournalMissing, edit("head", func(h *f.Head) { h.NotAfter = start + 7*day + 1 })},
-		{"head-from-a-later-release", attest.Unsupported, all(revoking, text("head#2", "head:v1", "head:v2"))},
+		{"head-from-a-later-release", attest.Unsupported, all(revoking, text("head#2", "head:v1", "head:v3"))},
 		{"journal-file-without-its-head", attest.JournalMissing, func(w *world) {
 			w.then(func() { w.export("journal"); w.journal = without(w.journal, w.line("head#2")) })
 		}},

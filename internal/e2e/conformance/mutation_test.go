@@ -37,11 +37,17 @@ func mutant(seed int, bases []recipe) (w *world, what string) {
 	if m.IntN(2) == 0 {
 		name := pick(m, "agent", "alice", "gateway", "probe", "journal", "binding", "binding", "binding", "action", "decision:alice", "decision:bob",
 			"grant", "claim", "request", "observation", "manifest", "receipt", "head", "root#2", "entry:alice", "entry:binding", "entry:revoke")
+		if w.small && m.IntN(3) == 0 {
+			name = pick(m, "head", "log", "cosigned", "entry:root", "entry:journal", "entry:log", "entry:binding")
+		}
 		w.rewrite[name] = m.value
 		return w.build(), base.name + ": " + name + ", before signing"
 	}
 	w.build()
 	i := m.IntN(len(w.packet))
+	if w.small && m.IntN(3) == 0 {
+		i = slices.Index(w.packet, w.excerpt())
+	}
 	switch line := w.packet[i]; m.IntN(5) {
 	case 0:
 		w.packet[i] = ""
@@ -126,23 +132,33 @@ func TestAllAgreeOnMutations(t *testing.T) {
 	if testenv.Race {
 		t.Skip("it compares with other programs, about which the race detector has nothing to say")
 	}
-	count := batch
+	count := 2 * batch
 	if os.Getenv("COUNTERSIGN_TEST_ALL") == "1" {
 		count = 10_000
 	}
 	// One run of a command takes one pin and one time, and has no other options here.
-	plain := newWorld().build()
+	plain, policy := newWorld().build(), newWorld()
+	trusting(twoOfThree)(policy)
+	var smallBases []recipe
 	bases := slices.DeleteFunc(recipes(), func(r recipe) bool {
 		w := newWorld()
 		r.apply(w)
 		w.build()
-		return r.reason != "" || len(w.packet) < 10 || w.pin != plain.pin || w.at > start+day || w.state+w.artifact != "" ||
+		if w.small && r.reason == "" && w.state == "" && !w.allowStale {
+			smallBases = append(smallBases, r)
+		}
+		return w.small || r.reason != "" || len(w.packet) < 10 || w.pin != plain.pin || w.at > start+day || w.state+w.artifact != "" ||
 			r.name == "unresolved-then-superseded" || r.name == "pretty-printed" // damaged, that may hold no line at all, and then there is no report
 	})
 	for first := *firstSeed; first < *firstSeed+count; first += batch {
 		t.Run(fmt.Sprint("from ", first), func(t *testing.T) {
 			t.Parallel()
 			dir, args, what := t.TempDir(), []string{"--root", string(plain.pin), "--at", plain.at.String(), "--json"}, []string{}
+			bases := bases
+			if first/batch%2 == 1 { // every other batch is of small packets, under a witness policy
+				bases, args = smallBases, append(args, "--witness-policy", filepath.Join(dir, "policy"))
+				write(t, args[len(args)-1], policy.policy)
+			}
 			for i := range batch {
 				w, about := mutant(first+i, bases)
 				args, what = append(args, filepath.Join(dir, fmt.Sprint(i))), append(what, fmt.Sprintf("-seed %d (%s)", first+i, about))

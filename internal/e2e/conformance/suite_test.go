@@ -38,6 +38,7 @@ type testCase struct {
 	Journal    string        `json:"journal,omitempty"`
 	Artifact   string        `json:"artifact,omitempty"`
 	State      string        `json:"state,omitempty"`
+	Witnesses  string        `json:"witnessPolicy,omitempty"`
 	AllowStale bool          `json:"allowStale,omitzero"`
 }
 
@@ -48,7 +49,7 @@ func expect(reason attest.Reason) (verdict string, exit int) {
 		return "valid", 0
 	case reason == "not_enforced" || slices.Contains([]attest.Reason{"outcome_failed", "outcome_unobserved", "outcome_unresolved"}, reason):
 		return "unconfirmed", 4
-	case slices.Contains([]attest.Reason{"unsupported", "journal_missing", "journal_incomplete", "journal_rolled_back", "head_stale", "head_revoked", "proof_missing"}, reason):
+	case slices.Contains([]attest.Reason{"unsupported", "journal_missing", "journal_incomplete", "journal_rolled_back", "head_stale", "head_revoked", "proof_missing", "witness_missing"}, reason):
 		return "incomplete", 5
 	}
 	return "invalid", 1
@@ -75,6 +76,7 @@ func generate() map[string]string {
 			Name: r.name, Reason: r.reason, Custody: custodyIn(r.name), Root: w.pin, At: w.at, AllowStale: w.allowStale,
 			Packet: file(r.name+".intoto.jsonl", w.packet...), Journal: file(r.name+".journal.jsonl", w.journal...),
 			Artifact: file(r.name+".artifact.txt", w.artifact), State: file(r.name+".state.json", w.state),
+			Witnesses: file(r.name+".policy.txt", w.policy),
 		}
 		c.Verdict, c.Exit = expect(r.reason)
 		s.Cases = append(s.Cases, c)

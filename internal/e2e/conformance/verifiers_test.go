@@ -98,6 +98,9 @@ func (c testCase) run(t *testing.T, v verifier) (report, state string) {
 	if c.Artifact != "" {
 		args = append(args, "--artifact", abs(c.Artifact))
 	}
+	if c.Witnesses != "" {
+		args = append(args, "--witness-policy", abs(c.Witnesses))
+	}
 	if c.AllowStale {
 		args = append(args, "--allow-stale")
 	}
@@ -149,7 +152,7 @@ func TestTheOthersGiveTheSameReports(t *testing.T) {
 		cases, shared := storedCases(t), []string{}
 		first := cases[0]
 		for i, c := range cases {
-			if i%10 != 0 && c.Root == first.Root && c.At == first.At && c.Journal+c.Artifact+c.State == "" && !c.AllowStale && c.Exit != 2 {
+			if i%10 != 0 && c.Root == first.Root && c.At == first.At && c.Journal+c.Artifact+c.State+c.Witnesses == "" && !c.AllowStale && c.Exit != 2 {
 				shared = append(shared, get(filepath.Abs(filepath.Join(suiteDir, c.Packet))))
 				continue
 			}

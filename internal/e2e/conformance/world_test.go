@@ -11,6 +11,7 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/core/journal"
 	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/testkit/keytest"
@@ -35,6 +36,10 @@ type world struct {
 	unprobed  bool
 	version2  map[format.Kind]bool // the other kinds are written in version 1
 
+	small     bool     // a packet has excerpts in place of the journal
+	uncovered []string // and they leave out these statements
+	witnessed *witnessing
+
 	edits    map[string][]func(format.Predicate) // by the name of the statement
 	rewrite  map[string]func([]byte) []byte      // of a payload or an entry, before it is signed or hashed
 	signers  map[string][]attest.Signer
@@ -48,12 +53,13 @@ type world struct {
 	order   []string
 	hashes  []tlog.Hash
 	size    int64
-	entries [][]byte
+	entries []journal.Traced
 	leaves  []int64 // that need proofs
 
 	// What the verifier is given.
 	packet, journal []string
 	state, artifact string
+	policy          string
 	pin             attest.ID
 	at              format.Time
 	allowStale      bool
@@ -135,7 +141,7 @@ func (w *world) log(kind format.Kind, id attest.ID) int64 {
 
 func (w *world) tip() (tip format.Tip) {
 	if n := len(w.entries); n > 0 {
-		tip = format.Tip{Hash: format.Sum(w.entries[n-1]), Length: int64(n)}
+		tip = format.Tip{Hash: format.Sum(w.entries[n-1].Line), Length: int64(n)}
 	}
 	return tip
 }
@@ -150,7 +156,7 @@ func (w *world) enter(name string, kind format.Kind, e format.Entry) {
 	if rewrite := w.rewrite["entry:"+name]; rewrite != nil {
 		line = rewrite(line)
 	}
-	w.entries = append(w.entries, line)
+	w.entries = append(w.entries, journal.Traced{Entry: &e, Line: line})
 }
 
 func (w *world) change(op string, target attest.ID, cutoff int64, reason string) attest.ID {
@@ -234,6 +240,7 @@ func (w *world) build() *world {
 	grant, action := w.authorize()
 	w.account(grant, action)
 	w.stage("head")
+	w.commit()
 	w.head("head", "journal")
 	w.packet, w.pin, w.at = w.lines(w.order...), w.id("root"), w.now+hour
 	w.stage("verify")
@@ -314,20 +321,23 @@ func (w *world) seal(suffix string, m *format.Manifest) {
 }
 
 func (w *world) head(name, key string) {
-	w.sign(name, &format.Head{
-		Checkpoint: format.Checkpoint{Origin: origin, Size: w.size, Hash: get(tlog.TreeHash(w.size, w))},
-		Journal:    w.tip(), Time: w.now, NotAfter: w.now + day, Signer: w.id(key),
-	}, w.key(key))
+	h := &format.Head{Checkpoint: w.checkpoint(), Journal: w.tip(), Time: w.now, NotAfter: w.now + day, Signer: w.id(key)}
+	if w.small {
+		h.State, h.Trail = w.tree().Hash(), w.trail()
+	}
+	w.sign(name, h, w.key(key))
 }
 
-// lines returns statements, the whole journal, and proofs under the present tree.
+func (w *world) checkpoint() format.Checkpoint {
+	return format.Checkpoint{Origin: origin, Size: w.size, Hash: get(tlog.TreeHash(w.size, w))}
+}
+
+// lines returns statements, the journal or their excerpts of it, and proofs under the present tree.
 func (w *world) lines(names ...string) (lines []string) {
 	for _, name := range names {
 		lines = append(lines, w.line(name))
 	}
-	for _, entry := range w.entries {
-		lines = append(lines, string(entry))
-	}
+	lines = append(lines, w.journalLines(names)...)
 	for _, index := range w.leaves {
 		proof := format.Proof{Hashes: get(tlog.ProveRecord(w.size, index, w)), Index: index, Size: w.size, Type: format.KindProof.Type()}
 		lines = append(lines, string(get(format.Marshal(proof))))
@@ -343,7 +353,9 @@ func (w *world) then(step func()) { w.before["verify"] = step }
 // export gives the verifier a journal file, under a new head by this key.
 func (w *world) export(key string, more ...string) {
 	w.head("head#2", key)
-	w.journal, w.at = w.lines(append(more, "root", key, "head#2")...), w.now+hour
+	small := w.small
+	w.small = false
+	w.journal, w.at, w.small = w.lines(append(more, "root", key, "head#2")...), w.now+hour, small
 }
 
 // later is a case in which something enters the journal after the packet was made.
@@ -364,9 +376,8 @@ func without(lines []string, part string) []string {
 
 // remember gives the verifier a state with one mark.
 func (w *world) remember(rootVersion int) {
-	checkpoint := format.Checkpoint{Origin: origin, Size: w.size, Hash: get(tlog.TreeHash(w.size, w))}
 	w.state = string(get(format.Marshal(map[string]any{
-		"version": 1, "heads": []any{map[string]any{"checkpoint": checkpoint, "journal": w.tip(), "rootVersion": rootVersion}},
+		"version": 1, "heads": []any{map[string]any{"checkpoint": w.checkpoint(), "journal": w.tip(), "rootVersion": rootVersion}},
 	})))
 }
 

@@ -54,7 +54,7 @@ func (e *exam) keys(c *ceremony.Ceremony) map[format.Role]bool {
 // parties names, for each role, the side that should hold it and no other.
 var parties = map[format.Role]string{
 	format.RoleActor: "actor", format.RoleApprover: "approver", format.RoleGateway: "gateway", format.RoleProbe: "probe", format.RoleAssessor: "assessor",
-	format.RoleIssuer: "authority", format.RoleAttestor: "authority", format.RoleRevocation: "authority",
+	format.RoleIssuer: "authority", format.RoleAttestor: "authority", format.RoleRevocation: "authority", format.RoleLog: "authority",
 }
 
 func (e *exam) sharing(c *ceremony.Ceremony, roles map[format.Role]bool) {

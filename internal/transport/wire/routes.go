@@ -86,6 +86,10 @@ var (
 	Attest   = route(Authority, "attest", Route{Limit: 2 * format.MaxAttestation, Timeout: 5 * time.Minute})
 	Submit   = route(Authority, "submit", Route{Limit: someStatements})
 
+	Head       = route(Authority, "head", Route{})
+	Tile       = route(Authority, "tile", Route{})
+	Witnessing = route(Authority, "witnessing", Route{})
+
 	Propose = route(Authority, "propose", Route{Roles: actors, Limit: withArguments})
 	Count   = route(Authority, "count", Route{Roles: actors, Once: true})
 	Note    = route(Authority, "note", Route{Roles: actors})
