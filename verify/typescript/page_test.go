@@ -18,7 +18,7 @@ import (
 
 const suite = "../../testdata/conformance"
 
-type testCase struct{ Name, Verdict, Reason, Packet, Journal, Artifact, Root, At string }
+type testCase struct{ Name, Verdict, Reason, Packet, Journal, Artifact, WitnessPolicy, Root, At string }
 
 func TestPage(t *testing.T) {
 	p := openPage(t)
@@ -28,12 +28,19 @@ func TestPage(t *testing.T) {
 	for _, name := range []string{
 		"plain", "p256", "sshsig-ed25519", "fido-p256-verified", "passkey-ed25519-verified",
 		"artifact", "artifact-rebuilt", "revoked-for-all-time", "unresolved", "no-head",
+		"excerpt-plain", "witness-one",
 	} {
 		c := p.give(name)
 		p.Wait("#verdict ."+c.Verdict, "")
 		p.Wait("#report", c.Reason)
 		p.Screenshot("verify-" + name)
 	}
+
+	p.give("witness-two")
+	p.Wait("#verdict .valid", "no later than")
+	p.Screenshot("verify-witnessed")
+	p.Eval(`document.querySelector("#policy-slot button").click()`)
+	p.Wait("#verdict .valid", "No witness was checked")
 
 	// A verdict must not outlive the fingerprint that it was reached under.
 	p.give("plain")
@@ -103,7 +110,9 @@ func (p *page) give(name string) testCase {
 	p.fill("#root", "")
 	p.Eval(`document.querySelectorAll(".slot button").forEach(b => b.click())`)
 	p.fill("#at", strings.TrimSuffix(c.At, "Z"))
-	for slot, file := range map[string]string{"#packet-slot": c.Packet, "#journal-slot": c.Journal, "#artifact-slot": c.Artifact} {
+	for slot, file := range map[string]string{
+		"#packet-slot": c.Packet, "#journal-slot": c.Journal, "#artifact-slot": c.Artifact, "#policy-slot": c.WitnessPolicy,
+	} {
 		if file != "" {
 			p.drop(slot, file)
 		}

@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import { readArguments, usage, wantsJson } from "./cli/arguments.js";
-import { digestOf, naming, openState, readEvidence } from "./cli/files.js";
+import { digestOf, naming, openState, readEvidence, readPolicyFile } from "./cli/files.js";
 import { formatReport } from "./cli/text.js";
 import { exitCodes, InputError, type Report, verifier } from "./index.js";
 import { gravest } from "./reasons.js";
@@ -26,6 +26,7 @@ async function run(argv: string[]): Promise<number> {
     at: args.at,
     allowStale: args["allow-stale"],
     state: stateFile?.state,
+    witnessPolicy: args["witness-policy"] === undefined ? undefined : await readPolicyFile(args["witness-policy"]),
   });
 
   // Nothing is printed until the end, so that no verdict comes before an error.

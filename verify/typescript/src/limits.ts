@@ -11,3 +11,9 @@ export const maxCitations = 256;
 export const maxJournalEntries = 1_000_000;
 /** The longest that a grant or a probe request may last, in seconds. */
 export const maxWindow = 300;
+/** The longest that the certificate of a log may last, in seconds, whatever the root lists. */
+export const maxLogLife = 631_152_000;
+/** For how many seconds a cosignature is recent. */
+export const maxCosignatureAge = 86_400;
+export const maxPolicyBytes = MiB;
+export const maxPolicyLines = 256;

@@ -55,6 +55,7 @@ const verdicts = {
   journal_rolled_back: "incomplete",
   proof_missing: "incomplete",
   unsupported: "incomplete",
+  witness_missing: "incomplete",
 
   not_enforced: "unconfirmed",
   outcome_failed: "unconfirmed",
@@ -73,6 +74,9 @@ export function verdictOf(reason: Reason): Verdict {
 export function gravest(found: readonly Verdict[]): Verdict {
   return (Object.keys(exitCodes) as Verdict[]).find((verdict) => found.includes(verdict)) ?? "valid";
 }
+
+/** What to do about a stale packet. */
+export const refreshAdvice = "run countersign refresh PACKET --from FEED --root FINGERPRINT";
 
 /** A fault in the evidence. It fails one check, and never leaves the library. */
 export class Fault extends Error {

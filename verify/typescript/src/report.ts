@@ -12,12 +12,21 @@ export interface Report {
   message?: string;
   /** The root's word on how its keys and the approvers' were kept. It is here whenever the action is. */
   custody?: Custody;
-  /** The time of the newest head. A later revocation is not known. */
+  /** The time of the newest head, or of a counted witness if that is earlier. A later revocation is not known. */
   asOf?: string;
   stale?: true;
+  /** It is here if the check "witnesses" passed, whatever the verdict. */
+  witnessed?: Witnessed;
   checks: Check[];
   /** What the statements say. It is here whenever their signatures hold, even if the verdict is not "valid". */
   action?: Action;
+}
+
+export interface Witnessed {
+  /** The counted witnesses, by their names in the policy. */
+  by: string[];
+  /** The time by which a quorum of them had seen the newest head's log. */
+  noLaterThan: string;
 }
 
 export type CheckName =
@@ -36,6 +45,7 @@ export type CheckName =
   | "state"
   | "inclusion"
   | "revocation"
+  | "witnesses"
   | "enforcement"
   | "outcome";
 

@@ -4,6 +4,7 @@ import { idOf, isId } from "./encodings/id.js";
 import { Contents } from "./files/contents.js";
 import { InputError } from "./reasons.js";
 import type { Report } from "./report.js";
+import { readPolicy } from "./witnesses/policy.js";
 
 export interface Options {
   /** The fingerprint of the root to trust. It must come from the root's owner, and not with the evidence. */
@@ -18,6 +19,8 @@ export interface Options {
   allowStale?: boolean | undefined;
   /** The heads seen before. Verifying adds to it, and the caller saves it. */
   state?: State | undefined;
+  /** A file that says which witnesses must have cosigned the log. Without one, no witness is checked. */
+  witnessPolicy?: Uint8Array | undefined;
 }
 
 /** Verifies a packet. Bad evidence gives a report that says so, and input that cannot be read an {@link InputError}. */
@@ -27,19 +30,23 @@ export async function verify(packet: Uint8Array, options: Options): Promise<Repo
 
 /** Returns a function that verifies many packets under the same options, which are read once. */
 export async function verifier(options: Options): Promise<(packet: Uint8Array) => Promise<Report>> {
-  const { root, journal, artifact, at, allowStale = false, state } = options;
+  const { root, journal, artifact, at, allowStale = false, state, witnessPolicy } = options;
   if (at && Number.isNaN(at.getTime())) throw new InputError("bad_input", "the time to verify at is not a real one");
   // A caller without types may pass an unset variable, which must not switch a check off.
-  for (const [name, value] of Object.entries<unknown>({ journal, artifact, at, state })) {
+  for (const [name, value] of Object.entries<unknown>({ journal, artifact, at, state, witnessPolicy })) {
     if (value !== undefined && !value) throw new InputError("bad_input", `the option ${name} is empty`);
   }
   if (typeof allowStale !== "boolean") throw new InputError("bad_input", "the option allowStale must be true or false");
+  if (witnessPolicy && !ArrayBuffer.isView(witnessPolicy)) {
+    throw new InputError("bad_input", "the option witnessPolicy must be the bytes of a file");
+  }
   const inputs = {
     pin: readDigest(root, "the root's fingerprint"),
     journal: journal && (await Contents.read(journal, "the journal")),
     artifact: artifact === undefined ? undefined : await artifactId(artifact),
     allowStale,
     state,
+    policy: witnessPolicy && (await readPolicy(witnessPolicy)),
   };
   return async (packet) => {
     const now = Math.floor((at ?? new Date()).getTime() / 1000);

@@ -1,9 +1,10 @@
-// The 17 checks in order, and what each needs.
+// The 18 checks in order, and what each needs.
 import { custodyOf } from "../custody.js";
 import { formatTime } from "../encodings/time.js";
 import { Contents } from "../files/contents.js";
 import { attempt, Fault, gravest, verdictOf } from "../reasons.js";
 import { type Check, type CheckName, describe, type Report } from "../report.js";
+import type { Policy } from "../witnesses/policy.js";
 import { checkArtifact, checkManifest, checkProbe } from "./account.js";
 import {
   checkAction,
@@ -16,7 +17,7 @@ import {
 import type { Chain } from "./chain.js";
 import { checkDecisions } from "./decisions.js";
 import { checkJournalFile, findHeads, isCurrent } from "./heads.js";
-import { checkInclusion } from "./inclusion.js";
+import { checkInclusion, withNewestLog } from "./inclusion.js";
 import { checkClaimsJournal, type History, readHistory } from "./journal.js";
 import { Opener } from "./open.js";
 import { checkOutcome } from "./outcome.js";
@@ -24,6 +25,7 @@ import { checkRevocation } from "./revocation.js";
 import { checkRoot } from "./root.js";
 import { checkSignatures } from "./signatures.js";
 import type { State } from "./state.js";
+import { checkWitnesses, type Testimony } from "./witnesses.js";
 
 export interface Inputs {
   readonly pin: string;
@@ -32,10 +34,11 @@ export interface Inputs {
   readonly journal: Contents | undefined;
   readonly artifact: string | undefined;
   readonly state: State | undefined;
+  readonly policy: Policy | undefined;
 }
 
 export async function checkAll(packet: Contents, inputs: Inputs): Promise<Report> {
-  const { pin, now, allowStale, artifact, state } = inputs;
+  const { pin, now, allowStale, artifact, state, policy } = inputs;
   const contents = inputs.journal ? Contents.join(packet, inputs.journal) : packet;
   const checks: Check[] = [];
 
@@ -75,17 +78,24 @@ export async function checkAll(packet: Contents, inputs: Inputs): Promise<Report
   await run("state", history, (history) => state?.check(history), state !== undefined);
   const both = chain && history && { chain, history };
   await run("inclusion", both, ({ chain, history }) =>
-    checkInclusion(chain, history, contents, (head) => isCurrent(head, now, allowStale)),
+    checkInclusion(chain, policy ? withNewestLog(history) : history, contents, (head) =>
+      isCurrent(head, now, allowStale),
+    ),
   );
   await run("revocation", both, ({ chain, history }) => checkRevocation(chain, history.journal));
+  const testimony = await run(
+    "witnesses",
+    open && history && policy && { open, history, policy },
+    ({ open, history, policy }) => checkWitnesses(open, history, policy, inputs),
+    policy !== undefined,
+  );
   await run("enforcement", chain, checkEnforcement);
   await run("outcome", accounted, checkOutcome);
 
   return {
     ...conclude(checks),
     ...(open && chain && { custody: custodyOf(open.roots, chain) }),
-    ...(history && { asOf: formatTime(history.newest.time) }),
-    ...(history && !isCurrent(history.newest, now, false) && { stale: true }),
+    ...(history && dating(history, testimony, now)),
     checks,
     ...(chain && { action: describe(chain) }),
   };
@@ -101,6 +111,18 @@ async function checkJournal(open: Opener, chain: Chain | undefined, { journal, s
   if (history instanceof Fault) throw history;
   if (chain) checkClaimsJournal(chain, history);
   return history;
+}
+
+function dating(
+  { newest }: History,
+  testimony: Testimony | undefined,
+  now: number,
+): Pick<Report, "asOf" | "stale" | "witnessed"> {
+  return {
+    asOf: formatTime(Math.min(newest.time, testimony?.earliest ?? Infinity)),
+    ...((!isCurrent(newest, now, false) || testimony?.stale) && { stale: true }),
+    ...(testimony && { witnessed: { by: testimony.by, noLaterThan: formatTime(testimony.noLaterThan) } }),
+  };
 }
 
 function conclude(checks: readonly Check[]): Pick<Report, "verdict" | "reason" | "message"> {

@@ -1,11 +1,17 @@
 // Check 14.
 import { formatTime } from "../encodings/time.js";
 import type { Contents } from "../files/contents.js";
-import { Fault } from "../reasons.js";
+import { Fault, refreshAdvice } from "../reasons.js";
 import { holds, type Leaf } from "../unsigned/proof.js";
 import type { Chain } from "./chain.js";
 import type { Head } from "./heads.js";
 import type { History } from "./journal.js";
+
+/** Leaves only the heads of the log that the witnesses are asked about. */
+export function withNewestLog(history: History): History {
+  const { all, newest } = history;
+  return { ...history, all: all.filter(({ checkpoint }) => checkpoint.text === newest.checkpoint.text) };
+}
 
 export async function checkInclusion(
   { claim, manifest, receipt }: Chain,
@@ -39,7 +45,7 @@ async function faultOf(
   if (good.some(isCurrent)) return undefined;
   if (good[0]) {
     const [from, to] = [formatTime(good[0].time), formatTime(good[0].notAfter)];
-    return new Fault("head_stale", `the proof ${what} is good only from ${from} to ${to}: get a fresh journal`);
+    return new Fault("head_stale", `the proof ${what} is good only from ${from} to ${to}: ${refreshAdvice}`);
   }
   if (proving[0]) return new Fault("head_revoked", `the proof ${what} rests on a key that is no longer trusted`);
   return paired

@@ -1,11 +1,14 @@
 // Steps 4 to 9 of check 12.
 import { equal } from "../encodings/bytes.js";
+import type { Contents } from "../files/contents.js";
 import { attempt, demand, Fault } from "../reasons.js";
-import { Journal } from "../unsigned/journal.js";
+import { ExcerptedJournal } from "../unsigned/excerpted.js";
+import type { Journal } from "../unsigned/journal.js";
+import { WholeJournal } from "../unsigned/whole.js";
 import type { Chain } from "./chain.js";
 import type { Head, Heads } from "./heads.js";
 import type { Opener, Root } from "./open.js";
-import { checkStands } from "./revocation.js";
+import { stands } from "./revocation.js";
 
 /** The journal that the newest head vouches for, and the heads that agree with it. */
 export interface History extends Heads {
@@ -14,14 +17,13 @@ export interface History extends Heads {
 }
 
 export async function readHistory({ contents, roots }: Opener, heads: Heads): Promise<History> {
-  const journal = Journal.read(contents, heads.newest.journal);
+  const journal = await readJournal(contents, heads.newest);
   checkRotations(journal, roots);
   checkAgreement(journal, heads);
 
   const trusted = new Set<Head>();
   for (const head of heads.all) {
-    if (head.by.rootVersion !== roots.length) continue;
-    if (!((await attempt(() => checkStands(journal, head.by, Infinity))) instanceof Fault)) trusted.add(head);
+    if (head.by.rootVersion === roots.length && (await stands(journal, head.by))) trusted.add(head);
   }
   demand(
     trusted.has(heads.newest),
@@ -31,6 +33,13 @@ export async function readHistory({ contents, roots }: Opener, heads: Heads): Pr
   return { ...heads, journal, trusted };
 }
 
+async function readJournal(contents: Contents, newest: Head): Promise<Journal> {
+  const whole = await attempt(() => WholeJournal.read(contents, newest.journal));
+  if (!(whole instanceof Fault)) return whole;
+  if (whole.reason !== "journal_incomplete" || !newest.state) throw whole;
+  return ExcerptedJournal.read(contents, newest);
+}
+
 function checkRotations(journal: Journal, roots: readonly Root[]): void {
   for (const { id, version, journal: continued } of roots) {
     const what = `version ${version} of the root`;
@@ -38,7 +47,7 @@ function checkRotations(journal: Journal, roots: readonly Root[]): void {
     demand(entry, "head_revoked", `the journal is from before ${what}: get a fresh journal`);
     demand(entry.id === id, "journal_forked", `the journal has another ${what}`);
     demand(
-      !continued || (journal.continues(continued) && continued.length <= journal.entries.indexOf(entry)),
+      !continued || journal.mayEndBefore(continued, entry.index),
       "journal_forked",
       `${what} continues another journal`,
     );
@@ -55,7 +64,7 @@ function checkAgreement(journal: Journal, { all, newest }: Heads): void {
   for (const { by, checkpoint, journal: tip } of all) {
     if (by.rootVersion !== newest.by.rootVersion) continue;
     const { size, hash } = checkpoint;
-    demand(journal.isTipBefore(tip, size), "journal_forked", "a signed head disagrees with the journal");
+    demand(journal.mayBeTipBefore(tip, size), "journal_forked", "a signed head disagrees with the journal");
     demand(equal(hashes.get(size) ?? hash, hash), "journal_forked", `two different logs of size ${size} were signed`);
     hashes.set(size, hash);
   }
@@ -63,12 +72,12 @@ function checkAgreement(journal: Journal, { all, newest }: Heads): void {
 
 export function checkClaimsJournal({ claim }: Chain, { journal }: History): void {
   demand(
-    claim.journal.length <= journal.entries.length,
+    claim.journal.length <= journal.length,
     "journal_rolled_back",
     "the journal is older than the claim: get a fresh journal",
   );
   demand(
-    journal.isTipBefore(claim.journal, claim.index),
+    journal.mayBeTipBefore(claim.journal, claim.index),
     "journal_forked",
     "the claim was made against another journal",
   );

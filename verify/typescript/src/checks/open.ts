@@ -3,10 +3,12 @@ import { short } from "../encodings/id.js";
 import { duration } from "../encodings/time.js";
 import type { Contents } from "../files/contents.js";
 import type { Envelope } from "../files/envelope.js";
+import { maxLogLife } from "../limits.js";
 import { demand } from "../reasons.js";
 import type { Presence } from "../signatures/presence.js";
 import { signaturesBy, signedByThreshold } from "../signatures/signed.js";
 import { isKnown, type Kind, type Predicate, roles, type SignedKind } from "../statements/kinds.js";
+import type { Role } from "../statements/trust.js";
 
 export type Statement<K extends Kind> = Predicate<K> & {
   readonly kind: K;
@@ -28,6 +30,10 @@ export function get(contents: Contents, id: string, kind: Kind): Envelope {
 
 export async function wellFormed<K extends Kind>({ id, payload }: Envelope, kind: K): Promise<Statement<K>> {
   return Object.assign({ kind, id, predicateType: payload.predicateType }, await payload.wellFormed(kind));
+}
+
+function maxLifeOf(root: Root, role: Role): number {
+  return role === "log" ? maxLogLife : (root.maxLife.get(role === "assessor" ? "actor" : role) ?? 0);
 }
 
 /** Opens statements under the versions of a root that check 1 found, oldest first. */
@@ -72,7 +78,7 @@ export class Opener {
     const root = await this.#rootThatSigned(envelope, "certificate");
     const certificate = await wellFormed(envelope, "certificate");
     demand(
-      duration(certificate) <= (root.maxLife.get(certificate.role === "assessor" ? "actor" : certificate.role) ?? 0),
+      duration(certificate) <= maxLifeOf(root, certificate.role),
       "certificate_too_long",
       `the certificate of ${certificate.principal} lasts longer than the root allows`,
     );

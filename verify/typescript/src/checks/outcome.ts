@@ -1,4 +1,4 @@
-// What a dispatch record and an observation add up to, and check 17.
+// What a dispatch record and an observation add up to, and check 18.
 import { Fault } from "../reasons.js";
 import { typeOf } from "../statements/kinds.js";
 import type { Chain } from "./chain.js";

@@ -1,8 +1,9 @@
 // Check 15.
 import { idOf, short } from "../encodings/id.js";
 import { formatTime } from "../encodings/time.js";
-import { demand, Fault } from "../reasons.js";
+import { attempt, demand, Fault } from "../reasons.js";
 import type { Journal } from "../unsigned/journal.js";
+import * as tree from "../unsigned/tree.js";
 import { type Chain, type Link, listsOf } from "./chain.js";
 import type { Binding, Certificate } from "./open.js";
 
@@ -12,9 +13,15 @@ export async function checkRevocation(chain: Chain, journal: Journal): Promise<v
   }
 }
 
+/** Says whether a certificate stands at an index after every other. */
+export async function stands(journal: Journal, certificate: Certificate): Promise<boolean> {
+  return !((await attempt(() => checkStands(journal, certificate, Infinity))) instanceof Fault);
+}
+
 /** Checks that a statement stands at an index of the log. */
-export async function checkStands(journal: Journal, link: Link, index: number): Promise<void> {
-  for (const id of await revocableIds(link)) {
+async function checkStands(journal: Journal, link: Link, index: number): Promise<void> {
+  const ids = await revocableIds(link);
+  for (const id of ids) {
     const entry = journal
       .about(id)
       .find(({ op, target, cutoff }) => op === "revoke" && target === id && cutoff <= index);
@@ -22,7 +29,14 @@ export async function checkStands(journal: Journal, link: Link, index: number): 
     const why = entry.reason && ` as ${entry.reason}`;
     throw new Fault("revoked", `${nameOf(link)} was revoked${why} on ${formatTime(entry.time)}`);
   }
-  if (link.kind === "certificate" || link.kind === "binding") checkPublished(journal, link, index);
+  const isPublished = link.kind === "certificate" || link.kind === "binding";
+  const positions = [...ids.map(tree.revoked), ...(isPublished ? [tree.published(link.id)] : [])];
+  demand(
+    positions.every((position) => journal.covers(position)),
+    "proof_missing",
+    `no excerpt shows what the journal says of ${nameOf(link)}`,
+  );
+  if (isPublished) checkPublished(journal, link, index);
   if (link.kind === "action" || link.kind === "decision") {
     const epoch = journal.restores.findLast((entry) => entry.index < index)?.id ?? "";
     demand(link.epoch === epoch, "voided_by_restore", `${nameOf(link)} was voided when the ledger was restored`);

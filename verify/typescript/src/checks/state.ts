@@ -85,8 +85,14 @@ function conflict(marks: readonly Mark[], { newest, journal }: History): Fault |
   for (const mark of comparable(marks, newest)) {
     if (mark.rootVersion > rootVersion) return rolledBack("a newer root");
     if (mark.checkpoint.size === log.size && !equal(mark.checkpoint.hash, log.hash)) return forked("a different log");
-    if (mark.journal.length > journal.entries.length) return rolledBack("a longer journal");
-    if (!journal.continues(mark.journal)) return forked("a different journal");
+    if (mark.journal.length > journal.length) return rolledBack("a longer journal");
+    if (journal.contradicts(mark.journal)) return forked("a different journal");
+    if (!journal.reaches(mark.journal)) {
+      return new Fault(
+        "journal_incomplete",
+        "excerpts do not reach back to the journal seen before: get a whole journal",
+      );
+    }
   }
   return undefined;
 }

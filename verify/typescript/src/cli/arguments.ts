@@ -10,14 +10,15 @@ Usage:
 A PACKET of - is standard input.
 
 Flags:
-  --root fingerprint   the root to trust, which must come from its owner and not with the evidence
-  --journal file       a file from journal export, with later revocations
-  --artifact file      a file that the action must have published
-  --at time            use this in place of the clock
-  --allow-stale        accept an expired head, and give the verdict as of its date
-  --state file         a file that remembers the newest head, to catch an older or different journal
-  --json               print the result, or the error, as JSON
-  -h, --help           print this
+  --root fingerprint      the root to trust, which must come from its owner and not with the evidence
+  --journal file          a file from journal export, with later revocations
+  --artifact file         a file that the action must have published
+  --at time               use this in place of the clock
+  --allow-stale           accept an expired head, and give the verdict as of its date
+  --state file            a file that remembers the newest head, to catch an older or different journal
+  --witness-policy file   a file that says which witnesses must have cosigned the log
+  --json                  print the result, or the error, as JSON
+  -h, --help              print this
 
 Exit codes: 0 valid, 1 invalid, 2 unreadable input, 4 unconfirmed, 5 incomplete.
 `;
@@ -28,6 +29,7 @@ const options = {
   artifact: { type: "string" },
   at: { type: "string" },
   state: { type: "string" },
+  "witness-policy": { type: "string" },
   "allow-stale": { type: "boolean" },
   json: { type: "boolean" },
   help: { type: "boolean", short: "h" },
@@ -72,7 +74,9 @@ export function readArguments(args: readonly string[]) {
   if (packets.length === 0) throw new InputError("bad_input", "name a packet to verify: see --help");
   if (values.root === undefined)
     throw new InputError("bad_input", "give --root, the fingerprint that the root's owner gave you");
-  if ([...packets, values.journal, values.artifact].filter((path) => path === "-").length > 1) {
+  if (
+    [...packets, values.journal, values.artifact, values["witness-policy"]].filter((path) => path === "-").length > 1
+  ) {
     throw new InputError("bad_input", "standard input can stand for only one file");
   }
   return { ...values, packets, root: values.root, at: values.at === undefined ? undefined : readTime(values.at) };

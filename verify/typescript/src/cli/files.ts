@@ -3,6 +3,7 @@ import { createReadStream } from "node:fs";
 import { readFile, realpath, rename, rm, writeFile } from "node:fs/promises";
 import { checkFileSize } from "../files/lines.js";
 import { InputError, State } from "../index.js";
+import { checkPolicySize } from "../witnesses/policy.js";
 
 function chunksOf(path: string): AsyncIterable<Buffer> {
   return path === "-" ? process.stdin : createReadStream(path);
@@ -18,13 +19,22 @@ export async function naming<T>(path: string, step: () => Promise<T>): Promise<T
   }
 }
 
-/** Reads a packet or a journal, and gives up as soon as it is too large. */
+/** Reads a packet or a journal. */
 export function readEvidence(path: string): Promise<Uint8Array> {
+  return readLimited(path, checkFileSize);
+}
+
+export function readPolicyFile(path: string): Promise<Uint8Array> {
+  return readLimited(path, checkPolicySize);
+}
+
+/** Reads a file, and gives up as soon as it is too large. */
+function readLimited(path: string, checkSize: (size: number, what: string) => void): Promise<Uint8Array> {
   return naming(path, async () => {
     const chunks: Buffer[] = [];
     let size = 0;
     for await (const chunk of chunksOf(path)) {
-      checkFileSize((size += chunk.length), "the file");
+      checkSize((size += chunk.length), "the file");
       chunks.push(chunk);
     }
     return Buffer.concat(chunks);

@@ -12,9 +12,15 @@ export function formatReport(path: string, report: Report, brief: boolean): stri
   const first = `${path}: ${verdict}${why}`;
   const custody = report.custody ? [custodyWords[report.custody]] : [];
   const lines = brief
-    ? [[first, ...custody.map(([name]) => name)].join("; ")]
-    : [first, ...custody.map((words) => `  ${words.join(": ")}`), ...details];
+    ? [[first, ...custody.map(([name]) => name), witnessesOf(report)].join("; ")]
+    : [first, ...custody.map((words) => `  ${words.join(": ")}`), `  ${witnessesOf(report)}`, ...details];
   return lines.map((line) => visible(line) + "\n").join("");
+}
+
+function witnessesOf({ witnessed, checks }: Report): string {
+  if (witnessed) return `log witnessed by ${witnessed.by.join(", ")}, no later than ${witnessed.noLaterThan}`;
+  const failed = checks.some(({ name, status }) => name === "witnesses" && status === "failed");
+  return failed ? "the witness policy is not met" : "no witness was checked";
 }
 
 type Row = [label: string, value: string];

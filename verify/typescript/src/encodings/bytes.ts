@@ -14,6 +14,11 @@ export function hex(bytes: Uint8Array): string {
   return text;
 }
 
+/** Decodes an even number of hex digits, which the caller has checked. */
+export function fromHex(text: string): Bytes {
+  return Uint8Array.from({ length: text.length / 2 }, (_, i) => parseInt(text.slice(2 * i, 2 * i + 2), 16));
+}
+
 export function concat(...parts: Uint8Array[]): Bytes {
   const whole = new Uint8Array(parts.reduce((length, part) => length + part.length, 0));
   let at = 0;

@@ -12,7 +12,11 @@ export async function sha256(data: Bytes): Promise<Bytes> {
 
 /** Returns the id of some bytes, or of a text in UTF-8. */
 export async function idOf(data: Bytes | string): Promise<string> {
-  return prefix + hex(await sha256(typeof data === "string" ? utf8(data) : data));
+  return idFromHash(await sha256(typeof data === "string" ? utf8(data) : data));
+}
+
+export function idFromHash(hash: Uint8Array): string {
+  return prefix + hex(hash);
 }
 
 export function digits(id: string): string {

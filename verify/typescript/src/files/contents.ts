@@ -3,6 +3,8 @@ import { idOf } from "../encodings/id.js";
 import type { JsonObject } from "../encodings/json.js";
 import { InputError } from "../reasons.js";
 import type { Kind } from "../statements/kinds.js";
+import { type Cosigned, readCosigned } from "../unsigned/cosigned.js";
+import { type Excerpt, readExcerpt } from "../unsigned/excerpt.js";
 import { type Proof, readProof } from "../unsigned/proof.js";
 import { type Envelope, payloadType, readEnvelope, withSignatures } from "./envelope.js";
 import { linesOf } from "./lines.js";
@@ -15,6 +17,8 @@ export class Contents {
   readonly #envelopes = new Map<string, Envelope>();
   readonly #hashed = new Map<string, JsonObject>();
   readonly #proofs: Proof[] = [];
+  readonly #excerpts: Excerpt[] = [];
+  readonly #cosigned: Cosigned[] = [];
   /** The files that this joins. A journal's entries are looked up in place, since there may be a million. */
   #parts: readonly Contents[] = [];
 
@@ -24,7 +28,8 @@ export class Contents {
     for (let at = 0; at < lines.length; at += batch) {
       await Promise.all(lines.slice(at, at + batch).map((line) => contents.#addLine(line)));
     }
-    if (contents.#envelopes.size + contents.#hashed.size + contents.#proofs.length === 0) {
+    const others = contents.#proofs.length + contents.#excerpts.length + contents.#cosigned.length;
+    if (contents.#envelopes.size + contents.#hashed.size + others === 0) {
       throw new InputError(
         "bad_input",
         `${what} holds no Countersign evidence: expected a file from countersign export`,
@@ -39,8 +44,18 @@ export class Contents {
     for (const part of parts) {
       for (const envelope of part.#envelopes.values()) contents.#addEnvelope(envelope);
       for (const proof of part.#proofs) contents.#proofs.push(proof);
+      for (const excerpt of part.#excerpts) contents.#excerpts.push(excerpt);
+      for (const cosigned of part.#cosigned) contents.#cosigned.push(cosigned);
     }
     return contents;
+  }
+
+  get excerpts(): readonly Excerpt[] {
+    return this.#excerpts;
+  }
+
+  get cosigned(): readonly Cosigned[] {
+    return this.#cosigned;
   }
 
   envelope(id: string): Envelope | undefined {
@@ -68,8 +83,10 @@ export class Contents {
     } else if (typeof line.type === "string" && /^urn:countersign:(entry|record):/.test(line.type)) {
       this.#hashed.set(await idOf(canonical(line)), line);
     } else {
-      const proof = readProof(line);
+      const [proof, excerpt, cosigned] = [readProof(line), readExcerpt(line), readCosigned(line)];
       if (proof) this.#proofs.push(proof);
+      if (excerpt) this.#excerpts.push(excerpt);
+      if (cosigned) this.#cosigned.push(cosigned);
     }
   }
 

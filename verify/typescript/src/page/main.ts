@@ -1,5 +1,6 @@
 import { checkFileSize } from "../files/lines.js";
 import { verify } from "../index.js";
+import { checkPolicySize } from "../witnesses/policy.js";
 import { element, find, type Row } from "./dom.js";
 import { Slot } from "./slot.js";
 import { banner, details, verdictBanner } from "./view.js";
@@ -11,6 +12,7 @@ const clock = find("#at", HTMLInputElement);
 const packet = new Slot("packet", refresh);
 const journal = new Slot("journal", refresh);
 const artifact = new Slot("artifact", refresh);
+const policy = new Slot("policy", refresh);
 
 // A file dropped beside a slot would otherwise replace the page.
 packet.acceptDropsOn(document.documentElement);
@@ -40,15 +42,17 @@ async function check(file: File): Promise<View> {
   const checked: Row[] = [["Packet", file.name]];
   if (journal.file) checked.push(["Journal", journal.file.name]);
   if (artifact.file) checked.push(["Published file", artifact.file.name]);
+  if (policy.file) checked.push(["Witness policy", policy.file.name]);
   checked.push(
     ["Fingerprint", root.value.trim()],
     [clock.value ? "Time taken as" : "Checked on", when(at.toISOString())],
   );
 
-  const report = await verify(await readEvidence(file), {
+  const report = await verify(await read(file, checkFileSize), {
     root: root.value,
-    journal: journal.file && (await readEvidence(journal.file)),
+    journal: journal.file && (await read(journal.file, checkFileSize)),
     artifact: artifact.file && new Uint8Array(await artifact.file.arrayBuffer()),
+    witnessPolicy: policy.file && (await read(policy.file, checkPolicySize)),
     allowStale: stale.checked,
     at,
   });
@@ -56,8 +60,8 @@ async function check(file: File): Promise<View> {
   return [verdictBanner(report), ...details(report, checked)];
 }
 
-async function readEvidence(file: File): Promise<Uint8Array> {
-  checkFileSize(file.size, `the file ${file.name}`);
+async function read(file: File, checkSize: (size: number, what: string) => void): Promise<Uint8Array> {
+  checkSize(file.size, `the file ${file.name}`);
   return new Uint8Array(await file.arrayBuffer());
 }
 

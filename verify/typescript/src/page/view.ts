@@ -1,7 +1,7 @@
 import { custodyWords } from "../custody.js";
 import type { Check, Report } from "../index.js";
 import { verdictOf } from "../reasons.js";
-import { card, type Child, definitions, element, type Row } from "./dom.js";
+import { card, type Child, definitions, element, quoted, type Row } from "./dom.js";
 import { particulars, story } from "./story.js";
 import * as words from "./words.js";
 
@@ -11,14 +11,31 @@ export function banner(kind: keyof typeof words.verdicts, suffix: string, ...det
   return element("section", `card banner ${kind}`, icon(mark, title), text);
 }
 
-export function verdictBanner({ verdict, reason, message, custody, asOf, stale }: Report): HTMLElement {
+export function verdictBanner(report: Report): HTMLElement {
+  const { verdict, reason, message, custody, asOf, stale } = report;
   return banner(
     verdict,
     verdict === "valid" && stale ? ", as of its date" : "",
     reason && element("p", "", element("strong", "", "Why: "), words.sentence(message ?? reason)),
+    reason === "head_stale" && element("p", "", "Or add a newer journal above, or accept old evidence as of its date."),
     custody && element("p", "", element("strong", "", words.sentence(custodyWords[custody].join(": ")))),
-    reason === "head_stale" && element("p", "", "Add a newer journal above, or accept old evidence as of its date."),
+    witnesses(report),
     asOf && element("p", "hint", `A key or approval withdrawn after ${words.when(asOf)} would not show here.`),
+  );
+}
+
+function witnesses({ witnessed, checks }: Report): HTMLElement {
+  if (!witnessed) {
+    const failed = checks.some(({ name, status }) => name === "witnesses" && status === "failed");
+    return element("p", "", failed ? "The witness policy is not met." : "No witness was checked.");
+  }
+  const names = witnessed.by.flatMap((name, i) => [i > 0 && ", ", quoted(name)]);
+  return element(
+    "p",
+    "",
+    "The log was witnessed by ",
+    ...names,
+    `, no later than ${words.when(witnessed.noLaterThan)}.`,
   );
 }
 

@@ -39,10 +39,11 @@ export const checks: Record<CheckName, string> = {
   probe: "Did the named observer look, in time?",
   manifest: "Does the account fit what was seen?",
   artifact: "Is the file the one published?",
-  journal: "Is the list of withdrawals whole?",
+  journal: "Is the list of withdrawals genuine?",
   state: "Does it agree with earlier evidence?",
   inclusion: "Is it in the signed log?",
   revocation: "Do its keys and approvals stand?",
+  witnesses: "Did enough witnesses see the same log?",
   enforcement: "Were the rules enforced?",
   outcome: "Was the result confirmed?",
 };
@@ -53,6 +54,7 @@ export const notRun: Partial<Record<CheckName, string>> = {
   decisions: "The rules were only on trial, so no approval was required",
   probe: "Nothing was observed",
   artifact: "No file was given",
+  witnesses: "No witness policy was given",
 };
 
 export const schemes: Record<Decision["scheme"], string> = {

@@ -6,10 +6,24 @@ const ed25519 = { name: "Ed25519" };
 const p256 = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
 
 /** Verifies 64 bytes: an Ed25519 signature, or ECDSA's r and s. It throws if WebCrypto lacks the algorithm. */
-export async function verifyRaw(key: Key, signature: Bytes | undefined, data: Bytes): Promise<boolean> {
-  if (signature?.length !== 64) return false;
+export function verifyRaw(key: Key, signature: Bytes | undefined, data: Bytes): Promise<boolean> {
   const [algorithm, size] = algorithmOf(key.public) === "Ed25519" ? [ed25519, 32] : [p256, 65];
-  const imported = await crypto.subtle.importKey("raw", key.public.subarray(-size), algorithm, false, ["verify"]);
+  return verifyWith(algorithm, key.public.subarray(-size), signature, data);
+}
+
+/** Verifies under the bare 32 bytes of an Ed25519 key. */
+export function verifyEd25519(key: Bytes, signature: Bytes, data: Bytes): Promise<boolean> {
+  return verifyWith(ed25519, key, signature, data);
+}
+
+async function verifyWith(
+  algorithm: Algorithm,
+  key: Bytes,
+  signature: Bytes | undefined,
+  data: Bytes,
+): Promise<boolean> {
+  if (signature?.length !== 64) return false;
+  const imported = await crypto.subtle.importKey("raw", key, algorithm, false, ["verify"]);
   return crypto.subtle.verify(algorithm, imported, signature, data);
 }
 

@@ -3,7 +3,7 @@ import type { Type, Value } from "../encodings/schema.js";
 import { manifest, observation, probeRequest, receipt } from "./account.js";
 import { action, claim, decision, decisionV1, grant } from "./authorization.js";
 import { binding, bindingV1 } from "./binding.js";
-import { certificate, head, type Role, root } from "./trust.js";
+import { certificate, head, headV1, type Role, root } from "./trust.js";
 
 const predicates = {
   root,
@@ -28,6 +28,7 @@ const versions: { [K in Kind]?: Type<Predicate<K>>[] } = {
   binding: [bindingV1, binding],
   decision: [decisionV1, decision],
   manifest: [manifest, manifest],
+  head: [headV1, head],
 };
 
 export function typeOf(kind: Kind, version: number): string {

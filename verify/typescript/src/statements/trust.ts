@@ -34,6 +34,7 @@ const role = t.oneOf([
   "gateway_runtime",
   "revocation_authority",
   "assessor",
+  "log",
 ]);
 export type Role = t.Value<typeof role>;
 
@@ -54,8 +55,35 @@ export const certificate = timed(
   }),
 );
 
-export const head = t.ruled(signed({ journal: t.tip, checkpoint, time: t.time, notAfter: t.time }), {
-  [`have a journal of 1 to ${maxJournalEntries} entries`]: (h) =>
-    h.journal.length >= 1 && h.journal.length <= maxJournalEntries,
-  "begin before it ends": (h) => h.time < h.notAfter,
-});
+/** The first 8 bytes of some ids, each as 16 hex digits. */
+const trail: t.Type<readonly string[]> = {
+  empty: [],
+  read(value, path, findings) {
+    const bytes = t.bytes.read(value, path, findings);
+    if (bytes.length % 8 !== 0) findings.rule ??= `${path} must have a multiple of 8 bytes`;
+    return hex(bytes).match(/.{1,16}/g) ?? [];
+  },
+};
+
+export const head = t.ruled(
+  signed({
+    journal: t.tip,
+    checkpoint,
+    time: t.time,
+    notAfter: t.time,
+    state: t.optional(t.id),
+    trail: t.optional(trail),
+  }),
+  {
+    [`have a journal of 1 to ${maxJournalEntries} entries`]: (h) =>
+      h.journal.length >= 1 && h.journal.length <= maxJournalEntries,
+    "begin before it ends": (h) => h.time < h.notAfter,
+    "have a trail that is shorter than its journal": (h) => h.trail.length < h.journal.length,
+  },
+);
+
+export const headV1 = t.ruled(
+  head,
+  { "have no member that version 1 lacks": (h) => !h.state && h.trail.length === 0 },
+  "unknownValue",
+);

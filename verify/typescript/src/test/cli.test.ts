@@ -39,6 +39,16 @@ test("--artifact and --allow-stale", () => {
   assert.deepEqual(outcome([...later, "--artifact", packet]), [1, "artifact_mismatch"]);
 });
 
+test("the text names the witnesses beside the verdict, or says that none was checked", () => {
+  const { packet, witnessPolicy = "", root, at } = caseNamed("witness-two");
+  const args = [packet, "--root", root, "--at", at];
+  const witnessed = [...args, "--witness-policy", witnessPolicy];
+  assert.match(run(witnessed).stdout, /^ {2}log witnessed by \S+, \S+, no later than \S+Z$/m);
+  assert.match(run([packet, ...witnessed]).stdout, /: valid; .*; log witnessed by /);
+  assert.match(run(args).stdout, /^ {2}no witness was checked$/m);
+  assert.match(run([packet, ...args]).stdout, /: valid; .*; no witness was checked$/m);
+});
+
 test("wrong usage is exit code 2, with no verdict", () => {
   for (const more of [
     ["absent.jsonl"],
@@ -46,6 +56,8 @@ test("wrong usage is exit code 2, with no verdict", () => {
     ["--at", "2027-02-30"],
     ["--state", ""],
     ["--journal", "README.md"],
+    ["--witness-policy", ""],
+    ["--witness-policy", "README.md"],
   ]) {
     assert.deepEqual(outcome([plain.packet, ...pinned, ...more]), [2, "bad_input"], more.join(" "));
   }

@@ -13,6 +13,7 @@ export interface Case {
   journal?: string;
   artifact?: string;
   state?: string;
+  witnessPolicy?: string;
   root: string;
   at: string;
   allowStale?: boolean;
@@ -38,5 +39,6 @@ export function optionsOf(c: Case): Options {
     journal: c.journal ? read(c.journal) : undefined,
     artifact: c.artifact ? read(c.artifact) : undefined,
     state: c.state ? new State(read(c.state)) : undefined,
+    witnessPolicy: c.witnessPolicy ? read(c.witnessPolicy) : undefined,
   };
 }

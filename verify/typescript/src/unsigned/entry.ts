@@ -30,3 +30,8 @@ export function readEntry(hash: string, line: JsonObject): Entry {
   if (result instanceof Fault) throw result;
   return { ...result, hash };
 }
+
+/** Checks the first of some entries, which are oldest first. */
+export function checkBeginning([first]: readonly Entry[]): void {
+  demand(first?.op === "root" && !first.previous, "journal_forked", "the journal does not begin with its root");
+}

@@ -1,16 +1,18 @@
-import { short } from "../encodings/id.js";
 import type { Tip } from "../encodings/schema.js";
-import type { Contents } from "../files/contents.js";
-import { demand } from "../reasons.js";
-import { type Entry, readEntry } from "./entry.js";
+import type { Entry } from "./entry.js";
+import type { Position } from "./tree.js";
 
-/** The entries that one tip fixes, oldest first. */
-export class Journal {
+/** What a head shows of the journal: all of its entries, or those in some excerpts. */
+export abstract class Journal {
   readonly #about = new Map<string, Entry[]>();
   readonly roots: readonly Entry[];
   readonly restores: readonly Entry[];
 
-  private constructor(readonly entries: readonly Entry[]) {
+  /** The entries are oldest first. The length is the whole journal's. */
+  protected constructor(
+    protected readonly entries: readonly Entry[],
+    readonly length: number,
+  ) {
     this.roots = entries.filter(({ op }) => op === "root");
     this.restores = entries.filter(({ op }) => op === "restore");
     for (const entry of entries) {
@@ -20,41 +22,23 @@ export class Journal {
     }
   }
 
-  static read(contents: Contents, tip: Tip): Journal {
-    const entries: Entry[] = [];
-    for (let hash = tip.hash; entries.length < tip.length;) {
-      const line = contents.hashedLine(hash);
-      demand(
-        line,
-        "journal_incomplete",
-        `entry ${tip.length - entries.length} of the journal is missing or was altered`,
-      );
-      const entry = readEntry(hash, line);
-      entries.push(entry);
-      hash = entry.previous;
-    }
-    entries.reverse();
-
-    const [first] = entries;
-    demand(first?.op === "root" && !first.previous, "journal_forked", "the journal does not begin with its root");
-    const early = entries.find((entry, i) => entry.index <= (entries[i - 1]?.index ?? -1));
-    demand(!early, "journal_forked", `journal entry ${short(early?.hash ?? "")} is out of order`);
-    return new Journal(entries);
-  }
-
   /** Returns the entries that have an id as their `id` or `target`, oldest first. */
   about(id: string): readonly Entry[] {
     return this.#about.get(id) ?? [];
   }
 
-  /** Says whether this journal is that one, or continues it. */
-  continues(tip: Tip): boolean {
-    return this.entries[tip.length - 1]?.hash === tip.hash;
-  }
+  /** Says whether every entry that belongs at a position is known. */
+  abstract covers(position: Position): boolean;
 
-  /** Says whether a tip is that of the entries below an index of the log. */
-  isTipBefore(tip: Tip, index: number): boolean {
-    const [last, next] = [this.entries[tip.length - 1], this.entries[tip.length]];
-    return last?.hash === tip.hash && last.index < index && (!next || next.index >= index);
-  }
+  /** Says whether enough is known to compare a tip with this journal. */
+  abstract reaches(tip: Tip): boolean;
+
+  /** Says whether this journal is known neither to be that one nor to continue it. */
+  abstract contradicts(tip: Tip): boolean;
+
+  /** Says whether, for all that is known, a tip is that of some entries below an index of the log. */
+  abstract mayEndBefore(tip: Tip, index: number): boolean;
+
+  /** Says whether, for all that is known, a tip is that of all the entries below an index of the log. */
+  abstract mayBeTipBefore(tip: Tip, index: number): boolean;
 }

@@ -1,31 +1,27 @@
 import { type Bytes, concat, equal, utf8 } from "../encodings/bytes.js";
 import { canonical } from "../encodings/canonical.js";
 import { sha256 } from "../encodings/id.js";
-import type { JsonObject } from "../encodings/json.js";
 import * as t from "../encodings/schema.js";
 import { formatTime } from "../encodings/time.js";
-import { Fault } from "../reasons.js";
+import { hashes, readerOf } from "./line.js";
 
-const type = "urn:countersign:proof:v1";
-const hash = t.ruled(t.bytes, { "have 32 bytes": (bytes) => bytes.length === 32 });
-const proof = t.struct({ hashes: t.list(hash), index: t.int, size: t.int, type: t.string });
+const proof = t.struct({ hashes, index: t.int, size: t.int, type: t.string });
 export type Proof = t.Value<typeof proof>;
+export const readProof = readerOf("urn:countersign:proof:v1", proof);
 
 export interface Leaf {
   readonly id: string;
-  readonly kind: "claim" | "manifest";
+  readonly kind: "claim" | "manifest" | "state";
   readonly index: number;
   readonly time: number;
 }
 
-export function readProof(line: JsonObject): Proof | undefined {
-  if (line.type !== type) return undefined;
-  const result = t.decode(proof, line, "a proof");
-  return result instanceof Fault ? undefined : result;
-}
-
 /** Says whether a proof leads from a leaf to a tree's hash, as in RFC 9162, section 2.1.3.2. */
-export async function holds({ hashes, index, size }: Proof, leaf: Leaf, treeHash: Bytes): Promise<boolean> {
+export async function holds(
+  { hashes, index, size }: Omit<Proof, "type">,
+  leaf: Leaf,
+  treeHash: Bytes,
+): Promise<boolean> {
   if (index >= size) return false;
   const data = canonical({ id: leaf.id, kind: leaf.kind, time: formatTime(leaf.time) });
   let hash = await sha256(concat(Uint8Array.of(0), utf8(data)));
