@@ -62,8 +62,9 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     parser.add_argument("--journal", metavar="FILE", help="a newer journal, to read with each packet")
     parser.add_argument("--artifact", metavar="FILE", help="the file that each packet must be about")
     parser.add_argument("--at", type=_time, metavar="TIME", help="replaces the clock: RFC 3339, or a date")
-    parser.add_argument("--allow-stale", action="store_true", help="accepts a head that has expired")
+    parser.add_argument("--allow-stale", action="store_true", help="accepts an expired head, and old cosignatures")
     parser.add_argument("--state", metavar="FILE", help="remembers the newest head, and refuses an older journal")
+    parser.add_argument("--witness-policy", metavar="FILE", help="the witnesses that must have cosigned the log")
     parser.add_argument("--html", metavar="FILE", help="also writes the result as a printable page")
     parser.add_argument("--json", action="store_true", help="prints one line of JSON for each packet")
     # parse_intermixed_args mishandles "--", so what follows that is added by hand.
@@ -74,7 +75,7 @@ def _parse(argv: list[str]) -> argparse.Namespace:
         parser.error("name at least one PACKET")
     if "-" in (args.state, args.html):
         parser.error("--state and --html must each name a file")
-    inputs = [path for path in (*args.packets, args.journal, args.artifact, args.state) if path]
+    inputs = [path for path in (*args.packets, args.journal, args.artifact, args.state, args.witness_policy) if path]
     if inputs.count("-") > 1:
         parser.error("only one file can be standard input")
     if args.html and os.path.realpath(args.html) in map(os.path.realpath, inputs):
@@ -83,7 +84,7 @@ def _parse(argv: list[str]) -> argparse.Namespace:
 
 
 def _verify(args: argparse.Namespace) -> list[Report]:
-    journal = artifact = state = None
+    journal = artifact = state = policy = None
     if args.journal is not None:
         with _disk.about(args.journal):
             journal = _disk.read(args.journal)
@@ -93,8 +94,17 @@ def _verify(args: argparse.Namespace) -> list[Report]:
     if args.state is not None:
         with _disk.about(args.state):
             state = _disk.load_state(args.state)
+    if args.witness_policy is not None:
+        with _disk.about(args.witness_policy):
+            policy = _disk.read(args.witness_policy)
     verifier = Verifier(
-        args.root, journal=journal, artifact=artifact, at=args.at, allow_stale=args.allow_stale, state=state
+        args.root,
+        journal=journal,
+        artifact=artifact,
+        at=args.at,
+        allow_stale=args.allow_stale,
+        state=state,
+        witness_policy=policy,
     )
     reports = []
     for path in args.packets:

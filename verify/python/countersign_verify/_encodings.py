@@ -26,6 +26,10 @@ def id_of(data: bytes) -> Id:
     return Id("sha256:" + sha256(data).hex())
 
 
+def digest_of(id_: Id) -> bytes:
+    return bytes.fromhex(id_.removeprefix("sha256:"))
+
+
 def is_id(value: object) -> TypeGuard[Id]:
     return isinstance(value, str) and _ID.fullmatch(value) is not None
 

@@ -6,13 +6,16 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TypeVar
 
 from . import _json, _schema
 from . import _limits as limits
 from ._encodings import Id, id_of, liberal_base64
 from ._envelope import Envelope
 from ._errors import CheckError, InputError, require
-from ._model import Entry, Object, Proof
+from ._model import Cosigned, Entry, Excerpt, Object, Proof
+
+U = TypeVar("U", Proof, Excerpt, Cosigned)
 
 _ENTRY_OPS = ("root", "certificate", "binding", "revoke", "retire", "restore")
 
@@ -37,10 +40,18 @@ class Lines:
     envelopes: dict[Id, Envelope] = field(default_factory=dict)
     hashed: dict[Id, HashedLine] = field(default_factory=dict)
     proofs: set[Proof] = field(default_factory=set)
+    excerpts: set[Excerpt] = field(default_factory=set)
+    cosigned: set[Cosigned] = field(default_factory=set)
 
     def __or__(self, other: "Lines") -> "Lines":
         # Where both have a line, the left's is kept, with what it has already worked out.
-        both = Lines(dict(self.envelopes), other.hashed | self.hashed, self.proofs | other.proofs)
+        both = Lines(
+            dict(self.envelopes),
+            other.hashed | self.hashed,
+            self.proofs | other.proofs,
+            self.excerpts | other.excerpts,
+            self.cosigned | other.cosigned,
+        )
         for envelope in other.envelopes.values():
             both.add(envelope)
         return both
@@ -61,7 +72,7 @@ def read_lines(data: bytes) -> Lines:
         for line in value if isinstance(value, list) else [value]:
             if isinstance(line, dict):
                 _add(lines, line)
-    if not (lines.envelopes or lines.hashed or lines.proofs):
+    if lines == Lines():
         raise InputError("it holds no envelope, journal entry or proof; is it a .intoto.jsonl file?")
     return lines
 
@@ -94,10 +105,18 @@ def _add(lines: Lines, line: Object) -> None:
         canonical = _json.canonical(line)
         lines.hashed[id_of(canonical)] = HashedLine(canonical)
     elif line_type == "urn:countersign:proof:v1":
-        with suppress(CheckError):
-            proof = _schema.read(Proof, line)
-            if all(len(sibling) == 32 for sibling in proof.hashes):
-                lines.proofs.add(proof)
+        _add_if_exact(lines.proofs, Proof, line)
+    elif line_type == "urn:countersign:excerpt:v1":
+        _add_if_exact(lines.excerpts, Excerpt, line)
+    elif line_type == "urn:countersign:cosigned:v1":
+        _add_if_exact(lines.cosigned, Cosigned, line)
+
+
+def _add_if_exact(found: set[U], record: type[U], line: Object) -> None:
+    with suppress(CheckError):
+        read = _schema.read(record, line)
+        if all(len(digest) == 32 for digest in read.hashes):
+            found.add(read)
 
 
 def _base64(value: _json.Json, member: str) -> bytes | None:

@@ -13,6 +13,7 @@ from ._json import Json
 Object: TypeAlias = dict[str, Json]
 
 SEPARATIONS = ("logical", "process", "container", "network")  # lowest first
+TRAIL_ITEM_BYTES = 8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,6 +92,12 @@ class Root(Predicate):
     version: int
     previous: Id | None = None
     journal: Tip | None = None
+
+    def longest_life(self, role: str) -> int:
+        """The most seconds that a certificate in that role may last."""
+        if role == "log":
+            return limits.LOG_CERTIFICATE_SECONDS
+        return self.max_life.get("actor" if role == "assessor" else role, 0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -363,6 +370,19 @@ class Head(RoleSigned):
     checkpoint: Checkpoint
     time: Time
     not_after: Time
+    state: Id | None = None
+    trail: bytes = b""
+
+    @property
+    def needs_version_2(self) -> bool:
+        return bool(self.state or self.trail)
+
+    @property
+    def trail_by_length(self) -> dict[int, bytes]:
+        """How the hash of each earlier tip in the trail begins, by that tip's length."""
+        starts = range(0, len(self.trail), TRAIL_ITEM_BYTES)
+        oldest = self.journal.length - len(starts)
+        return {length: self.trail[start : start + TRAIL_ITEM_BYTES] for length, start in enumerate(starts, oldest)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -386,6 +406,30 @@ class Proof:
     size: int
 
 
+@dataclass(frozen=True, kw_only=True)
+class Excerpt:
+    type: str
+    buckets: tuple[tuple[Id, ...], ...]
+    hashes: tuple[bytes, ...]
+    shape: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cosignature:
+    name: str
+    signature: bytes
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cosigned:
+    type: str
+    cosignatures: tuple[Cosignature, ...]
+    hashes: tuple[bytes, ...]
+    signature: bytes
+    signer: Id
+    time: Time
+
+
 KINDS: dict[type[Predicate], str] = {
     Root: "root",
     Certificate: "certificate",
@@ -402,7 +446,7 @@ KINDS: dict[type[Predicate], str] = {
 }
 
 # Every other kind has only version 1.
-NEWEST_VERSIONS = {"binding": 2, "decision": 2, "manifest": 2}
+NEWEST_VERSIONS = {"binding": 2, "decision": 2, "manifest": 2, "head": 2}
 
 # No packet rests on a change, so that kind is known, and never read.
 KNOWN_KINDS = frozenset([*KINDS.values(), "change"])

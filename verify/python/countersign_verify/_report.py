@@ -19,6 +19,7 @@ _MILDER: dict[str, Verdict] = {
     "head_stale": "incomplete",
     "head_revoked": "incomplete",
     "proof_missing": "incomplete",
+    "witness_missing": "incomplete",
     "not_enforced": "unconfirmed",
     "outcome_failed": "unconfirmed",
     "outcome_unobserved": "unconfirmed",
@@ -85,6 +86,11 @@ class Action(TypedDict):
     limitations: NotRequired[list[str]]
 
 
+class Witnessed(TypedDict):
+    by: list[str]
+    noLaterThan: str
+
+
 class Report(TypedDict):
     """A packet's result. It has an action whenever the signatures hold, so look at the verdict first."""
 
@@ -95,6 +101,7 @@ class Report(TypedDict):
     checks: list[Check]
     asOf: NotRequired[str]
     stale: NotRequired[bool]
+    witnessed: NotRequired[Witnessed]
     action: NotRequired[Action]
 
 

@@ -34,7 +34,7 @@ def _check_kind(predicate: model.Predicate) -> dict[str, Id]:
             return {"key": predicate.keys[0].id}
         case model.Certificate():
             _keys([predicate.key])
-            _one_of("role", predicate.role, *model.ROLES.values(), "assessor")
+            _one_of("role", predicate.role, *model.ROLES.values(), "assessor", "log")
             _must(predicate.principal, "its principal is empty")
             return {"key": predicate.key.id}
         case model.Binding():
@@ -63,8 +63,7 @@ def _check_kind(predicate: model.Predicate) -> dict[str, Id]:
         case model.Receipt():
             return {"manifest": predicate.manifest}
         case model.Head():
-            _must(1 <= predicate.journal.length <= limits.JOURNAL_ENTRIES, "its journal's length is out of range")
-            _must(predicate.time < predicate.not_after, "its time is not earlier than notAfter")
+            _head(predicate)
             return {"journal": predicate.journal.hash}
     raise TypeError(f"no rules for {type(predicate)}")
 
@@ -137,3 +136,11 @@ def _manifest(manifest: model.Manifest) -> None:
     _one_of("outcome", manifest.outcome, "failed", "unobserved", "confirmed", "unresolved")
     _one_of("separation", manifest.separation, *model.SEPARATIONS)
     _one_of("review", manifest.review, "INTERNAL")
+
+
+def _head(head: model.Head) -> None:
+    _must(1 <= head.journal.length <= limits.JOURNAL_ENTRIES, "its journal's length is out of range")
+    _must(head.time < head.not_after, "its time is not earlier than notAfter")
+    items, rest = divmod(len(head.trail), model.TRAIL_ITEM_BYTES)
+    _must(not rest, "its trail ends within an item")
+    _must(items < head.journal.length, "its trail is not shorter than its journal")

@@ -24,6 +24,7 @@ def _lines(path: str, report: Report) -> Iterator[str]:
     yield f"{path}: {verdict}"
     if "custody" in report:
         yield f"  {WORDS[report['custody']]}"
+    yield f"  {_witnesses(report)}"
     if "action" in report:
         yield ""
         if report["verdict"] != "valid":
@@ -36,6 +37,14 @@ def _lines(path: str, report: Report) -> Iterator[str]:
     if "asOf" in report:
         yield ""
         yield f"  Revocations are known up to {report['asOf']}."
+
+
+def _witnesses(report: Report) -> str:
+    if witnessed := report.get("witnessed"):
+        return f"witnessed by {', '.join(witnessed['by'])}, no later than {witnessed['noLaterThan']}"
+    if any(check["name"] == "witnesses" and check["status"] == "failed" for check in report["checks"]):
+        return "not witnessed as the policy asks"
+    return "no witness was checked"
 
 
 def _facts(action: Action) -> Iterator[tuple[str, str]]:

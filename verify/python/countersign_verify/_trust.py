@@ -58,9 +58,8 @@ class Trust:
         envelope = self.lines.get(id_)
         require(envelope.is_a(Certificate), "link_mismatch", f"{envelope} is cited as a certificate")
         certificate = self._root_signed(envelope, Certificate)
-        capped_as = "actor" if certificate.role == "assessor" else certificate.role
         require(
-            certificate.seconds <= self.roots[certificate.root].max_life.get(capped_as, 0),
+            certificate.seconds <= self.roots[certificate.root].longest_life(certificate.role),
             "certificate_too_long",
             f"the certificate of {certificate.principal} lasts longer than the root allows",
         )

@@ -1,4 +1,4 @@
-"""Runs the 17 checks on a packet, in order."""
+"""Runs the 18 checks on a packet, in order."""
 
 import math
 import time
@@ -14,11 +14,14 @@ from ._checks.journal import Journal, check_claimed_in, check_journal_file, chec
 from ._checks.memory import check_state, remember
 from ._checks.outcome import check_outcome
 from ._checks.root import check_root
+from ._checks.witnesses import Witnessing, check_witnesses
 from ._custody import custody_of
 from ._encodings import Id, format_time, is_id
 from ._errors import CheckError, InputError
 from ._files import read_lines
-from ._report import Check, Report, conclude, describe
+from ._model import Head
+from ._policy import read_policy
+from ._report import Check, Report, Witnessed, conclude, describe
 from ._state import State
 from ._trust import Trust
 
@@ -57,15 +60,24 @@ def _digest(text: str, what: str) -> Id:
     return id_
 
 
+def _add_times(report: Report, head: Head, witnessing: Witnessing | None, now: int) -> None:
+    report["asOf"] = format_time(min(head.time, witnessing.earliest) if witnessing else head.time)
+    if not Clock(now).is_current(head) or (witnessing and witnessing.stale):
+        report["stale"] = True
+    if witnessing:
+        report["witnessed"] = Witnessed(by=witnessing.names, noLaterThan=format_time(witnessing.no_later_than))
+
+
 class Verifier:
     """Verifies packets against one pinned root. It reads no file and uses no network.
 
-    root         The root's fingerprint, which you must have from a source that you trust.
-    journal      The contents of a journal file, to read together with each packet.
-    artifact     The SHA-256, in hex, of the file that each packet must be about.
-    at           Replaces the clock. It must have a time zone.
-    allow_stale  Accepts a head that has expired.
-    state        What earlier runs saw.
+    root            The root's fingerprint, which you must have from a source that you trust.
+    journal         The contents of a journal file, to read together with each packet.
+    artifact        The SHA-256, in hex, of the file that each packet must be about.
+    at              Replaces the clock. It must have a time zone.
+    allow_stale     Accepts a head that has expired, and cosignatures that are over a day old.
+    state           What earlier runs saw.
+    witness_policy  The contents of a policy file, which says what witnesses must have cosigned the log.
 
     The constructor and verify raise InputError for input that cannot be read.
     """
@@ -79,6 +91,7 @@ class Verifier:
         at: datetime | None = None,
         allow_stale: bool = False,
         state: State | None = None,
+        witness_policy: bytes | None = None,
     ) -> None:
         if at is not None and at.utcoffset() is None:
             raise InputError("the time needs a time zone")
@@ -93,6 +106,10 @@ class Verifier:
             self._journal_file = None if journal is None else read_lines(journal)
         except InputError as error:
             raise InputError(f"the journal file: {error}", error.reason) from None
+        try:
+            self._policy = None if witness_policy is None else read_policy(witness_policy)
+        except InputError as error:
+            raise InputError(f"the witness policy: {error}", error.reason) from None
 
     @property
     def state(self) -> State | None:
@@ -131,8 +148,13 @@ class Verifier:
         else:
             checks.skip("state")
         both = (journal, chain) if journal and chain else None
-        checks.run("inclusion", both, lambda both: check_inclusion(*both, clock))
+        checks.run("inclusion", both, lambda both: check_inclusion(*both, clock, witnessed=self._policy is not None))
         checks.run("revocation", both, lambda both: check_revocation(*both))
+        witnessing = None
+        if (policy := self._policy) is not None:
+            witnessing = checks.run("witnesses", journal, lambda journal: check_witnesses(journal, policy, clock))
+        else:
+            checks.skip("witnesses")
         checks.run("enforcement", chain, authorization.check_enforcement)
         checks.run("outcome", chain if checks.passed("manifest") else None, check_outcome)
 
@@ -140,10 +162,7 @@ class Verifier:
             self._state = remember(trust, self._state)
         report = conclude(list(checks))
         if journal:
-            head = journal.heads.newest.says
-            report["asOf"] = format_time(head.time)
-            if not Clock(now).is_current(head):
-                report["stale"] = True
+            _add_times(report, journal.heads.newest.says, witnessing, now)
         if trust and chain:
             report["custody"] = custody_of(trust, chain)
             report["action"] = describe(chain)

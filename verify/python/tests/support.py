@@ -37,9 +37,9 @@ def arguments(name):
     """A case's arguments, but for its state."""
     case = CASES[name]
     args = [SUITE / case["packet"], "--root", case["root"], "--at", case["at"]]
-    for option in ("journal", "artifact"):
-        if option in case:
-            args += ["--" + option, SUITE / case[option]]
+    for member, flag in (("journal", "--journal"), ("artifact", "--artifact"), ("witnessPolicy", "--witness-policy")):
+        if member in case:
+            args += [flag, SUITE / case[member]]
     return args + ["--allow-stale"] * case.get("allowStale", False)
 
 

@@ -57,6 +57,19 @@ class CommandTest(FolderTest):
     def test_a_stale_verdict_says_so(self):
         self.assertIn(": valid as of 2027-", run(*arguments("head-expired-but-allowed")).stdout)
 
+    def test_a_stale_packet_is_told_to_refresh(self):
+        result = run(PLAIN, "--root", ROOT, "--at", "2030-01-01")
+        self.assertIn("countersign refresh PACKET --from FEED --root FINGERPRINT", result.stdout.splitlines()[0])
+
+    def test_the_verdict_says_that_no_witness_was_checked(self):
+        self.assertIn("  no witness was checked", run(PLAIN, *PINNED).stdout.splitlines()[:3])
+
+    def test_the_verdict_names_the_witnesses(self):
+        name = next(name for name, case in CASES.items() if "witnessPolicy" in case and case["verdict"] == "valid")
+        witnessed = run(*arguments(name), "--json").report["witnessed"]
+        want = f"  witnessed by {', '.join(witnessed['by'])}, no later than {witnessed['noLaterThan']}"
+        self.assertIn(want, run(*arguments(name)).stdout.splitlines()[:3])
+
     def test_bad_input_names_its_cause_and_gives_no_verdict(self):
         prose = self.write("prose.txt", b"Dear assessor,\n")
         for args, cause in (
@@ -76,6 +89,12 @@ class CommandTest(FolderTest):
             ((PLAIN, *PINNED, "--state", prose), "not a state file"),
             ((PLAIN, *PINNED, "--state", self.folder / "absent" / "state"), "No such file"),
             ((PLAIN, *PINNED, "--html", self.folder / "absent" / "page.html"), "No such file"),
+            ((PLAIN, *PINNED, "--witness-policy", ""), "--witness-policy is empty"),
+            ((PLAIN, *PINNED, "--witness-policy", self.folder / "absent"), "No such file"),
+            ((PLAIN, *PINNED, "--witness-policy", prose), "the witness policy: line 1"),
+            ((PLAIN, *PINNED, "--witness-policy", self.write("empty", b"")), "quorum"),
+            (("-", *PINNED, "--witness-policy", "-"), "standard input"),
+            ((PLAIN, *PINNED, "--witness-policy", prose, "--html", prose), "--html"),
             ((prose, *PINNED, "--html", prose), "--html"),
         ):
             with self.subTest(args):
@@ -93,6 +112,12 @@ class CommandTest(FolderTest):
             state.write_bytes(saved)
             self.assertEqual(run(PLAIN, *PINNED, "--state", state, "--json").report["reason"], "journal_rolled_back")
             self.assertEqual(state.read_bytes(), saved)
+
+    def test_state_is_kept_if_its_mark_is_out_of_reach(self):
+        saved = (SUITE / CASES["excerpt-state-out-of-reach"]["state"]).read_bytes()
+        state = self.write("state.json", saved)
+        result = run(*arguments("excerpt-state-out-of-reach"), "--state", state, "--json")
+        self.assertEqual((result.report["reason"], state.read_bytes()), ("journal_incomplete", saved))
 
     def test_state_is_made_even_with_no_head(self):
         state = self.folder / "state.json"

@@ -14,4 +14,4 @@ class ConformanceTest(FolderTest):
                     (result.report.get("verdict"), result.report.get("reason"), result.exit),
                     (case["verdict"], case.get("reason"), case["exit"]),
                 )
-                self.assertEqual(len(result.report["checks"]), 17)
+                self.assertEqual(len(result.report["checks"]), 18)

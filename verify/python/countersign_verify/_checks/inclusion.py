@@ -2,13 +2,16 @@
 
 from typing import NamedTuple
 
-from .. import _json
 from .. import _limits as limits
-from .._encodings import Id, format_time, sha256
+from .. import _log
+from .._encodings import Id, format_time
 from .._errors import CheckError, require
-from .._model import Claim, Head, Proof, Receipt
+from .._model import Claim, Head, Receipt
+from .._trust import Signed
 from .chain import Chain
 from .journal import Journal
+
+STALE_ADVICE = "run `countersign refresh PACKET --from FEED --root FINGERPRINT`, or use --allow-stale"
 
 
 class Clock(NamedTuple):
@@ -20,26 +23,31 @@ class Clock(NamedTuple):
         return head.time <= self.now + limits.SKEW_SECONDS and unexpired
 
 
-def check_inclusion(journal: Journal, chain: Chain, clock: Clock) -> None:
+def check_inclusion(journal: Journal, chain: Chain, clock: Clock, *, witnessed: bool) -> None:
+    """Witnesses vouch for the newest head's log alone, so if they are asked for, a proof under another is no use."""
+    newest = journal.heads.newest.says.checkpoint
+    heads = [head for head in journal.heads.all if not witnessed or head.says.checkpoint == newest]
     leaves = (("claim", chain.claim.id, chain.claim.says), ("manifest", chain.manifest.id, chain.receipt.says))
     errors = []
     for kind, id_, at in leaves:
         try:
-            _check_leaf(journal, clock, kind, id_, at)
+            _check_leaf(journal, heads, clock, kind, id_, at)
         except CheckError as error:
             errors.append(error)
     if errors:
         raise min(errors, key=lambda error: error.reason != "proof_invalid")
 
 
-def _check_leaf(journal: Journal, clock: Clock, kind: str, id_: Id, at: Claim | Receipt) -> None:
-    leaf = _json.canonical({"id": id_, "kind": kind, "time": format_time(at.time)})
+def _check_leaf(
+    journal: Journal, heads: list[Signed[Head]], clock: Clock, kind: str, id_: Id, at: Claim | Receipt
+) -> None:
+    leaf = _log.leaf_data(kind, id_, at.time)
     proofs = [proof for proof in journal.heads.trust.lines.proofs if proof.index == at.index]
     sizes = {proof.size for proof in proofs}
-    paired = [head for head in journal.heads.all if head.says.checkpoint.size in sizes]
+    paired = [head for head in heads if head.says.checkpoint.size in sizes]
     require(paired, "proof_missing", f"there is no proof that the {kind} is in the log")
 
-    trees = {(proof.size, _tree_hash(leaf, proof)) for proof in proofs}
+    trees = {(proof.size, _log.tree_hash(leaf, proof.index, proof.size, proof.hashes)) for proof in proofs}
     proven = [head for head in paired if (head.says.checkpoint.size, head.says.checkpoint.tree_hash) in trees]
     require(proven, "proof_invalid", f"the proof that the {kind} is in the log does not hold")
 
@@ -51,23 +59,5 @@ def _check_leaf(journal: Journal, clock: Clock, kind: str, id_: Id, at: Claim | 
         any(map(clock.is_current, trusted)),
         "head_stale",
         f"the {kind} is proved under a head that is good from {format_time(head.time)} "
-        f"to {format_time(head.not_after)}; pass a fresh one with --journal, or use --allow-stale",
+        f"to {format_time(head.not_after)}; {STALE_ADVICE}",
     )
-
-
-def _tree_hash(leaf: bytes, proof: Proof) -> bytes | None:
-    """Returns the RFC 6962 tree hash that an audit path leads to, or None if it has the wrong shape."""
-    if proof.index >= proof.size:
-        return None
-    sibling_is_left = []
-    node, last = proof.index, proof.size - 1
-    while last:
-        if node % 2 or node < last:  # otherwise it is the last of its level, and has no sibling
-            sibling_is_left.append(node % 2 == 1)
-        node, last = node // 2, last // 2
-    if len(sibling_is_left) != len(proof.hashes):
-        return None
-    digest = sha256(b"\0" + leaf)
-    for is_left, sibling in zip(sibling_is_left, proof.hashes, strict=True):
-        digest = sha256(b"\1" + (sibling + digest if is_left else digest + sibling))
-    return digest

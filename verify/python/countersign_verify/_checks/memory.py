@@ -21,7 +21,12 @@ def check_state(journal: Journal, state: State) -> bool:
         require(same_log, "journal_forked", "an earlier run saw another log of this size")
         no_longer = seen.journal.length <= newest.journal.length
         require(no_longer, "journal_rolled_back", "an earlier run saw a longer journal")
-        require(journal.entries.extends(seen.journal), "journal_forked", "an earlier run saw another journal")
+        require(journal.entries.may_extend(seen.journal), "journal_forked", "an earlier run saw another journal")
+        require(
+            journal.entries.reaches(seen.journal),
+            "journal_incomplete",
+            "the head's trail does not reach the journal that an earlier run saw; pass a whole one with --journal",
+        )
     return bool(marks)
 
 
@@ -35,9 +40,13 @@ def remember(trust: Trust, state: State) -> State:
     if any(seen.rank >= mark.rank for seen in marks_of(state, trust.origin)):
         return state
     try:
-        check_state(read_journal(heads), state)
+        journal = read_journal(heads)
     except CheckError as error:
         # A head whose journal cannot be read still shows that a longer journal exists.
         unreadable = error.reason in ("journal_incomplete", "unsupported")
         return with_mark(state, mark, replace=False) if unreadable else state
+    try:
+        check_state(journal, state)
+    except CheckError:
+        return state
     return with_mark(state, mark, replace=True)

@@ -32,6 +32,11 @@ def algorithm_of(public: bytes) -> Algorithm | None:
         return None
 
 
+def ed25519_public(raw: bytes) -> bytes:
+    """Spells the 32 bytes of an Ed25519 key in DER."""
+    return _ED25519 + raw
+
+
 def der(r: bytes, s: bytes) -> bytes:
     return encode_dss_signature(int.from_bytes(r), int.from_bytes(s))
 
