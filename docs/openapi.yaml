@@ -385,6 +385,73 @@ paths:
                 $ref: '#/components/schemas/Empty'
         default:
           $ref: '#/components/responses/Refusal'
+  /v1/authority/head:
+    post:
+      operationId: head
+      tags:
+        - authority
+      summary: A new head with an excerpt of the journal, and proofs of these leaves
+      description: For any current key. Takes at most 1024 KiB and 30s.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Leaves'
+      responses:
+        "200":
+          description: Done
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Set'
+        default:
+          $ref: '#/components/responses/Refusal'
+  /v1/authority/tile:
+    post:
+      operationId: tile
+      tags:
+        - authority
+      summary: Some hashes of the log's tree, as a C2SP tile
+      description: For any current key. Takes at most 1024 KiB and 30s.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Tile'
+      responses:
+        "200":
+          description: Done
+          content:
+            application/json:
+              schema:
+                type: string
+                format: byte
+        default:
+          $ref: '#/components/responses/Refusal'
+  /v1/authority/witnessing:
+    post:
+      operationId: witnessing
+      tags:
+        - authority
+      summary: What the witnesses last answered, or answer now
+      description: For any current key. Takes at most 1024 KiB and 30s.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/WitnessRequest'
+      responses:
+        "200":
+          description: Done
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Witnessing'
+        default:
+          $ref: '#/components/responses/Refusal'
   /v1/authority/propose:
     post:
       operationId: propose
@@ -1552,6 +1619,22 @@ components:
         - decisions
         - approvers
         - statements
+    Tile:
+      type: object
+      properties:
+        level:
+          type: integer
+          format: int64
+        index:
+          type: integer
+          format: int64
+        width:
+          type: integer
+          format: int64
+      required:
+        - level
+        - index
+        - width
     Tip:
       type: object
       properties:
@@ -1593,6 +1676,44 @@ components:
       required:
         - tools
         - bindings
+    WitnessRequest:
+      type: object
+      properties:
+        now:
+          type: boolean
+    WitnessState:
+      type: object
+      properties:
+        name:
+          type: string
+        error:
+          type: string
+      required:
+        - name
+    Witnessing:
+      type: object
+      properties:
+        configured:
+          type: integer
+          format: int64
+        size:
+          type: integer
+          format: int64
+        behind:
+          type: integer
+          format: int64
+        at:
+          type: string
+          format: date-time
+        witnesses:
+          type: array
+          items:
+            $ref: '#/components/schemas/WitnessState'
+      required:
+        - configured
+        - size
+        - behind
+        - witnesses
     Work:
       type: object
       properties:

@@ -93,7 +93,7 @@ func TestAYearOn(t *testing.T) {
 	p.Must("key", "renew")
 	for file, command := range files {
 		check := append(command, file, "--artifact", p.app)
-		contains(t, p.verdict(5, attest.HeadStale, check...).Message, "journal export", "--allow-stale")
+		contains(t, p.verdict(5, attest.HeadStale, check...).Message, "countersign refresh", "--allow-stale")
 
 		r := p.verdict(0, "", append(check, "--allow-stale")...)
 		if !r.Stale || r.AsOf.After(released) {

@@ -127,6 +127,12 @@ func holds(t *testing.T, at string, is, was any) {
 		}
 	case []any:
 		items, _ := is.([]any)
+		if strings.HasSuffix(at, ".checks") { // a later release may make more
+			name := func(check any) any { return check.(map[string]any)["name"] }
+			items = slices.DeleteFunc(items, func(check any) bool {
+				return !slices.ContainsFunc(was, func(old any) bool { return name(old) == name(check) })
+			})
+		}
 		if len(items) != len(was) {
 			t.Errorf("%s has %d items, and had %d", at, len(items), len(was))
 			return
@@ -158,6 +164,18 @@ func TestAHomeCarriesOn(t *testing.T) {
 		h.Must("verify", "again.intoto.jsonl", "--root", l.Root, "--state", "state.json")
 		h.Must("export", "--dir", "later")
 		h.Must("audit", "later", "--root", l.Root, "--state", "state.json")
+	})
+}
+
+func TestAPacketIsRefreshedAYearOn(t *testing.T) {
+	eachRelease(t, func(t *testing.T, h *clitest.Home, l label) {
+		h.Advance(365 * 24 * time.Hour)
+		h.Must("key", "renew")
+		h.Must("journal", "publish", "feed")
+		h.Must("refresh", "packet.intoto.jsonl", "--from", "feed", "--root", l.Root, "--state", "state.json")
+		h.Must("verify", "packet.intoto.jsonl", "--root", l.Root, "--state", "state.json")
+		h.Must("extract", "export", l.Spent, "-o", "extracted.intoto.jsonl")
+		h.Must("verify", "extracted.intoto.jsonl", "--root", l.Root, "--allow-stale")
 	})
 }
 

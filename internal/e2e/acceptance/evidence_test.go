@@ -60,7 +60,7 @@ func TestEveryLineOfAPacketIsNeeded(t *testing.T) {
 func alterations(t *testing.T, line string) []string {
 	e, err := attest.ParseEnvelope([]byte(line))
 	if err != nil {
-		return []string{strings.Replace(line, `"index":`, `"index":1`, 1)}
+		return []string{strings.NewReplacer(`"index":`, `"index":1`, `"shape":"n`, `"shape":"e`).Replace(line)}
 	}
 	payload, b64 := format.Bytes(e), base64.StdEncoding.EncodeToString
 	altered := bytes.Replace(payload, []byte(`"predicate":{`), []byte(`"predicate":{"ext":{"a":1},`), 1)
@@ -143,7 +143,7 @@ func TestAYearLater(t *testing.T) {
 	m := newTeam(t)
 	packet := m.merged("one")
 	m.Advance(365 * 24 * time.Hour)
-	contains(t, m.Fails(5, attest.HeadStale, "verify", packet, "--root", m.Root), "journal export", "--allow-stale")
+	contains(t, m.Fails(5, attest.HeadStale, "verify", packet, "--root", m.Root), "countersign refresh", "--allow-stale")
 	contains(t, m.Must("verify", packet, "--root", m.Root, "--allow-stale"), "valid as of")
 	m.verifies(packet, "--at", time.Now().UTC().Format(time.RFC3339))
 	contains(t, m.Fails(6, attest.Unavailable, "journal", "export", "-o", m.Path("none.jsonl")), "key renew")

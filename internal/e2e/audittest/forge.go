@@ -18,6 +18,7 @@ import (
 	"github.com/countersign/countersign/internal/api"
 	"github.com/countersign/countersign/internal/assess/exporter"
 	"github.com/countersign/countersign/internal/core/export"
+	"github.com/countersign/countersign/internal/core/journal"
 	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/testkit/keytest"
@@ -36,6 +37,7 @@ type Forge struct {
 	Visit   attest.ID        // that new decisions name
 	Binding *attest.Envelope // the last that was published
 	Counts  map[attest.ID]int64
+	Hidden  int // how many of the journal's last entries its tree leaves out
 
 	t         testing.TB
 	published *attest.Set
@@ -44,7 +46,7 @@ type Forge struct {
 	receipts  map[attest.ID]attest.ID
 	certs     map[string]attest.ID
 	keys      map[string]attest.Signer
-	entries   [][]byte
+	entries   []journal.Traced
 	tip       format.Tip
 
 	size   int64
@@ -125,10 +127,17 @@ func (f *Forge) Journal(e *attest.Envelope, entry format.Entry) *attest.Envelope
 	entry.ID, entry.Index, entry.Previous, entry.Time, entry.Type = e.ID(), f.size, f.tip.Hash, f.Now, format.KindEntry.Type()
 	line, err := format.Marshal(entry)
 	f.must(err)
-	f.entries, f.tip = append(f.entries, line), format.Tip{Hash: format.Sum(line), Length: f.tip.Length + 1}
+	f.entries, f.tip = append(f.entries, journal.Traced{Entry: &entry, Line: line}), format.Tip{Hash: format.Sum(line), Length: f.tip.Length + 1}
 	f.published.Add(e)
 	return f.Log(e)
 }
+
+func (f *Forge) state() attest.ID {
+	return journal.NewTree(f.entries[:len(f.entries)-f.Hidden]...).Hash()
+}
+
+// Commit appends the state leaf that comes before witnesses are asked.
+func (f *Forge) Commit() { f.Append(format.KindState, format.StateID(f.size, f.tip, f.state())) }
 
 // Log gives a statement a leaf.
 func (f *Forge) Log(e *attest.Envelope) *attest.Envelope {
@@ -203,11 +212,11 @@ func (s source) ReadHashes(indexes []int64) (hashes []tlog.Hash, _ error) {
 func (s source) Vouch(context.Context, []int64) (*attest.Set, error) {
 	hash, err := tlog.TreeHash(s.size, s)
 	set := attest.NewSet(s.Find(s.Root), s.Find(s.certs["journal"]), s.Sign("journal", &format.Head{
-		Checkpoint: format.Checkpoint{Origin: "countersign/test", Size: s.size, Hash: hash}, Journal: s.tip,
+		Checkpoint: format.Checkpoint{Origin: "countersign/test", Size: s.size, Hash: hash}, Journal: s.tip, State: s.state(),
 		Time: s.Now, NotAfter: s.Now.Add(24 * time.Hour), Signer: s.certs["journal"],
 	}))
-	for _, line := range s.entries {
-		format.LinesOf(set).Add(line)
+	for _, e := range s.entries {
+		format.LinesOf(set).Add(e.Line)
 	}
 	return set, err
 }

@@ -186,14 +186,14 @@ func TestAnAuditPassesNoCheckThatComparedNothing(t *testing.T) {
 		}
 	}
 	f := New(t)
-	check(f, "state packets once limits objections authorization retroactive reconciliation enforcement")
+	check(f, "state witnesses packets once limits objections authorization retroactive reconciliation enforcement")
 	f.Merge(1)
-	check(f, "state reconciliation")
+	check(f, "state witnesses reconciliation")
 
 	f = New(t)
 	f.Publish(func(b *format.Binding) { b.Enforcement = format.Shadow })
 	run(f, f.Propose(1), nil)
-	check(f, "state objections authorization reconciliation")
+	check(f, "state witnesses objections authorization reconciliation")
 
 	f = New(t)
 	f.Publish(func(b *format.Binding) {
@@ -204,7 +204,7 @@ func TestAnAuditPassesNoCheckThatComparedNothing(t *testing.T) {
 	})
 	a, d := approved(f, 1)
 	f.Note(counted(f, a, d))
-	check(f, "state limits reconciliation outcomes")
+	check(f, "state witnesses limits reconciliation outcomes")
 }
 
 // An assessor keeps a state file from one audit to the next.

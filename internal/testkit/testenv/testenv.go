@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"testing"
+	"time"
 )
 
 // Absent skips the test for want of something, or fails it if
@@ -53,6 +54,16 @@ func ReadFile(t testing.TB, elem ...string) []byte {
 		t.Fatal(err)
 	}
 	return data
+}
+
+// Eventually waits for something that another process does. Its patience is no measure of speed.
+func Eventually(t testing.TB, what string, done func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("it never came about that %s", what)
+		}
+	}
 }
 
 // Must returns v, or panics with err.

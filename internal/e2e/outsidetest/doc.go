@@ -1,0 +1,2 @@
+// Package outsidetest tests what a stranger relies on: small packets, feeds and witnesses.
+package outsidetest
