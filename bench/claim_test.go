@@ -53,10 +53,9 @@ func grown(b *testing.B, size, entries, revocationsInTen int64) *shop {
 	l, err := ledger.Open(b.Context(), ledger.Place{Address: s.Path("home/ledger.db")})
 	must(b, err)
 	defer l.Close()
+	var added []journal.Traced
 	for full := false; !full; {
 		must(b, l.Update(b.Context(), time.Now, func(t *ledger.Tx) error {
-			var added []journal.Traced
-			before := t.Tip().Length
 			for end := min(t.Size()+50_000, size); t.Size() < end; {
 				id := format.Sum([]byte(strconv.FormatInt(t.Size(), 10)))
 				if t.Size() < size-entries {
@@ -77,8 +76,9 @@ func grown(b *testing.B, size, entries, revocationsInTen int64) *shop {
 				t.AppendEntry(t.Tip().Length+1, line)
 				added = append(added, journal.Traced{Entry: e, Line: line})
 			}
-			journal.Tree{Pages: t}.Add(before, added...)
-			full = t.Size() >= size
+			if full = t.Size() >= size; full {
+				journal.Tree{Pages: t}.Add(t.Tip().Length-int64(len(added)), added...)
+			}
 			return nil
 		}))
 	}
