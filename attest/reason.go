@@ -95,6 +95,8 @@ const (
 	ActionSpent       Reason = "action_spent"
 	ActionHeld        Reason = "action_held"
 	ActionEscalated   Reason = "action_escalated"
+	LimitExceeded     Reason = "limit_exceeded"
+	Suspended         Reason = "suspended"
 	ObjectionStands   Reason = "objection_stands"
 	DecisionReplaced  Reason = "decision_replaced"
 	DoctrineRefused   Reason = "doctrine_refused"

@@ -8,6 +8,7 @@ import (
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/core/chain"
 	"github.com/countersign/countersign/internal/core/replay"
+	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
 )
 
@@ -42,7 +43,8 @@ func (a *auditor) noteCompared(c *chain.Chain, action *AuditedAction) {
 	for _, check := range []string{checkOnce, checkRetroactive, checkEnforcement} {
 		a.compared[check] = true
 	}
-	if action.keyed || slices.ContainsFunc(c.Limits(), func(l chain.Limit) bool { return l.Max > 0 }) {
+	windowed := len(c.Binding.Body.Limits) > 0 || slices.ContainsFunc(c.Decisions, func(d *signed.Decision) bool { return len(d.Body.Standing.Limits) > 0 })
+	if action.keyed || windowed || slices.ContainsFunc(c.Ceilings(), func(l chain.Ceiling) bool { return l.Max > 0 }) {
 		a.compared[checkLimits] = true
 	}
 	if !c.Shadow() {

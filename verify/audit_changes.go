@@ -3,6 +3,7 @@ package verify
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/core/replay"
@@ -24,6 +25,12 @@ func (a *auditor) changed(s *replay.Step, err error) {
 	case s.Change != nil:
 		c := s.Change.Body
 		change.Op, change.Subject, change.Reason = c.Op, cmp.Or(c.Work, a.nameOf(c.Target)), c.Reason
+		if c.Suspended != (format.Suspended{}) {
+			change.Subject = c.Suspended.String()
+		}
+		if c.Op == format.OpResume && slices.ContainsFunc(s.Suspended, func(left rules.Suspension) bool { return left.ID == c.Target }) {
+			change.Subject += ", which took more signatures"
+		}
 		if s.Change.By != nil {
 			change.By = s.Change.By.Principal
 		}

@@ -133,7 +133,7 @@ type AuditedAction struct {
 type Change struct {
 	Entry   int64     `json:"entry"`
 	Time    time.Time `json:"time"`
-	Op      string    `json:"op"` // root, binding, revoke, retire, restore, open, stop, narrow or release
+	Op      string    `json:"op"` // root, binding, revoke, retire, restore, open, stop, narrow, release, suspend or resume
 	Subject string    `json:"subject"`
 	Reason  string    `json:"reason,omitempty"`
 	By      string    `json:"by"`

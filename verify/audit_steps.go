@@ -81,9 +81,9 @@ func checkOf(s *replay.Step, err error) string {
 	switch attest.ReasonOf(err) {
 	case attest.ActionSpent:
 		return checkOnce
-	case attest.BudgetExceeded, attest.BudgetMiscounted, attest.EffectKeyTaken, attest.EffectKeyMismatch:
+	case attest.BudgetExceeded, attest.LimitExceeded, attest.BudgetMiscounted, attest.EffectKeyTaken, attest.EffectKeyMismatch:
 		return checkLimits
-	case attest.ActionRefused, attest.ActionHeld, attest.ActionEscalated, attest.ObjectionStands, attest.DecisionReplaced, attest.WorkNotOpen, attest.Revoked, attest.BindingRetired, attest.VoidedByRestore:
+	case attest.ActionRefused, attest.ActionHeld, attest.ActionEscalated, attest.ObjectionStands, attest.DecisionReplaced, attest.WorkNotOpen, attest.Suspended, attest.Revoked, attest.BindingRetired, attest.VoidedByRestore:
 		return checkObjections
 	}
 	return checkAuthorization

@@ -33,6 +33,7 @@ type (
 // An Authority answers one caller.
 type Authority interface {
 	gateway.Authority
+	Restraints
 
 	// Submit takes in roots, certificates, bindings, changes and decisions: all
 	// of them or none. Each rests on its own signatures, whoever brings it.
@@ -155,6 +156,8 @@ type Status struct {
 	Decisions []Decision        `json:"decisions"`
 	Evidence  []format.Evidence `json:"evidence,omitempty"`
 	Advice    []Advice          `json:"advice,omitempty"`
+	// Allowances are where the limits of those bindings would stand with the action.
+	Allowances []Allowance `json:"allowances,omitempty"`
 	// Failures word each required attestation whose signer's latest result is a failure.
 	Failures []string `json:"failures,omitempty"`
 	// Voided is the revocation that has since made the action's packet invalid.
@@ -223,6 +226,8 @@ type Decision struct {
 	Standing format.Standing `json:"standing,omitzero"`
 	Effects  int64           `json:"effects,omitzero"` // of a standing decision, so far
 	Lapsed   *attest.Error   `json:"lapsed,omitempty"` // why it does not count
+	// Allowances are where the limits of a standing decision stand.
+	Allowances []Allowance `json:"allowances,omitempty"`
 }
 
 // Ends reports whether the decision has an end.
@@ -246,10 +251,11 @@ type Work struct {
 
 // A WorkBinding is a binding in force, with its standing decisions.
 type WorkBinding struct {
-	ID        attest.ID  `json:"id"`
-	Name      string     `json:"name"`
-	Effects   int64      `json:"effects"`
-	Decisions []Decision `json:"decisions"`
+	ID         attest.ID   `json:"id"`
+	Name       string      `json:"name"`
+	Effects    int64       `json:"effects"`
+	Allowances []Allowance `json:"allowances,omitempty"`
+	Decisions  []Decision  `json:"decisions"`
 }
 
 // A Roster is every root, certificate and binding. It needs no head, so it is

@@ -147,6 +147,7 @@ func (t *tx) describeUnspent(s *api.Status, a *signed.Action) (bindings []*signe
 	for _, h := range hearings {
 		bindings = append(bindings, h.binding)
 		s.Decisions, s.Advice = append(s.Decisions, h.heard...), append(s.Advice, h.advice...)
+		s.Allowances = append(s.Allowances, h.allowancesWith()...)
 	}
 	if obstacle == nil {
 		h := hearings[0]
@@ -211,6 +212,7 @@ func (s Session) Work(ctx context.Context, id string) (*api.Work, error) {
 				continue
 			}
 			entry := api.WorkBinding{ID: b.ID(), Name: b.Body.Name, Effects: rules.BindingEffects(t, b.Body.Name, id)}
+			entry.Allowances = t.allowances(rules.LimitsOf(t, b))
 			for _, d := range t.standing(id, b.Body.Name) {
 				if d.Body.Binding == b.ID() && t.readsStanding(d.Body) {
 					heard, _ := t.describe(d)

@@ -90,7 +90,7 @@ func (t *tx) describe(d *signed.Decision) (api.Decision, error) {
 		return heard, nil
 	}
 	if d.Body.IsStanding() {
-		heard.Effects = rules.Effects(t, d.ID())
+		heard.Effects, heard.Allowances = rules.Effects(t, d.ID()), t.allowances(rules.LimitsOfDecision(d, ""))
 	}
 	err := t.lasts(d, heard.Effects)
 	heard.Lapsed = api.AsError(err)
@@ -111,5 +111,5 @@ func (t *tx) lasts(d *signed.Decision, effects int64) error {
 	if !d.Body.IsStanding() {
 		return nil
 	}
-	return chain.Limit{ID: d.ID(), Max: d.Body.Standing.MaxEffects}.Allows(effects + 1)
+	return chain.Ceiling{ID: d.ID(), Max: d.Body.Standing.MaxEffects}.Allows(effects + 1)
 }

@@ -113,7 +113,7 @@ func (h *hearing) obey(state *rules.Action) error {
 		return nil
 	case verdict != format.Admit:
 		return waiting(attest.ActionHeld.Errorf("doctrine holds the action: %s", r.clause.Name))
-	case len(h.objections) > 0 || gate.NeedsHuman(b, h.action.Body.Tool) || slices.ContainsFunc(h.admits, func(d *signed.Decision) bool { return !d.By.Human }):
+	case len(h.objections)+len(h.over) > 0 || gate.NeedsHuman(b, h.action.Body.Tool) || slices.ContainsFunc(h.admits, func(d *signed.Decision) bool { return !d.By.Human }):
 		return nil
 	}
 	return h.pronounce()

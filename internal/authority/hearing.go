@@ -2,6 +2,7 @@ package authority
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/countersign/countersign/attest"
@@ -30,6 +31,9 @@ type hearing struct {
 
 	state      rules.Action
 	objections rules.Objections // to other proposals of the same thing
+
+	over      rules.Excesses // of the binding's limits
+	unbounded error          // why no approval could take it past them
 
 	heard  []api.Decision
 	advice []api.Advice
@@ -80,6 +84,9 @@ func (h *hearing) admit() (*chain.Chain, error) {
 	if err := rules.WithinLimits(h, c); err != nil {
 		return nil, err
 	}
+	if err := rules.NotSuspended(h, h.binding.Body, h.action); err != nil && h.state.RefusedBy == "" {
+		return nil, err
+	}
 	switch err := h.pass(c); {
 	case err == nil:
 	case c.Shadow() && attest.ReasonOf(err) != attest.Unavailable:
@@ -105,6 +112,9 @@ func (h *hearing) pass(c *chain.Chain) (lacking error) {
 	if state.RefusedBy != "" {
 		return h.refused(state)
 	}
+	if h.unbounded != nil {
+		return h.unbounded
+	}
 	if err := h.obey(&state); err != nil {
 		return err
 	}
@@ -120,7 +130,12 @@ func (h *hearing) pass(c *chain.Chain) (lacking error) {
 		}
 		return gate.Quorum(b, a.Body.Tool, gate.Signers(ds))
 	}
-	if err := enough(h.admits); err != nil {
+	switch err := enough(h.admits); {
+	case err != nil && len(h.over) > 0 && attest.ReasonOf(err) == attest.ApprovalMissing:
+		return h.awaiting(fmt.Errorf("%w: %v", h.over.Err(), err), h.undecided())
+	case err != nil && attest.ReasonOf(h.lapsed) == attest.LimitExceeded && b.Gate.StandingOnly:
+		return h.awaiting(h.lapsed, h.undecided())
+	case err != nil:
 		return h.missing(err)
 	}
 	c.Decisions = fewest(h.admits, enough)
@@ -153,6 +168,7 @@ func fewest(decisions []*signed.Decision, enough func([]*signed.Decision) error)
 func (h *hearing) hear() {
 	a, name := h.action, h.binding.Body.Name
 	h.state, h.objections = rules.ActionOf(h, a.ID()), rules.ObjectionsTo(h.book(), h.tool(), a, h.Now())
+	h.over, h.unbounded = rules.Exceeded(h, h.binding, a, h.Now())
 	for _, d := range h.decisions(a.ID()) {
 		under, ok := format.PredicateOf(h.Find(d.Body.Binding)).(*format.Binding)
 		if !ok || under.Name != name {
@@ -200,6 +216,9 @@ func (h *hearing) weigh(d *signed.Decision) api.Decision {
 // counts checks an approval that has not ended against this action.
 func (h *hearing) counts(d *signed.Decision) error {
 	if err := gate.Admits(h.binding, d, h.action, h.Now()); err != nil {
+		return err
+	}
+	if err := h.over.Allow(h, d, h.action, h.Now()); err != nil {
 		return err
 	}
 	if err := h.objections.Outweighed(d); err != nil || d.Body.Standing.Private == "" {

@@ -87,7 +87,7 @@ func (h *hearing) awaiting(err error, names []string) error {
 // approvers returns the people whose decision could still help the action.
 func (h *hearing) approvers() []string {
 	switch {
-	case attest.KindOf(h.obstacle) == attest.Refused || h.ruling.holds():
+	case attest.KindOf(h.obstacle) == attest.Refused || h.ruling.holds() || attest.ReasonOf(h.obstacle) == attest.Suspended:
 		return nil
 	case attest.ReasonOf(h.obstacle) == attest.ActionEscalated && h.binding.Body.Gate.Escalation != "":
 		return h.resolvers()

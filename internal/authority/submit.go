@@ -44,15 +44,15 @@ func (s Session) Submit(ctx context.Context, set *attest.Set) error {
 			return nil
 		})
 	}
-	if slices.ContainsFunc(all, isRevocation) {
+	if slices.ContainsFunc(all, stopsSomething) {
 		return s.config.Ledger.WithReserve(takeIn)
 	}
 	return takeIn()
 }
 
-func isRevocation(e *attest.Envelope) bool {
+func stopsSomething(e *attest.Envelope) bool {
 	c, ok := format.PredicateOf(e).(*format.Change)
-	return ok && c.Op == format.OpRevoke
+	return ok && (c.Op == format.OpRevoke || c.Op == format.OpSuspend)
 }
 
 func (t *tx) submit(e *attest.Envelope) error {

@@ -34,6 +34,8 @@ func (a *app) sections() []section {
 			a.submitCommand(),
 			a.inboxCommand(),
 			a.releaseCommand(),
+			a.suspendCommand(),
+			a.unsuspendCommand(),
 		}},
 		{"Evidence", []*cobra.Command{
 			a.offline().VerifyCommand(),

@@ -153,8 +153,8 @@ func describeLoss(c *ceremony.Ceremony, loss *ceremony.Loss) string {
 		fmt.Fprintf(&b, "Lost, and unknown: at least %s of the journal, which may be revocations. A packet shows only its own: give a whole journal, a feed or a gateway's checkpoint.\n", english.Count(loss.Unseen, "entry"))
 	}
 	b.WriteString(`When the ledger resumes, every earlier action and decision is void. It knows nothing else of what it lost:
-  - Any other revocation must be given with --from or made again. Policy changes and stops of work must be made again.
-  - Any other write holds no effect key, and no lost write counts against a budget: look at the target before you approve the like.`)
+  - Any other revocation must be given with --from or made again. Policy changes, suspensions and stops of work must be made again.
+  - Any other write holds no effect key, and no lost write counts against a budget or a limit: look at the target before you approve the like.`)
 	return b.String()
 }
 
@@ -176,6 +176,9 @@ func nameTarget(c *ceremony.Ceremony, target attest.ID) string {
 func describeRetaking(c *format.Change) (text string) {
 	for _, lost := range c.Lost {
 		text += fmt.Sprintf("    holds the effect key of action %s, whose claim %s was lost\n", lost.Action.Short(), lost.Claim.Short())
+	}
+	if c.Op == format.OpResume {
+		text += fmt.Sprintf("    lets %s go on, without the approvers\n", visible.Line(c.Suspended.String()))
 	}
 	if c.Clock != 0 {
 		text += fmt.Sprintf("    sets the log's time back, to no earlier than %s\n", c.Clock)

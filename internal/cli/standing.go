@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -14,9 +13,10 @@ import (
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/cli/shell"
 	"github.com/countersign/countersign/internal/client"
-	"github.com/countersign/countersign/internal/core/gate"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/format/match"
+	"github.com/countersign/countersign/internal/inbox/brief"
+	"github.com/countersign/countersign/internal/policy"
 )
 
 // allowStanding gives approve its second form, which admits a class of calls.
@@ -25,6 +25,7 @@ func (a *app) allowStanding(c *cobra.Command, o *decideOptions) {
 	var class client.Class
 	c.Example += `
   countersign approve --standing --as alice --match 'base=docs/*' --for 8h --count 20
+  countersign approve --standing --as alice --limit sum=amount,max=500,per=24h --for 7d
   countersign approve --standing 3f2a9c --as alice    # this head, once, on whatever base`
 	f := c.Flags()
 	f.BoolVar(&standing, "standing", false, "admit a class of calls with no further prompt; an ID is then an example of it")
@@ -33,6 +34,8 @@ func (a *app) allowStanding(c *cobra.Command, o *decideOptions) {
 	f.StringVar(&class.Tool, "tool", "", "with --standing, only the tool of this `name`")
 	f.Var(matchFlag{&class.Match}, "match", "with --standing, "+matchUsage)
 	f.Var(shell.Parsed(&class.Count, "number", parseCount), "count", "with --standing, the most calls (default no limit, or 1 with an ID)")
+
+	f.Var(limitFlag{&class.Limits}, "limit", "with --standing, a limit over time: sum=FIELD,max=NUMBER,per=24h or count=NUMBER,per=7d, and then by=FIELD if wanted")
 
 	c.MarkFlagsMutuallyExclusive("standing", "draft")
 
@@ -45,8 +48,8 @@ func (a *app) allowStanding(c *cobra.Command, o *decideOptions) {
 	}
 	c.RunE = func(c *cobra.Command, args []string) error {
 		switch class.Binding = o.binding; {
-		case !standing && slices.ContainsFunc([]string{"actor", "work", "tool", "match", "count"}, f.Changed):
-			return errors.New("--actor, --work, --tool, --match and --count are for --standing")
+		case !standing && slices.ContainsFunc([]string{"actor", "work", "tool", "match", "count", "limit"}, f.Changed):
+			return errors.New("--actor, --work, --tool, --match, --count and --limit are for --standing")
 		case !standing:
 			return exact(c, args)
 		case len(args) > 0 && class.Actor+class.Work+class.Tool != "":
@@ -80,7 +83,7 @@ func (a *app) approveStanding(example []string, class client.Class, o decideOpti
 	}
 	// The decision ends with the certificate that it names, whatever it says itself.
 	until := min(decision.NotAfter, key.NotAfter)
-	a.Say("%s", describeScope(scope, until))
+	a.Say("A standing decision admits all of this, and you will not be asked again:\n%s", indent(table(factRows(brief.Scope(scope, until))), "  "))
 	if !o.yes {
 		if err := a.confirm("Admit all of this as " + key.Principal + "?"); err != nil {
 			return err
@@ -115,7 +118,7 @@ func (a *app) classLike(s *session, text string, given client.Class) (client.Cla
 	}
 	a.brief(review, review.Bindings[0])
 	maps.Copy(class.Match, given.Match)
-	class.Binding, class.Count = cmp.Or(given.Binding, class.Binding), cmp.Or(given.Count, class.Count)
+	class.Binding, class.Count, class.Limits = cmp.Or(given.Binding, class.Binding), cmp.Or(given.Count, class.Count), given.Limits
 	return class, nil
 }
 
@@ -147,79 +150,26 @@ func (a *app) allowAgain(c *cobra.Command, o *proposeOptions) {
 	}
 }
 
-// describeScope words all that a standing decision would admit.
-func describeScope(e *client.Scope, until format.Time) string {
-	b := e.Binding.Body
-	var rows [][]string
-	add := func(label string, lines ...string) {
-		for _, line := range lines {
-			if line != "" {
-				rows, label = append(rows, []string{label, line}), ""
-			}
+func factRows(facts []brief.Fact) (rows [][]string) {
+	for _, f := range facts {
+		for _, line := range f.Lines {
+			rows, f.Label = append(rows, []string{f.Label, line}), ""
 		}
 	}
-	var tools []string
-	open := map[string]bool{}
-	for _, name := range e.Tools {
-		t := b.Tools[name]
-		tools = append(tools, strings.TrimSpace(fmt.Sprintf("%s (%s) %s", name, t.Class, t.Consequence)))
-		for field := range t.Fields {
-			open[field] = true
-		}
-		pointers, takesAny := gate.PrivateArguments(t)
-		if takesAny {
-			pointers = []string{"any argument that is not a field"}
-		}
-		for _, pointer := range pointers {
-			if e.Example == nil {
-				open[strings.TrimPrefix(pointer, "/")] = true
-			}
-		}
-	}
-	limits := slices.Concat(match.Describe(b.Match), match.Describe(e.Match))
-	slices.Sort(limits)
-	for _, limited := range []format.Match{b.Match, e.Match} {
-		for field := range limited {
-			delete(open, field)
-		}
-	}
-	add("Actor", fmt.Sprintf("%s, while its profile is %s", e.Actor.Principal, e.Actor.Profile))
-	add("Work", fmt.Sprintf("%s, until it stops or leaves the stage %s", e.Work, b.Attach.Stage))
-	add("Binding", fmt.Sprintf("%s version %s, owned by %s", b.Name, b.Version, b.Owner))
-	add("Tools", tools...)
-	add("Only if", slices.Compact(limits)...)
-	if e.Example != nil {
-		add("Only if", "every other argument is that of action "+e.Example.Action.ID().Short())
-	}
-	add("Not limited", cmp.Or(strings.Join(slices.Sorted(maps.Keys(open)), ", "), "nothing"))
-	add("Sandbox", b.Sandbox)
-	add("Calls", describeCount(e.Count, b.MaxEffects))
-	add("Until", until.String())
-	if b.Gate.Threshold > 1 {
-		add("Needs", fmt.Sprintf("%d approvers, of whom you are one", b.Gate.Threshold))
-	}
-	if len(b.Combination) > 0 {
-		add("Rule of Two", "under "+strings.Join(b.Combination, ", ")+", this actor reads untrusted input, reaches sensitive data and changes state")
-	}
-	if b.BreakGlass {
-		add("Break-glass", "this goes around the ordinary gate, and every packet will say so")
-	}
-	if b.Enforcement == format.Shadow {
-		add("Shadow", "this binding is not enforced, so its calls run whatever you decide")
-	}
-	add("Question", b.Gate.Question)
-	return "A standing decision admits all of this, and you will not be asked again:\n" + indent(table(rows), "  ")
+	return rows
 }
 
-func describeCount(decision, binding int64) string {
-	text := "any number"
-	if decision > 0 {
-		text = fmt.Sprint("at most ", decision)
-	}
-	if binding > 0 {
-		text += fmt.Sprintf(", within the binding's %d for this work", binding)
-	}
-	return text
+// A limitFlag gathers limits, one each time that it is given.
+type limitFlag struct{ to *[]format.Limit }
+
+func (limitFlag) Gathers()       {}
+func (limitFlag) Type() string   { return "limit" }
+func (limitFlag) String() string { return "" }
+
+func (f limitFlag) Set(text string) error {
+	l, err := policy.ParseLimit(text)
+	*f.to = append(*f.to, l)
+	return err
 }
 
 func parseCount(text string) (int64, error) {

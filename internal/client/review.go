@@ -132,6 +132,11 @@ func (r *Review) Decision(b *signed.Binding, approver *signed.Certificate, t Ter
 	for _, o := range r.Status.Objections {
 		d.Despite = append(d.Despite, o.Decision)
 	}
+	for _, a := range r.Status.Allowances {
+		if a.Over && a.Binding == b.ID() && t.Verdict == format.Admit {
+			d.Over = append(d.Over, a.Limit.ID())
+		}
+	}
 	for _, e := range r.Status.Evidence {
 		d.Evidence = append(d.Evidence, e.Digest)
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/countersign/countersign/internal/core/gate"
 	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/policy"
 )
 
 // A Class is the calls that an approver would admit with one standing decision.
@@ -24,6 +25,7 @@ type Class struct {
 	Tool    string // by default, every tool of the binding
 	Match   format.Match
 	Count   int64 // zero is no limit
+	Limits  []format.Limit
 	// Example is the action whose private arguments every call must have, if there is one.
 	Example *Review
 }
@@ -57,7 +59,17 @@ func (c *Client) Scope(ctx context.Context, class Class) (*Scope, error) {
 		return nil, err
 	}
 	e.Work, e.Tools = work.ID, work.toolsFor(e.Binding, class.Tool, e.Actor)
-	for _, name := range slices.Sorted(maps.Keys(class.Match)) {
+	fields := slices.Sorted(maps.Keys(class.Match))
+	for _, l := range class.Limits {
+		if err := policy.CheckLimit(l); err != nil {
+			return nil, attest.BadInput.Errorf("%v", err)
+		}
+		if l.Hard {
+			return nil, attest.BadInput.Errorf("only a binding's limit can be hard: past a standing decision's, the call waits for the gate")
+		}
+		fields = append(fields, policy.LimitFields(l)...)
+	}
+	for _, name := range fields {
 		e.Tools = slices.DeleteFunc(e.Tools, func(tool string) bool {
 			_, has := e.Binding.Body.Tools[tool].Fields[name]
 			return !has
@@ -111,7 +123,7 @@ func (e *Scope) Decision(approver *signed.Certificate, t Terms) (*format.Decisio
 		return nil, err
 	}
 	d.Work, d.Visit = e.Work, e.work.Visit
-	d.Standing = format.Standing{Actor: e.Actor.Principal, Profile: e.Actor.Profile, Tool: e.Tool, Match: e.Match, MaxEffects: e.Count}
+	d.Standing = format.Standing{Actor: e.Actor.Principal, Profile: e.Actor.Profile, Tool: e.Tool, Match: e.Match, MaxEffects: e.Count, Limits: e.Limits}
 	if r := e.Example; r != nil {
 		d.Standing.Example, d.Standing.Private = r.Action.ID(), gate.CommitPrivate(e.Binding.Body.Tools[e.Tool], *r.Status.Arguments)
 	}

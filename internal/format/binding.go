@@ -85,6 +85,7 @@ type Binding struct {
 	Formerly     []string        `json:"formerly,omitempty"` // names whose budgets it goes on spending
 	Gate         Gate            `json:"gate"`
 	Hosts        ID              `json:"hosts,omitempty"` // the host matrix that it relies on
+	Limits       []Limit         `json:"limits,omitempty"`
 	Match        Match           `json:"match,omitempty"`
 	MaxDuration  int64           `json:"maxDuration,omitzero"` // seconds that a decision may last
 	MaxEffects   int64           `json:"maxEffects,omitzero"`  // for one work item
@@ -211,7 +212,7 @@ func (b *Binding) needsVersion2() bool {
 			return true
 		}
 	}
-	return len(b.Formerly) > 0
+	return len(b.Formerly)+len(b.Limits) > 0
 }
 
 func (b *Binding) validate() error {

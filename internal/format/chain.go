@@ -45,6 +45,7 @@ type Decision struct {
 	Nonce       string   `json:"nonce"`
 	NotAfter    Time     `json:"notAfter"`
 	NotBefore   Time     `json:"notBefore"`
+	Over        []ID     `json:"over,omitempty"` // the limits that the approver was shown the action to exceed
 	Reason      string   `json:"reason,omitempty"`
 	Signer      ID       `json:"signer"`
 	Standing    Standing `json:"standing,omitzero"`
@@ -55,13 +56,14 @@ type Decision struct {
 
 // Standing is the class of actions that a standing decision admits.
 type Standing struct {
-	Actor      string `json:"actor"`
-	Example    ID     `json:"example,omitempty"` // the action that the approver was shown
-	Match      Match  `json:"match,omitempty"`
-	MaxEffects int64  `json:"maxEffects,omitzero"`
-	Private    ID     `json:"private,omitempty"` // a commitment to the example's private arguments, under its salt
-	Profile    string `json:"profile"`
-	Tool       string `json:"tool,omitempty"` // or else every tool of the binding
+	Actor      string  `json:"actor"`
+	Example    ID      `json:"example,omitempty"` // the action that the approver was shown
+	Limits     []Limit `json:"limits,omitempty"`
+	Match      Match   `json:"match,omitempty"`
+	MaxEffects int64   `json:"maxEffects,omitzero"`
+	Private    ID      `json:"private,omitempty"` // a commitment to the example's private arguments, under its salt
+	Profile    string  `json:"profile"`
+	Tool       string  `json:"tool,omitempty"` // or else every tool of the binding
 }
 
 // IsStanding reports whether d covers a class of actions and not just one.
@@ -79,7 +81,7 @@ func (d *Decision) subjects() []subject {
 }
 
 func (d *Decision) needsVersion2() bool {
-	return len(d.Despite) > 0 || d.Standing.Example != "" || d.Standing.Private != ""
+	return len(d.Despite)+len(d.Over)+len(d.Standing.Limits) > 0 || d.Standing.Example != "" || d.Standing.Private != ""
 }
 
 func (d *Decision) validate() error {

@@ -16,6 +16,8 @@ const (
 	OpOpen    = "open"    // for these three, Target is a binding on the work's shape,
 	OpStop    = "stop"    // and the signer decides for its owner
 	OpNarrow  = "narrow"
+	OpSuspend = "suspend" // Target is the id of Suspended
+	OpResume  = "resume"  // Target is the change that suspended it
 )
 
 // RevocationReasons lists the codes that a revocation may give.
@@ -37,6 +39,7 @@ type Change struct {
 	Root      ID          `json:"root,omitempty"`
 	Signer    ID          `json:"signer,omitempty"`
 	Since     Time        `json:"since,omitzero"` // revoke from the first leaf at or after it
+	Suspended Suspended   `json:"suspended,omitzero"`
 	Target    ID          `json:"target"`
 	Work      string      `json:"work,omitempty"`
 }
@@ -59,12 +62,18 @@ func (*Change) Kind() Kind            { return KindChange }
 func (c *Change) header() Header      { return Header{Root: c.Root, Signer: c.Signer} }
 func (c *Change) subjects() []subject { return about("target", c.Target) }
 
-func (c *Change) needsVersion2() bool { return len(c.After)+len(c.Lost) > 0 || c.Clock != 0 }
+func (c *Change) needsVersion2() bool {
+	return len(c.After)+len(c.Lost) > 0 || c.Clock != 0 || c.Suspended != Suspended{}
+}
 
 func (c *Change) validate() error {
 	switch c.Op {
 	case OpRevoke:
 		if err := oneOf("reason", c.Reason, RevocationReasons...); err != nil {
+			return err
+		}
+	case OpSuspend, OpResume:
+		if err := oneOf("kind", c.Suspended.Kind, SuspendActor, SuspendTool, SuspendBinding, SuspendAll); err != nil {
 			return err
 		}
 	case OpRetire, OpRestore, OpRetake, OpRelease, OpOpen, OpStop, OpNarrow:
@@ -76,6 +85,8 @@ func (c *Change) validate() error {
 		return errors.New("either the root or one key signs it")
 	case slices.Contains([]string{OpOpen, OpStop, OpNarrow}, c.Op) != (c.Work != ""):
 		return errors.New("only a change to work names a work item")
+	case (c.Op == OpSuspend || c.Op == OpResume) != (c.Suspended != Suspended{}), c.Op == OpSuspend && c.Target != c.Suspended.ID():
+		return errors.New("a suspension and its end, and nothing else, name what is suspended")
 	case c.All && c.Since != 0:
 		return errors.New("it cannot revoke both everything and since a time")
 	case c.Op != OpRestore && (len(c.After) > 0 || c.Clock != 0):

@@ -20,6 +20,7 @@ func (c *Change) compare(a, b *format.Binding) {
 	ranked(c, "packets", a.Packets, b.Packets, false, true)
 	c.limit("maxDuration in seconds", a.MaxDuration, b.MaxDuration)
 	c.limit("maxEffects", a.MaxEffects, b.MaxEffects)
+	c.compareLimits(a.Limits, b.Limits)
 	c.set("qualification", a.Qualified, b.Qualified, Narrows, Widens)
 	c.set("stop", a.Stop, b.Stop, Narrows, Widens)
 	c.set("the Rule of Two combination", a.Combination, b.Combination, Narrows, Widens)
@@ -28,7 +29,7 @@ func (c *Change) compare(a, b *format.Binding) {
 	c.differs(Explicit, "the host matrix", a.Hosts, b.Hosts)
 	c.differs(Explicit, "known_bypasses", bypassesOf(a), bypassesOf(b))
 	c.others("", *content(a), *content(b), "Tools", "Match", "Gate", "Evidence", "Enforcement", "Packets",
-		"MaxDuration", "MaxEffects", "Qualified", "Stop", "Combination", "Capabilities", "Formerly", "Hosts", "Ext", "Version")
+		"MaxDuration", "MaxEffects", "Limits", "Qualified", "Stop", "Combination", "Capabilities", "Formerly", "Hosts", "Ext", "Version")
 	if len(c.Details) == 0 {
 		c.note(Explicit, "only the version changes")
 	}

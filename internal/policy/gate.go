@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/countersign/countersign/internal/format"
@@ -40,6 +41,7 @@ func (c *compiler) compileTerms(u *unit, t *terms) {
 	c.compileEvidence(u, t.Preconditions)
 	c.compileGate(u, t, c.owner(u, t.Scope))
 	c.checkGate(u, t)
+	c.compileLimits(u, t.Limits)
 }
 
 func (c *compiler) owner(u *unit, names []string) *scope {
@@ -208,8 +210,11 @@ func (c *compiler) checkClauses(clauses []*clause) {
 
 var isoDuration = regexp.MustCompile(`^P(?:(\d{1,9})W)?(?:(\d{1,9})D)?(?:T(?:(\d{1,9})H)?(?:(\d{1,9})M)?(?:(\d{1,9})S)?)?$`)
 
-// seconds reads an ISO 8601 or a Go duration, and returns 0 for anything else.
+// seconds reads an ISO 8601 or a Go duration, or days such as 7d, and returns 0 for anything else.
 func seconds(text string) (total int64) {
+	if days, ok := strings.CutSuffix(text, "d"); ok {
+		text = "P" + days + "D"
+	}
 	parts := isoDuration.FindStringSubmatch(text)
 	if parts == nil {
 		d, _ := time.ParseDuration(text)

@@ -207,6 +207,7 @@ type terms struct {
 	Advisory      []*advisor    `key:"advisory" doc:"Scopes whose opinion is recorded and never blocks."`
 	Profiles      []string      `key:"profiles,nonempty" doc:"Only actors of these profiles."`
 	Validity      validity      `key:"validity"`
+	Limits        []*limit      `key:"limits" doc:"Sums and counts over sliding windows."`
 	Preconditions preconditions `key:"preconditions"`
 	Escalation    escalation    `key:"escalation"`
 	Stop          []string      `key:"stop" doc:"Conditions that stop the work. The ledger fires call-refused and effect-failed itself."`

@@ -150,13 +150,13 @@ func keepsKey(a, b format.Tool) bool {
 func (r renaming) renamedBindings() (losses []loss) {
 	last, now, next := byName(r.Published), byName(r.current), byName(r.next)
 	for _, name := range sortedKeys(last) {
-		if last[name].MaxEffects == 0 || len(intersect(r.before.Binding(name), r.UsedBindings)) == 0 || handedOn(name, last, now, r.before.Binding) {
+		if !budgeted(last[name]) || len(intersect(r.before.Binding(name), r.UsedBindings)) == 0 || handedOn(name, last, now, r.before.Binding) {
 			continue
 		}
 		if found := successors(name, last[name], now, next, r.after.Binding, r.alikeBindings, r.twinBindings); found != nil {
 			losses = append(losses, loss{
 				name,
-				fmt.Sprintf("the binding %s has spent from its maxEffects, and %s would count from zero", name, join(found)),
+				fmt.Sprintf("the binding %s has spent from its maxEffects or limits, and %s would count from zero", name, join(found)),
 				fmt.Sprintf("if it is renamed, add `formerly: [%s]` to the new binding", name),
 			})
 		}
@@ -164,13 +164,15 @@ func (r renaming) renamedBindings() (losses []loss) {
 	return losses
 }
 
-// alikeBindings requires one shape, since a budget is a work item's.
+func budgeted(b *format.Binding) bool { return b.MaxEffects > 0 || len(b.Limits) > 0 }
+
+// alikeBindings requires one shape unless there are limits, since a budget is a work item's.
 func (r renaming) alikeBindings(a, b *format.Binding) bool {
-	return a.Attach.Shape == b.Attach.Shape && r.shareTool(a, b, alikeTools)
+	return (a.Attach.Shape == b.Attach.Shape || len(a.Limits) > 0) && r.shareTool(a, b, alikeTools)
 }
 
 func (r renaming) twinBindings(a, b *format.Binding) bool {
-	return a.Attach == b.Attach && b.MaxEffects > 0 && equal(a.Match, b.Match) && r.shareTool(a, b, twinTools)
+	return a.Attach == b.Attach && budgeted(b) && equal(a.Match, b.Match) && r.shareTool(a, b, twinTools)
 }
 
 // shareTool reports whether b admits one of a's tools, or one that resembles it.

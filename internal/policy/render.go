@@ -106,6 +106,7 @@ func (v *View) Rows(item BindingView) (rows [][2]string) {
 	add("stops on", join(b.Stop))
 	add("Rule of Two", join(b.Combination))
 	if v.Work != nil {
+		add("totals", v.Work.Totals[b.Name]...)
 		add("decisions", v.Work.Decisions[b.Name]...)
 	}
 	return rows
@@ -160,6 +161,9 @@ func describeLimits(b *format.Binding) string {
 	}
 	if b.MaxEffects > 0 {
 		limits = append(limits, english.Count(b.MaxEffects, "effect")+" a work item")
+	}
+	for _, l := range b.Limits {
+		limits = append(limits, l.String())
 	}
 	return join(limits)
 }

@@ -24,6 +24,7 @@ type Work struct {
 	Stopped   string              `json:"stopped,omitempty"`   // the condition that fired
 	Narrowed  []string            `json:"narrowed,omitempty"`  // each narrowing, in words
 	Decisions map[string][]string `json:"decisions,omitempty"` // in words, by the binding's name
+	Totals    map[string][]string `json:"totals,omitempty"`    // of its limits, likewise
 	Reachable []string            `json:"reachable"`           // tools
 }
 

@@ -155,6 +155,7 @@ func authorityRoutes(s *Server, a *authority.Authority) {
 	ask(s, a, wire.Head, func(s session, ctx context.Context, in *wire.Leaves) (*attest.Set, error) {
 		return s.Head(ctx, in.Indexes)
 	})
+	ask(s, a, wire.Restraints, plain(session.Restraints))
 	ask(s, a, wire.Tile, session.Tile)
 	ask(s, a, wire.Witnessing, session.Witnessing)
 	ask(s, a, wire.Packet, byAction(session.Packet))

@@ -55,6 +55,7 @@ var operations = map[*wire.Route]operation{
 	wire.Roster:     op[api.RosterRequest, api.Roster]("Every root, certificate and binding, or the roots and some keys' latest certificates; answered even by a frozen ledger"),
 	wire.Vouch:      op[wire.Leaves, attest.Set]("The whole journal under a new head, with proofs of these leaves"),
 	wire.Head:       op[wire.Leaves, attest.Set]("A new head with an excerpt of the journal, and proofs of these leaves"),
+	wire.Restraints: op[wire.Empty, api.Restrained]("What is suspended, and the limits that are near their end"),
 	wire.Tile:       op[api.Tile, []byte]("Some hashes of the log's tree, as a C2SP tile"),
 	wire.Witnessing: op[api.WitnessRequest, api.Witnessing]("What the witnesses last answered, or answer now"),
 	wire.Packet:     op[wire.Action, attest.Set]("An action's packet"),
@@ -295,6 +296,8 @@ func TestTrafficFitsTheOpenAPIFile(t *testing.T) {
 	testenv.Must(testenv.Must(team.Gateway.Home.Open().Authority(t.Context(), nil)).Inquire(t.Context(), attest.ID(id)))
 	agent.Must("reconcile", "git.merge")
 	agent.Must("journal", "export", agent.Path("packet.jsonl"))
+	alice.Must("suspend", "agent")
+	alice.Must("resume", "agent", "--yes")
 	agent.Must("journal", "publish", agent.Path("feed"))
 	agent.Must("attest", agent.Write("app", "built"), "--type", "slsa", "--predicate", agent.Write("p.json", "{}"), "-o", agent.Path("app.jsonl"))
 	alice.Must("export", "--dir", alice.Path("export"))

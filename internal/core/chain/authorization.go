@@ -60,25 +60,25 @@ func (c *Chain) CheckGateway(holder *format.Certificate) error {
 	return nil
 }
 
-// A Limit is a budget that spending an action charges. Zero is no limit.
-type Limit struct {
+// A Ceiling is a budget that spending an action charges. Zero is no limit.
+type Ceiling struct {
 	ID  attest.ID
 	Max int64
 }
 
-// Limits returns the binding's budget, and then each standing decision's.
-func (c *Chain) Limits() []Limit {
-	limits := []Limit{{c.Binding.ID(), c.Binding.Body.MaxEffects}}
+// Ceilings returns the binding's budget, and then each standing decision's.
+func (c *Chain) Ceilings() []Ceiling {
+	limits := []Ceiling{{c.Binding.ID(), c.Binding.Body.MaxEffects}}
 	for _, d := range c.Decisions {
 		if d.Body.IsStanding() {
-			limits = append(limits, Limit{d.ID(), d.Body.Standing.MaxEffects})
+			limits = append(limits, Ceiling{d.ID(), d.Body.Standing.MaxEffects})
 		}
 	}
 	return limits
 }
 
 // Allows checks that a budget has room for its nth effect.
-func (l Limit) Allows(n int64) error {
+func (l Ceiling) Allows(n int64) error {
 	if n < 1 || l.Max > 0 && n > l.Max {
 		return attest.BudgetExceeded.Errorf("%s allows %d effects, and this is number %d", l.ID.Short(), l.Max, n)
 	}
@@ -93,7 +93,7 @@ func (c *Chain) CheckClaim() error {
 	if err := c.CheckGateway(c.Claimant.Certificate); err != nil {
 		return err
 	}
-	claim, limits := c.Claim.Body, c.Limits()
+	claim, limits := c.Claim.Body, c.Ceilings()
 	for i, l := range limits {
 		if len(claim.Budgets) != len(limits) || claim.Budgets[i].ID != l.ID {
 			return attest.BudgetExceeded.Errorf("the claim does not charge the binding and each standing decision")

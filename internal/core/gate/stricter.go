@@ -19,7 +19,7 @@ func Stricter(a, b *format.Binding, tool string) []string {
 	}
 	more := demands(a, b, tool)
 	// Two equal budgets would add up, so the first by name takes the calls that they share.
-	if len(more) == 0 && a.MaxEffects > 0 && a.Name < b.Name && len(demands(b, a, tool)) == 0 {
+	if len(more) == 0 && (a.MaxEffects > 0 || len(a.Limits) > 0) && a.Name < b.Name && len(demands(b, a, tool)) == 0 {
 		return []string{"that the call counts against its own budget"}
 	}
 	return more
@@ -50,8 +50,19 @@ func demands(a, b *format.Binding, tool string) (more []string) {
 	}
 	ask(lower(a.MaxDuration, b.MaxDuration), "decisions of at most %d seconds", a.MaxDuration)
 	ask(lower(a.MaxEffects, b.MaxEffects), "a budget of %d", a.MaxEffects)
+	for _, l := range a.Limits {
+		ask(!Bounds(b.Limits, l), "%s", l)
+	}
 	ask(TakesGrant(a, tool) && !TakesGrant(b, tool), "a packet")
 	return more
+}
+
+// Bounds reports whether calls that keep to some limits also keep to another.
+func Bounds(limits []format.Limit, l format.Limit) bool {
+	return slices.ContainsFunc(limits, func(own format.Limit) bool {
+		order, ok := match.CompareDecimals(own.Most(), l.Most())
+		return own.Sum == l.Sum && own.By == l.By && ok && order <= 0 && own.Per >= l.Per && (own.Hard || !l.Hard)
+	})
 }
 
 // lower compares two ceilings, of which 0 means none.

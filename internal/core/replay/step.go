@@ -17,6 +17,8 @@ type Step struct {
 	// [Replay.Apply] fills in these, for a step that spends, seals or releases an action.
 	After   *rules.Action // what the step leaves of it
 	Repeats *rules.Action // the released attempt whose effect key it takes
+	// Suspended is what a signature on a resumption leaves suspended.
+	Suspended []rules.Suspension
 }
 
 // Spends returns the chain on which the step spends an action, or nil.
@@ -38,6 +40,8 @@ func (s *Step) follow(state rules.State) {
 	switch {
 	case s.Releases():
 		s.After = new(rules.ActionOf(state, s.Change.Body.Target))
+	case s.Change != nil && s.Change.Body.Op == format.OpResume:
+		s.Suspended = rules.Suspensions(state)
 	case s.Chain != nil:
 		s.After = new(rules.ActionOf(state, s.Chain.Action.ID()))
 	}

@@ -159,6 +159,12 @@ func change(l Log, e *Entry) error {
 	if err := NotFrozen(l); err != nil {
 		return err
 	}
+	switch c.Op {
+	case format.OpSuspend:
+		return suspend(l, e)
+	case format.OpResume:
+		return resume(l, e)
+	}
 	if c.Op == format.OpRelease && ActionOf(l, c.Target).Lost != "" {
 		return releaseLost(l, e)
 	}

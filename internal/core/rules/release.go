@@ -31,16 +31,22 @@ const releaseLife = 24 * time.Hour
 // RootName stands for the root where a principal's name would.
 const RootName = "the root"
 
+// signerOf returns the signature on an entry's change.
+func signerOf(e *Entry) Releaser {
+	r := Releaser{Change: e.Leaf.ID, Epoch: e.Change.Body.Epoch, Principal: RootName, Reason: e.Change.Body.Reason, Time: e.Time}
+	if by := e.Change.By; by != nil {
+		r.Certificate, r.Principal = by.ID(), by.Principal
+	}
+	return r
+}
+
 func release(l Log, e *Entry) error {
 	c, by := e.Change.Body, e.Change.By
 	if err := checkVersion(l, e); err != nil {
 		return err
 	}
 	a := ActionOf(l, c.Target)
-	r := Releaser{Change: e.Leaf.ID, Epoch: c.Epoch, Principal: RootName, Reason: c.Reason, Time: e.Time}
-	if by != nil {
-		r.Certificate, r.Principal = by.ID(), by.Principal
-	}
+	r := signerOf(e)
 	if e.version() == 1 {
 		return a.releaseAsOfVersion1(l, e.Change, r)
 	}
@@ -108,9 +114,14 @@ func (a Action) releaseGate(l Log) (*format.Binding, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := *admitted.Body
-	b.Gate.Mode = format.ModeHuman
-	return &b, nil
+	return forPeople(admitted.Body), nil
+}
+
+// forPeople returns a binding as one that only people pass.
+func forPeople(b *format.Binding) *format.Binding {
+	human := *b
+	human.Gate.Mode = format.ModeHuman
+	return &human
 }
 
 func (a Action) mayRelease(l Log, b *format.Binding, change *signed.Change) error {
@@ -145,17 +156,17 @@ func (a Action) ReleaseLacks(l Log, at chain.Point) error {
 	return nil
 }
 
-func (a Action) holdingReleasers(l Log, at chain.Point) (holding []Releaser) {
-	for _, r := range a.Releasers {
-		c, err := l.certificate(r.Certificate)
-		if err != nil || l.Stands(c.Envelope(), c, at) != nil || l.Index.Revocation(r.Change) != nil {
-			continue
-		}
-		if r.Epoch == l.Index.Epoch(at.Index) && at.Time < r.Time.Add(releaseLife) {
-			holding = append(holding, r)
-		}
+func (a Action) holdingReleasers(l Log, at chain.Point) []Releaser {
+	return slices.DeleteFunc(slices.Clone(a.Releasers), func(r Releaser) bool { return !r.holds(l, at) })
+}
+
+// holds reports whether a person's signature still counts at a point.
+func (r Releaser) holds(l Log, at chain.Point) bool {
+	c, err := l.certificate(r.Certificate)
+	if err != nil || l.Stands(c.Envelope(), c, at) != nil || l.Index.Revocation(r.Change) != nil {
+		return false
 	}
-	return holding
+	return r.Epoch == l.Index.Epoch(at.Index) && at.Time < r.Time.Add(releaseLife)
 }
 
 // looked reports whether c's manifest is the look that a's release waits for.

@@ -97,7 +97,7 @@ func Force(l Log, e *Entry) {
 	case e.Leaf.Kind == format.KindBinding:
 		noteNames(l, e.Binding.Body)
 	case e.Chain != nil && e.Chain.Manifest == nil:
-		charge(l, e.Chain)
+		charge(l, e.Chain, e.Time)
 	}
 }
 

@@ -34,6 +34,7 @@ func seal(l Log, e *Entry) error {
 	}
 	if m.Outcome == format.Failed && a.Outcome != format.Failed {
 		stopWork(l, c.Binding.Body, c.Action.Body.Work, StopFailed)
+		spendLimits(l, c, c.ClaimedAt().Time, -1)
 	}
 	a.noteOutcome(l, c)
 	a.save(l)

@@ -29,7 +29,7 @@ func spend(l Log, e *Entry) error {
 			return err
 		}
 	}
-	charge(l, c)
+	charge(l, c, e.Time)
 	return nil
 }
 
@@ -92,7 +92,13 @@ func Spendable(s Log, c *chain.Chain, now format.Time) error {
 			return err
 		}
 	}
-	return WithinLimits(s, c)
+	if err := WithinLimits(s, c); err != nil {
+		return err
+	}
+	if err := withinWindows(s, c, now); err != nil && !c.Shadow() {
+		return err
+	}
+	return NotSuspended(s, c.Binding.Body, c.Action)
 }
 
 // unopposed checks c's decisions against all that has been said since or against them.
@@ -121,7 +127,7 @@ func WithinLimits(s State, c *chain.Chain) error {
 	if err := checkRuleOfTwo(s, c); err != nil && !c.Shadow() {
 		return err
 	}
-	limits := c.Limits()
+	limits := c.Ceilings()
 	for i, b := range Budgets(s, c) {
 		if err := limits[i].Allows(b.Count); err != nil && i == 0 {
 			return attest.BudgetExceeded.Errorf("binding %s allows %d effects in one work item, and %q has had them", c.Binding.Body.Name, limits[i].Max, c.Action.Body.Work)
@@ -135,7 +141,7 @@ func WithinLimits(s State, c *chain.Chain) error {
 // Budgets returns what spending c's action brings each of its limits to.
 func Budgets(s State, c *chain.Chain) []format.Budget {
 	budgets := []format.Budget{{ID: c.Binding.ID(), Count: BindingEffects(s, c.Binding.Body.Name, c.Action.Body.Work) + 1}}
-	for _, l := range c.Limits()[1:] {
+	for _, l := range c.Ceilings()[1:] {
 		budgets = append(budgets, format.Budget{ID: l.ID, Count: Effects(s, l.ID) + 1})
 	}
 	return budgets
@@ -158,7 +164,7 @@ func bindingBudget(name, work string) string {
 }
 
 // charge spends an action.
-func charge(s State, c *chain.Chain) {
+func charge(s State, c *chain.Chain, now format.Time) {
 	action := c.Action
 	for i, b := range Budgets(s, c) {
 		// A forced claim that counts higher than the log is believed, so that one
@@ -172,6 +178,7 @@ func charge(s State, c *chain.Chain) {
 			store(s, key("budget", b.ID), b.Count)
 		}
 	}
+	spendLimits(s, c, now, 1)
 	noteUse(s, UsedBindings, c.Binding.Body.Name)
 	a := Action{
 		ID: action.ID(), Spent: true, Counted: c.Claim == nil, EscalatedBy: ActionOf(s, action.ID()).EscalatedBy,

@@ -93,6 +93,7 @@ func Of(r *client.Review, binding *signed.Binding) *Brief {
 		b.describeOutcome(binding.Body)
 		b.describeBinding(binding.Body)
 	}
+	b.describeAllowances(s.Allowances)
 	b.describeBreakGlass(r)
 	b.describeRelease(s)
 	b.describeRequest(r)
@@ -177,6 +178,9 @@ func (b *Brief) describeBinding(p *format.Binding) {
 	if p.MaxEffects > 0 {
 		limits = append(limits, "at most "+english.Count(p.MaxEffects, "effect")+" for this work")
 	}
+	for _, l := range p.Limits {
+		limits = append(limits, l.String())
+	}
 	if p.MaxDuration > 0 {
 		limits = append(limits, "a decision lasts at most "+Span(time.Duration(p.MaxDuration)*time.Second))
 	}
@@ -194,6 +198,25 @@ func (b *Brief) describeBinding(p *format.Binding) {
 		b.Alternatives = append(b.Alternatives, Note{format.Escalate, "passes it to " + p.Gate.Escalation})
 	}
 	b.Alternatives = append(b.Alternatives, Note{"narrower", "approve for less time, or refuse and say what to propose instead"})
+}
+
+func (b *Brief) describeAllowances(all []api.Allowance) {
+	var left []string
+	for _, a := range all {
+		switch {
+		case a.Binding != b.binding:
+		case a.Over && !a.Limit.Hard:
+			b.mark("Over a limit", "Your approval says that you know: "+a.String()+".")
+		default:
+			left = append(left, a.String())
+		}
+	}
+	for _, d := range b.Decisions {
+		if b.Open && d.Standing.Actor != "" && d.Lapsed != nil && d.Lapsed.Reason == attest.LimitExceeded && len(d.Standing.Limits) > 0 {
+			left = append(left, d.Lapsed.Message)
+		}
+	}
+	b.term("Totals", left...)
 }
 
 func (b *Brief) describeRequest(r *client.Review) {

@@ -48,7 +48,7 @@ func reachable(w *client.Work, only string) ([]string, error) {
 }
 
 func describeWork(w *client.Work) policy.Work {
-	item := policy.Work{ID: w.ID, Shape: w.Shape, Stage: w.Stage, Stopped: w.Stopped, Decisions: map[string][]string{}}
+	item := policy.Work{ID: w.ID, Shape: w.Shape, Stage: w.Stage, Stopped: w.Stopped, Decisions: map[string][]string{}, Totals: map[string][]string{}}
 	for _, n := range w.Narrowings {
 		parts := match.Describe(n.Match)
 		if len(n.Tools) > 0 {
@@ -57,6 +57,9 @@ func describeWork(w *client.Work) policy.Work {
 		item.Narrowed = append(item.Narrowed, strings.Join(parts, "; "))
 	}
 	for _, b := range w.Bindings {
+		for _, a := range b.Allowances {
+			item.Totals[b.Name] = append(item.Totals[b.Name], a.String())
+		}
 		for _, d := range b.Decisions {
 			item.Decisions[b.Name] = append(item.Decisions[b.Name], describeStanding(d))
 		}
@@ -73,6 +76,9 @@ func describeStanding(d api.Decision) string {
 	text += fmt.Sprintf(", until %s, used %d", d.NotAfter, d.Effects)
 	if s.MaxEffects > 0 {
 		text += fmt.Sprint(" of ", s.MaxEffects)
+	}
+	for _, a := range d.Allowances {
+		text += "; " + a.String()
 	}
 	if d.Lapsed != nil {
 		text += fmt.Sprintf("; ended (%s)", d.Lapsed.Reason)

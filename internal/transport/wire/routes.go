@@ -86,6 +86,7 @@ var (
 	Attest   = route(Authority, "attest", Route{Limit: 2 * format.MaxAttestation, Timeout: 5 * time.Minute})
 	Submit   = route(Authority, "submit", Route{Limit: someStatements})
 
+	Restraints = route(Authority, "restraints", Route{})
 	Head       = route(Authority, "head", Route{})
 	Tile       = route(Authority, "tile", Route{})
 	Witnessing = route(Authority, "witnessing", Route{})
