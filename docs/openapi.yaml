@@ -385,6 +385,28 @@ paths:
                 $ref: '#/components/schemas/Empty'
         default:
           $ref: '#/components/responses/Refusal'
+  /v1/authority/restraints:
+    post:
+      operationId: restraints
+      tags:
+        - authority
+      summary: What is suspended, and the limits that are near their end
+      description: For any current key. Takes at most 1024 KiB and 30s.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Empty'
+      responses:
+        "200":
+          description: Done
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Restrained'
+        default:
+          $ref: '#/components/responses/Refusal'
   /v1/authority/head:
     post:
       operationId: head
@@ -860,6 +882,33 @@ components:
           format: int64
       required:
         - after
+    Allowance:
+      type: object
+      properties:
+        binding:
+          $ref: '#/components/schemas/ID'
+        name:
+          type: string
+        decision:
+          $ref: '#/components/schemas/ID'
+        limit:
+          $ref: '#/components/schemas/Limit'
+        for:
+          type: string
+        used:
+          type: string
+        left:
+          type: string
+        near:
+          type: boolean
+        with:
+          type: string
+        over:
+          type: boolean
+      required:
+        - binding
+        - name
+        - limit
     Arguments:
       type: object
       properties:
@@ -982,6 +1031,10 @@ components:
           format: int64
         lapsed:
           $ref: '#/components/schemas/Error'
+        allowances:
+          type: array
+          items:
+            $ref: '#/components/schemas/Allowance'
       required:
         - id
         - binding
@@ -1172,6 +1225,25 @@ components:
             format: int64
       required:
         - indexes
+    Limit:
+      type: object
+      properties:
+        by:
+          type: string
+        count:
+          type: integer
+          format: int64
+        hard:
+          type: boolean
+        max:
+          type: string
+        per:
+          type: integer
+          format: int64
+        sum:
+          type: string
+      required:
+        - per
     Location:
       type: object
       properties:
@@ -1456,6 +1528,44 @@ components:
         - dispatch
         - outcome
         - enforced
+    Restrained:
+      type: object
+      properties:
+        suspensions:
+          type: array
+          items:
+            $ref: '#/components/schemas/Suspension'
+        near:
+          type: array
+          items:
+            $ref: '#/components/schemas/Allowance'
+      required:
+        - suspensions
+        - near
+    Resumer:
+      type: object
+      properties:
+        change:
+          $ref: '#/components/schemas/ID'
+        certificate:
+          $ref: '#/components/schemas/ID'
+        epoch:
+          $ref: '#/components/schemas/ID'
+        principal:
+          type: string
+        reason:
+          type: string
+        time:
+          type: string
+          format: date-time
+        presences:
+          type: array
+          items:
+            type: string
+      required:
+        - change
+        - principal
+        - time
     Revocation:
       type: object
       properties:
@@ -1537,6 +1647,10 @@ components:
           type: string
         example:
           $ref: '#/components/schemas/ID'
+        limits:
+          type: array
+          items:
+            $ref: '#/components/schemas/Limit'
         match:
           type: object
           additionalProperties:
@@ -1578,6 +1692,10 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Advice'
+        allowances:
+          type: array
+          items:
+            $ref: '#/components/schemas/Allowance'
         failures:
           type: array
           items:
@@ -1619,6 +1737,33 @@ components:
         - decisions
         - approvers
         - statements
+    Suspension:
+      type: object
+      properties:
+        kind:
+          type: string
+        name:
+          type: string
+        id:
+          $ref: '#/components/schemas/ID'
+        by:
+          type: string
+        reason:
+          type: string
+        time:
+          type: string
+          format: date-time
+        resumers:
+          type: array
+          items:
+            $ref: '#/components/schemas/Resumer'
+        lacks:
+          $ref: '#/components/schemas/Error'
+      required:
+        - kind
+        - id
+        - by
+        - time
     Tile:
       type: object
       properties:
@@ -1750,6 +1895,10 @@ components:
         effects:
           type: integer
           format: int64
+        allowances:
+          type: array
+          items:
+            $ref: '#/components/schemas/Allowance'
         decisions:
           type: array
           items:
