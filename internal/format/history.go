@@ -48,5 +48,5 @@ func (h *History) validate() error {
 // Merges reports whether a tool's write moves a branch from the commit in its
 // field base_commit to the one in merge_commit.
 func (t Tool) Merges() bool {
-	return t.Target.Kind == "git.merge" || t.Target.Kind == "github.pr.merge"
+	return t.Target.Kind == "git.merge" || t.Target.Kind == "github.pr.merge" || t.Target.Kind == "gitea.pr.merge"
 }
