@@ -105,7 +105,7 @@ func (w *world) spend(c *chain.Chain) event {
 	return func() error {
 		err := Spendable(w.log(), c, 0)
 		if err == nil {
-			charge(w, c)
+			charge(w, c, 0)
 		}
 		return err
 	}

@@ -36,6 +36,9 @@ func version2() []recipe {
 	despite := edit("decision:bob", func(d *f.Decision) { d.Despite = []attest.ID{f.Sum([]byte("refusal"))} })
 	example := standing(1, func(s *f.Standing) { s.Example, s.Private = f.Sum([]byte("example")), f.Sum([]byte("private")) })
 	toolRenamed := tool(func(t *f.Tool) { t.Formerly = []string{"repay"} })
+	daily := []f.Limit{{Sum: "amount", Max: "500", Per: day, By: "order", Hard: true}, {Count: 3, Per: hour}}
+	limited, limitedClass := binding(func(b *f.Binding) { b.Limits = daily }), standing(1, func(s *f.Standing) { s.Limits = daily })
+	over := edit("decision:bob", func(d *f.Decision) { d.Over = []attest.ID{daily[1].ID()} })
 	otherKey := sealedBy("gateway#2")
 	return []recipe{
 		{"v2-plain", "", v2()},
@@ -45,6 +48,12 @@ func version2() []recipe {
 		{"v2-tool-renamed", "", v2(toolRenamed)},
 		{"v2-decision-despite-a-refusal", "", all(inVersion2(f.KindDecision), despite)},
 		{"v2-decision-from-an-example", "", all(inVersion2(f.KindDecision), example)},
+		{"v2-binding-with-limits", "", v2(limited)},
+		{"v2-decision-with-limits", "", all(inVersion2(f.KindDecision), limitedClass)},
+		{"v2-decision-over-a-limit", "", all(inVersion2(f.KindDecision), over)},
+		{"v1-binding-with-limits", attest.Unsupported, limited},
+		{"v1-decision-with-limits", attest.Unsupported, limitedClass},
+		{"v1-decision-over-a-limit", attest.Unsupported, over},
 		{"v1-decision-despite-a-refusal", attest.Unsupported, despite},
 		{"v1-decision-from-an-example", attest.Unsupported, example},
 		{"v1-binding-renamed", attest.Unsupported, renamed},

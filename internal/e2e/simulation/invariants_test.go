@@ -23,6 +23,7 @@ var invariants = []struct {
 	{"once", (*world).noEffectTwice},
 	{"outcomes", (*world).noFalseOutcome},
 	{"revocations", (*world).nothingRanRevoked},
+	{"restraints", (*world).nothingRanUnrestrained},
 	{"audit", (*world).auditAgrees},
 }
 

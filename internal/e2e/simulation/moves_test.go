@@ -36,6 +36,8 @@ func init() {
 		{"release", 10, 0.2, (*world).release},
 		{"revoke", 3, 0.3, (*world).revoke},
 		{"rename", 2, 0.5, (*world).rename},
+		{"limit", 3, 0.6, (*world).setLimit},
+		{"pause", 4, 0.6, (*world).pause},
 		{"partition", 5, 0.3, (*world).partition},
 		{"jump a clock", 4, 0.4, (*world).jumpClock},
 		{"wait", 1, 0.5, (*world).wait},

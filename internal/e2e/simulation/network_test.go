@@ -11,6 +11,7 @@ import (
 	"github.com/countersign/countersign/internal/authority"
 	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/testkit/testenv"
 )
 
 var errLost = attest.Unavailable.Errorf("the network lost it")
@@ -132,7 +133,9 @@ func (l link) Claim(ctx context.Context, r *gateway.ClaimRequest) (*gateway.Clai
 	return ask(l, "claim", func() (*gateway.Claimed, error) {
 		claimed, err := l.session().Claim(l.ctx, r)
 		if err == nil {
-			run.write = cmp.Or(run.write, l.noteClaim(run.action, claimed, seen))
+			wr := l.noteClaim(run.action, claimed, seen)
+			l.noteRestraints(wr, testenv.Must(signed.Peek[format.Claim](claimed.Claim)).Time)
+			run.write = cmp.Or(run.write, wr)
 		}
 		if attest.ReasonOf(err) == attest.LedgerRolledBack && epoch == l.published.epoch {
 			maps.Copy(l.book.told, seen)

@@ -51,6 +51,9 @@ type write struct {
 	// rewound is set if the ledger went back after its claim, and may have lost the answer.
 	rewound bool
 
+	metered      format.Time // when it was claimed, if that was under a limit
+	unrestrained string      // what should have kept it from being claimed
+
 	releasers map[string]bool
 	// released is set once enough people have signed while no probe could have seen its effect.
 	released bool
@@ -89,14 +92,16 @@ type book struct {
 	retaken   facts // the lost writes that the root was given
 	manifests map[attest.ID]bool
 	sealed    map[*write]*format.Manifest
+
+	suspension suspension
 }
 
 func newTruth() truth {
-	return truth{book: book{facts{}, facts{}, facts{}, map[attest.ID]bool{}, map[*write]*format.Manifest{}}}
+	return truth{book: book{facts{}, facts{}, facts{}, map[attest.ID]bool{}, map[*write]*format.Manifest{}, suspension{}}}
 }
 
 func (b book) clone() book {
-	return book{maps.Clone(b.logged), maps.Clone(b.told), maps.Clone(b.retaken), maps.Clone(b.manifests), maps.Clone(b.sealed)}
+	return book{maps.Clone(b.logged), maps.Clone(b.told), maps.Clone(b.retaken), maps.Clone(b.manifests), maps.Clone(b.sealed), b.suspension}
 }
 
 func (b book) outcome(wr *write) string {

@@ -205,6 +205,16 @@ class Rule:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Limit:
+    per: int
+    sum: str = ""
+    max: str = ""
+    count: int = 0
+    by: str = ""
+    hard: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
 class Binding(Predicate):
     root: Id
     policy: Id
@@ -213,6 +223,7 @@ class Binding(Predicate):
     version: str
     replaces: Id | None = None
     formerly: tuple[str, ...] = ()
+    limits: tuple[Limit, ...] = ()
     hosts: Id | None = None
     author: str = ""
     sandbox: str = ""
@@ -233,7 +244,7 @@ class Binding(Predicate):
 
     @property
     def needs_version_2(self) -> bool:
-        return bool(self.formerly) or any(tool.failure or tool.formerly for tool in self.tools.values())
+        return bool(self.formerly or self.limits) or any(tool.failure or tool.formerly for tool in self.tools.values())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -254,6 +265,7 @@ class Standing:
     tool: str = ""
     match: dict[str, Rule] = field(default_factory=dict)
     max_effects: int = 0
+    limits: tuple[Limit, ...] = ()
     example: Id | None = None
     private: Id | None = None
 
@@ -273,10 +285,14 @@ class Decision(RoleSigned, Window):
     epoch: Id | None = None
     visit: Id | None = None
     despite: tuple[Id, ...] = ()
+    over: tuple[Id, ...] = ()
 
     @property
     def needs_version_2(self) -> bool:
-        return bool(self.despite or (self.standing and (self.standing.example or self.standing.private)))
+        standing = self.standing
+        return bool(
+            self.despite or self.over or (standing and (standing.example or standing.private or standing.limits))
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

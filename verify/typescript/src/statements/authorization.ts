@@ -1,6 +1,7 @@
 // The statements that come before a write: action, decision, grant and claim.
 import * as t from "../encodings/schema.js";
 import { maxCitations } from "../limits.js";
+import { limits } from "./binding.js";
 import { rules } from "./match.js";
 import { distinct, signed, timed, window } from "./predicate.js";
 
@@ -20,6 +21,7 @@ const standing = t.struct({
   tool: t.optional(t.string),
   match: t.optional(rules),
   maxEffects: t.optional(t.int),
+  limits,
   example: t.optional(t.id),
   private: t.optional(t.id),
 });
@@ -41,6 +43,7 @@ export const decision = t.ruled(
       epoch: t.optional(t.id),
       visit: t.optional(t.id),
       despite: t.optional(t.list(t.id)),
+      over: t.optional(t.list(t.id)),
     }),
   ),
   {
@@ -53,7 +56,7 @@ export const decisionV1 = t.ruled(
   decision,
   {
     "have no member that version 1 lacks": (d) =>
-      d.despite.length === 0 && !d.standing?.example && !d.standing?.private,
+      d.despite.length + d.over.length + (d.standing?.limits.length ?? 0) === 0 && !d.standing?.example && !d.standing?.private,
   },
   "unknownValue",
 );

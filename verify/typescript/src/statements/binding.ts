@@ -7,6 +7,20 @@ const doctrine = t.optional(
   t.list(t.struct({ name: t.string, verdict: t.string, when: t.string, hard: t.optional(t.bool) })),
 );
 
+/** Limits over time, which only an audit can check. */
+export const limits = t.optional(
+  t.list(
+    t.struct({
+      per: t.int,
+      sum: t.optional(t.string),
+      max: t.optional(t.string),
+      count: t.optional(t.int),
+      by: t.optional(t.string),
+      hard: t.optional(t.bool),
+    }),
+  ),
+);
+
 const gate = t.struct({
   mode: t.oneOf(["doctrine", "accountable-human", "doctrine-then-human"]),
   threshold: t.positive,
@@ -64,6 +78,7 @@ export const binding = predicate({
   version: t.string,
   replaces: t.optional(t.id),
   formerly: t.optional(t.strings),
+  limits,
   hosts: t.optional(t.id),
   author: t.optional(t.string),
   sandbox: t.optional(t.string),
@@ -86,8 +101,9 @@ export const binding = predicate({
 export const bindingV1 = t.ruled(
   binding,
   {
-    "have no member that version 1 lacks": ({ formerly, tools }) =>
-      formerly.length === 0 && [...tools.values()].every((each) => each.failure.size + each.formerly.length === 0),
+    "have no member that version 1 lacks": ({ formerly, limits: own, tools }) =>
+      formerly.length + own.length === 0 &&
+      [...tools.values()].every((each) => each.failure.size + each.formerly.length === 0),
   },
   "unknownValue",
 );
