@@ -21,7 +21,7 @@ const limitedPolicy = `tools:
     effect_key: [order]
     target:
       kind: http
-      write: {url: "%s/v1/refunds", json: {order: "${order}", amount: "${amount}", currency: "${currency}"}}
+      write: {url: "%s/v1/refunds", headers: {Idempotency-Key: "${effect_key}"}, json: {order: "${order}", amount: "${amount}", currency: "${currency}"}}
 gatedPermission: {id: payments, capabilities: [%[1]s], %[4]s}
 `
 
@@ -70,7 +70,7 @@ func (s *shop) race(ids []string) (waiting []string) {
 	return waiting
 }
 
-func (s *shop) audits(parts ...string) {
+func (s *shop) auditsAsValid(parts ...string) {
 	s.t.Helper()
 	s.Must("export", "--dir", s.Path("export"))
 	s.Says(0, []string{"audit", s.Path("export"), "--root", s.Root, "--json"}, parts...)
@@ -97,7 +97,7 @@ func TestTwelveRacingPaymentsUnderALimitPayFive(t *testing.T) {
 		s.Advance(time.Hour + time.Minute)
 		s.Must("run", waiting[1])
 		s.wrote(8)
-		s.audits()
+		s.auditsAsValid()
 	})
 }
 
@@ -110,9 +110,9 @@ func TestNothingRefillsALimitButAFailure(t *testing.T) {
 	}
 	s.refunds.SetFault(targettest.Refuse)
 	s.Says(4, []string{"run", s.pay("90")}, "failed")
-	s.refunds.SetFault(targettest.FailAfterWrite)
+	s.refunds.SetFault(targettest.FailAfter)
 	s.Says(4, []string{"run", s.pay("90")}, "DISPATCH_UNKNOWN")
-	s.refunds.SetFault(targettest.None)
+	s.refunds.SetFault(targettest.NoFault)
 	s.Fails(1, attest.LimitExceeded, s.payment("pay", "10.01", "EUR")...)
 	s.Must("run", s.Must(s.payment("pay", "100", "USD")...))
 	s.Says(0, []string{"work", "show"}, `currency "EUR": 90 of 100 used`, `currency "USD": 100 of 100 used`)
@@ -141,7 +141,7 @@ func TestAStandingDecisionHasLimitsOfItsOwn(t *testing.T) {
 	s.Says(0, []string{"approve", large, "--as", "bob", "--yes"}, "from 3 to 10.01")
 	s.Must("run", large)
 	s.Says(0, []string{"work", "show"}, "3 of 10 used, 7 left")
-	s.audits()
+	s.auditsAsValid()
 }
 
 func TestASuspendedActorsApprovedActionWaitsAndThenRuns(t *testing.T) {
@@ -179,6 +179,6 @@ func TestASuspendedActorsApprovedActionWaitsAndThenRuns(t *testing.T) {
 		s.Fails(1, attest.ApproverNotEligible, "resume", "pay", "--as", "carol")
 		s.Must("resume", "pay", "--root")
 		s.Must("run", id)
-		s.audits(`"op":"suspend","subject":"the actor agent","reason":"it is looping","by":"bob"`, `"op":"resume","subject":"everything"`)
+		s.auditsAsValid(`"op":"suspend","subject":"the actor agent","reason":"it is looping","by":"bob"`, `"op":"resume","subject":"everything"`)
 	})
 }
