@@ -474,6 +474,96 @@ paths:
                 $ref: '#/components/schemas/Witnessing'
         default:
           $ref: '#/components/responses/Refusal'
+  /v1/authority/actions:
+    post:
+      operationId: actions
+      tags:
+        - authority
+      summary: A page of the actions that a filter picks and the caller may read. While it has next, even if it is empty, send that as after
+      description: For any current key. Takes at most 1024 KiB and 30s.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Query'
+      responses:
+        "200":
+          description: Done
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Listing'
+        default:
+          $ref: '#/components/responses/Refusal'
+  /v1/authority/tally:
+    post:
+      operationId: tally
+      tags:
+        - authority
+      summary: How many actions have not run or have an open outcome, by condition
+      description: For any current key. Takes at most 1024 KiB and 30s.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Filter'
+      responses:
+        "200":
+          description: Done
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Tally'
+        default:
+          $ref: '#/components/responses/Refusal'
+  /v1/authority/standing:
+    post:
+      operationId: standing
+      tags:
+        - authority
+      summary: The standing decisions that have not run out, and those that lately did
+      description: For any current key. Takes at most 1024 KiB and 30s.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Empty'
+      responses:
+        "200":
+          description: Done
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/Decision'
+        default:
+          $ref: '#/components/responses/Refusal'
+  /v1/authority/works:
+    post:
+      operationId: works
+      tags:
+        - authority
+      summary: A page of the work items
+      description: For any current key. Takes at most 1024 KiB and 30s.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Page'
+      responses:
+        "200":
+          description: Done
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Works'
+        default:
+          $ref: '#/components/responses/Refusal'
   /v1/authority/propose:
     post:
       operationId: propose
@@ -582,6 +672,28 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Claimed'
+        default:
+          $ref: '#/components/responses/Refusal'
+  /v1/authority/setback:
+    post:
+      operationId: setback
+      tags:
+        - authority
+      summary: Say why the calling gateway did not claim an action; this spends and stops nothing
+      description: For gateway_runtime. Takes at most 1024 KiB and 30s.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Cause'
+      responses:
+        "200":
+          description: Done
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Empty'
         default:
           $ref: '#/components/responses/Refusal'
   /v1/authority/inquire:
@@ -962,6 +1074,16 @@ components:
           type: boolean
       required:
         - commit
+    Cause:
+      type: object
+      properties:
+        action:
+          $ref: '#/components/schemas/ID'
+        cause:
+          $ref: '#/components/schemas/Error'
+      required:
+        - action
+        - cause
     ClaimRequest:
       type: object
       properties:
@@ -1031,6 +1153,15 @@ components:
           format: int64
         lapsed:
           $ref: '#/components/schemas/Error'
+        time:
+          type: string
+          format: date-time
+        replaced:
+          type: boolean
+        work:
+          type: string
+        bindingName:
+          type: string
         allowances:
           type: array
           items:
@@ -1095,6 +1226,37 @@ components:
         - predicateType
         - signer
         - subject
+    Filter:
+      type: object
+      properties:
+        since:
+          type: string
+          format: date-time
+        until:
+          type: string
+          format: date-time
+        actor:
+          type: string
+        approver:
+          type: string
+        awaits:
+          type: string
+        tool:
+          type: string
+        work:
+          type: string
+        fields:
+          type: object
+          additionalProperties:
+            type: string
+        conditions:
+          type: array
+          items:
+            type: string
+        text:
+          type: string
+        under:
+          $ref: '#/components/schemas/ID'
     From:
       type: object
       properties:
@@ -1244,6 +1406,17 @@ components:
           type: string
       required:
         - per
+    Listing:
+      type: object
+      properties:
+        actions:
+          type: array
+          items:
+            $ref: '#/components/schemas/Status'
+        next:
+          type: string
+      required:
+        - actions
     Location:
       type: object
       properties:
@@ -1405,6 +1578,44 @@ components:
       required:
         - action
         - arguments
+    Query:
+      type: object
+      properties:
+        since:
+          type: string
+          format: date-time
+        until:
+          type: string
+          format: date-time
+        actor:
+          type: string
+        approver:
+          type: string
+        awaits:
+          type: string
+        tool:
+          type: string
+        work:
+          type: string
+        fields:
+          type: object
+          additionalProperties:
+            type: string
+        conditions:
+          type: array
+          items:
+            type: string
+        text:
+          type: string
+        under:
+          $ref: '#/components/schemas/ID'
+        pending:
+          type: boolean
+        after:
+          type: string
+        limit:
+          type: integer
+          format: int64
     ReconcileRequest:
       type: object
       properties:
@@ -1640,6 +1851,20 @@ components:
       description: The lines of a packet, as format.md defines them.
       items:
         type: object
+    Setback:
+      type: object
+      properties:
+        gateway:
+          type: string
+        time:
+          type: string
+          format: date-time
+        cause:
+          $ref: '#/components/schemas/Error'
+      required:
+        - gateway
+        - time
+        - cause
     Standing:
       type: object
       properties:
@@ -1674,6 +1899,17 @@ components:
           $ref: '#/components/schemas/ID'
         state:
           type: string
+        condition:
+          type: string
+        time:
+          type: string
+          format: date-time
+        setback:
+          $ref: '#/components/schemas/Setback'
+        uncited:
+          type: array
+          items:
+            $ref: '#/components/schemas/Decision'
         obstacle:
           $ref: '#/components/schemas/Error'
         bindings:
@@ -1764,6 +2000,22 @@ components:
         - id
         - by
         - time
+    Tally:
+      type: object
+      properties:
+        conditions:
+          type: object
+          additionalProperties:
+            type: integer
+            format: int64
+        yours:
+          type: integer
+          format: int64
+        partial:
+          type: boolean
+      required:
+        - conditions
+        - yours
     Tile:
       type: object
       properties:
@@ -1908,3 +2160,14 @@ components:
         - name
         - effects
         - decisions
+    Works:
+      type: object
+      properties:
+        items:
+          type: array
+          items:
+            $ref: '#/components/schemas/Work'
+        next:
+          type: string
+      required:
+        - items

@@ -105,6 +105,7 @@ func (g *Gateway) Perform(ctx context.Context, ticket *Ticket) (*Report, error) 
 		if _, again := g.config.Authority.Grant(ctx, action); attest.ReasonOf(again) == attest.ActionSpent {
 			return nil, again
 		}
+		g.setBack(ctx, action, err)
 		return nil, err
 	}
 	defer write.Close()

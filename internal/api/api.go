@@ -5,6 +5,7 @@ package api
 
 import (
 	"context"
+	"slices"
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/gateway"
@@ -33,7 +34,9 @@ type (
 // An Authority answers one caller.
 type Authority interface {
 	gateway.Authority
+	gateway.Setbacks
 	Restraints
+	History
 
 	// Submit takes in roots, certificates, bindings, changes and decisions: all
 	// of them or none. Each rests on its own signatures, whoever brings it.
@@ -53,8 +56,8 @@ type Authority interface {
 
 	// Status says where an action stands.
 	Status(ctx context.Context, action attest.ID) (*Status, error)
-	// Pending lists the actions that wait or are ready and that the caller may
-	// read, without their arguments.
+	// Pending lists the actions that have one of [PendingConditions] and that
+	// the caller may read, without their arguments.
 	Pending(ctx context.Context) ([]*Status, error)
 	// Work returns a work item.
 	Work(ctx context.Context, id string) (*Work, error)
@@ -148,7 +151,17 @@ const (
 // checked; the rest is the authority's word.
 type Status struct {
 	Action attest.ID `json:"action"`
-	State  string    `json:"state"`
+	// State is what the gate says, for a program to act on.
+	State string `json:"state"`
+	// Condition is the word for people, and one of [Conditions]. It is "refused"
+	// only if an approver or doctrine refused, and not "ready" after a setback.
+	Condition string `json:"condition,omitempty"`
+	// Time is when it was claimed, counted, refused or revoked, or else proposed.
+	Time format.Time `json:"time,omitzero"`
+	// Setback is why its gateway last turned it back, while it is [Stalled].
+	Setback *Setback `json:"setback,omitempty"`
+	// Uncited are the decisions on a spent action that it does not rest on.
+	Uncited []Decision `json:"uncited,omitempty"`
 	// Obstacle is why it waits or is refused.
 	Obstacle *attest.Error `json:"obstacle,omitempty"`
 	// Bindings cover the action. The first is the one that admits it, or is nearest to.
@@ -191,6 +204,11 @@ func ErrPruned(action attest.ID) error {
 // Spent reports whether the action has been claimed or counted.
 func (s *Status) Spent() bool { return s.State != Waiting && s.State != Ready && s.State != Refused }
 
+// Awaits reports whether the action waits for someone's decision.
+func (s *Status) Awaits(approver string) bool {
+	return s.State == Waiting && slices.Contains(s.Approvers, approver)
+}
+
 // Unsettled reports whether the action is claimed, and its outcome is neither final nor released.
 func (s *Status) Unsettled() bool { return s.State == Claimed || s.State == format.Unresolved }
 
@@ -226,6 +244,13 @@ type Decision struct {
 	Standing format.Standing `json:"standing,omitzero"`
 	Effects  int64           `json:"effects,omitzero"` // of a standing decision, so far
 	Lapsed   *attest.Error   `json:"lapsed,omitempty"` // why it does not count
+	// Time is when it was logged.
+	Time format.Time `json:"time,omitzero"`
+	// Replaced is set if its approver has since decided again, so that it no longer counts.
+	Replaced bool `json:"replaced,omitzero"`
+	// Work and BindingName are set by [History.Standing].
+	Work        string `json:"work,omitempty"`
+	BindingName string `json:"bindingName,omitempty"`
 	// Allowances are where the limits of a standing decision stand.
 	Allowances []Allowance `json:"allowances,omitempty"`
 }

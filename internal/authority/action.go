@@ -121,10 +121,11 @@ func (s Session) Status(ctx context.Context, id attest.ID) (*api.Status, error) 
 
 // status also reports whether the caller may read the action's arguments.
 func (t *tx) status(row *ledger.Action, a *signed.Action) (_ *api.Status, readable bool, err error) {
-	s := &api.Status{Action: row.ID, Visit: rules.WorkOf(t, a.Body.Work).Visit, Statements: attest.NewSet(a.Envelope, a.By.Envelope())}
+	s := &api.Status{Action: row.ID, Time: row.Since, Visit: rules.WorkOf(t, a.Body.Work).Visit, Statements: attest.NewSet(a.Envelope, a.By.Envelope())}
 	var bindings []*signed.Binding
 	if state := rules.ActionOf(t, row.ID); state.Spent {
 		bindings, err = t.describeSpent(s, row, state)
+		s.Condition, s.Uncited = s.State, t.decidedOn(row.ID, s.Decisions)
 	} else {
 		bindings, err = t.describeUnspent(s, a)
 	}
@@ -133,13 +134,19 @@ func (t *tx) status(row *ledger.Action, a *signed.Action) (_ *api.Status, readab
 	}
 	// What refused an action may pass, but without its arguments it cannot run.
 	if row.Progress == ledger.Closed && (s.State == api.Ready || s.State == api.Waiting) && !t.HasArguments(row.ID) {
-		s.State, s.Approvers, s.Obstacle = api.Refused, nil, api.AsError(api.ErrPruned(row.ID))
+		s.State, s.Condition, s.Approvers, s.Obstacle = api.Refused, api.Blocked, nil, api.AsError(api.ErrPruned(row.ID))
 	}
 	for _, b := range bindings {
 		s.Bindings = append(s.Bindings, b.ID())
 		s.Statements.Add(b.Envelope)
 	}
-	return s, t.mayRead(a, bindings), nil
+	t.date(s.Decisions)
+	t.date(s.Uncited)
+	readable = t.mayRead(a, bindings)
+	if s.State == api.Ready {
+		t.stall(s, readable)
+	}
+	return s, readable, nil
 }
 
 func (t *tx) describeUnspent(s *api.Status, a *signed.Action) (bindings []*signed.Binding, _ error) {
@@ -156,7 +163,7 @@ func (t *tx) describeUnspent(s *api.Status, a *signed.Action) (bindings []*signe
 		}
 		obstacle, s.Evidence, s.Approvers, s.Objections = h.obstacle, h.evidence, h.approvers(), h.objections
 	}
-	s.Obstacle = api.AsError(obstacle)
+	s.Obstacle, s.Condition = api.AsError(obstacle), t.conditionOf(a, obstacle)
 	switch attest.KindOf(obstacle) {
 	case "":
 		s.State = api.Ready
@@ -166,6 +173,9 @@ func (t *tx) describeUnspent(s *api.Status, a *signed.Action) (bindings []*signe
 		return nil, obstacle
 	default:
 		s.State = api.Refused
+	}
+	if len(hearings) == 0 {
+		return t.describeEnded(s, a)
 	}
 	return bindings, nil
 }
@@ -219,10 +229,10 @@ func (s Session) Work(ctx context.Context, id string) (*api.Work, error) {
 					entry.Decisions = append(entry.Decisions, heard)
 				}
 			}
+			t.date(entry.Decisions)
 			w.Bindings = append(w.Bindings, entry)
 		}
-		partOfShape := func(b *signed.Binding) bool { return b.Body.Attach.Shape == w.Shape && t.readsBinding(b.Body) }
-		if !t.readsAll() && !slices.ContainsFunc(t.InForce(), partOfShape) {
+		if !t.readsShape(w.Shape) {
 			w.Narrowings = nil // they name subjects
 		}
 		return w, nil

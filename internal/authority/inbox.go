@@ -23,9 +23,9 @@ func (a *Authority) Memos(ctx context.Context, fn func(api.Memos) error) error {
 }
 
 // Pulse is cheap, and changes when an action's status may have: with each
-// proposal, each leaf of the log and each minute.
+// proposal, each first setback, each leaf of the log and each minute.
 func (s Session) Pulse(ctx context.Context) (string, error) {
 	return read(ctx, s, func(t *tx) (string, error) {
-		return fmt.Sprintf("%d-%d-%d", t.Size(), t.CountAllPending(), t.Now()/60), nil
+		return fmt.Sprintf("%d-%d-%d-%d", t.Size(), t.CountAllPending(), len(t.MemoNames(setbackMemos)), t.Now()/60), nil
 	})
 }

@@ -16,8 +16,12 @@ import (
 	"github.com/countersign/countersign/internal/format"
 )
 
-// A page of a list ends at so many actions, or at [pageBytes] of their statements.
-const pageActions = 200
+// A page of a list ends at so many actions, at [pageBytes] of their statements,
+// or once so many have been looked at.
+const (
+	pageActions = 200
+	scanActions = 1000
+)
 
 // Pending implements [api.Authority].
 func (s Session) Pending(ctx context.Context) ([]*api.Status, error) {
@@ -26,12 +30,27 @@ func (s Session) Pending(ctx context.Context) ([]*api.Status, error) {
 
 // PendingPage returns one page of [Session.Pending].
 func (s Session) PendingPage(ctx context.Context, p *api.Page) ([]*api.Status, error) {
-	return s.page(ctx, p, func(t *tx, after ledger.Action) iter.Seq[ledger.Action] {
-		if t.caller.Role == format.RoleActor {
-			return t.PendingActions(t.caller.Principal, after) // it may read no others
+	after, err := parsePlace(p.After)
+	if err != nil {
+		return nil, err
+	}
+	pending := search{Filter: &api.Filter{Conditions: api.PendingConditions}, own: true}
+	return read(ctx, s, func(t *tx) ([]*api.Status, error) {
+		// This list says on its last action where it goes on, so no page but the last is empty.
+		for {
+			page, err := t.page(t.PendingActions(t.whose(pending.Filter), after), pending, 0)
+			if err != nil {
+				return nil, err
+			}
+			if n := len(page.Actions); n > 0 {
+				page.Actions[n-1].Next = page.Next
+			}
+			if len(page.Actions) > 0 || page.Next == "" {
+				return page.Actions, nil
+			}
+			after, _ = parsePlace(page.Next)
 		}
-		return t.PendingActions("", after)
-	}, func(status *api.Status) bool { return status.State != api.Refused })
+	})
 }
 
 // releasedMemos is the folder that names each released action for a while after
@@ -42,7 +61,7 @@ const releasedMemos = "released"
 // others that were decided on and no longer wait, and those that were lately
 // released or have landed since. The newest is first.
 func (s Session) Recent(ctx context.Context, n int) ([]*api.Status, error) {
-	rows := func(t *tx, after ledger.Action) iter.Seq[ledger.Action] {
+	return read(ctx, s, func(t *tx) (all []*api.Status, _ error) {
 		rows := append(t.UnresolvedActions(), t.DecidedActions(n)...)
 		for _, name := range t.MemoNames(releasedMemos) {
 			if row := t.Action(attest.ID(path.Base(name))); row != nil {
@@ -50,10 +69,16 @@ func (s Session) Recent(ctx context.Context, n int) ([]*api.Status, error) {
 			}
 		}
 		slices.SortFunc(rows, newestFirst)
-		return slices.Values(filter(slices.Compact(rows), func(row ledger.Action) bool { return after.ID == "" || newestFirst(after, row) < 0 }))
-	}
-	return api.AllPages(ctx, func(ctx context.Context, p *api.Page) ([]*api.Status, error) {
-		return s.page(ctx, p, rows, func(*api.Status) bool { return true })
+		for _, row := range slices.Compact(rows) {
+			status, err := t.look(&row, search{Filter: new(api.Filter), own: true})
+			if err != nil {
+				return nil, err
+			}
+			if status != nil {
+				all = append(all, status)
+			}
+		}
+		return all, nil
 	})
 }
 
@@ -61,41 +86,42 @@ func newestFirst(x, y ledger.Action) int {
 	return cmp.Or(cmp.Compare(y.Since, x.Since), cmp.Compare(x.ID, y.ID))
 }
 
-// page describes those of the rows after p's place that the caller may read and that are listed.
-func (s Session) page(ctx context.Context, p *api.Page, rows func(*tx, ledger.Action) iter.Seq[ledger.Action], listed func(*api.Status) bool) ([]*api.Status, error) {
-	var after ledger.Action
-	if p.After != "" {
-		since, id, _ := strings.Cut(p.After, "-")
-		seconds, err := strconv.ParseInt(since, 10, 64)
-		if err != nil || !format.IsHex(id) {
-			return nil, attest.BadInput.Errorf("%.80q is not the `next` of an earlier page", p.After)
-		}
-		after = ledger.Action{Since: format.Time(seconds), ID: attest.ID("sha256:" + id)}
+// parsePlace returns the row after which a list goes on. It is the zero row for "".
+func parsePlace(next string) (ledger.Action, error) {
+	if next == "" {
+		return ledger.Action{}, nil
 	}
-	return read(ctx, s, func(t *tx) (page []*api.Status, _ error) {
-		var size int
-		var last ledger.Action
-		for row := range rows(t, after) {
-			if len(page) == pageActions || size > pageBytes {
-				page[len(page)-1].Next = fmt.Sprintf("%d-%s", int64(last.Since), last.ID.Hex())
-				break
-			}
-			a, err := open[format.Action](t, row.ID)
-			if err != nil {
-				return nil, err
-			}
-			status, readable, err := t.status(&row, a)
-			if err != nil {
-				return nil, err
-			}
-			if !readable || !listed(status) {
-				continue
-			}
-			page, last = append(page, status), row
-			for e := range status.Statements.All() {
-				size += len(format.Bytes(e))
-			}
+	since, id, _ := strings.Cut(next, "-")
+	seconds, err := strconv.ParseInt(since, 10, 64)
+	if err != nil || !format.IsHex(id) {
+		return ledger.Action{}, attest.BadInput.Errorf("%.80q is not the `next` of an earlier page", next)
+	}
+	return ledger.Action{Since: format.Time(seconds), ID: attest.ID("sha256:" + id)}, nil
+}
+
+// page describes the first of the rows that a search picks. A limit of 0 is the largest.
+func (t *tx) page(rows iter.Seq[ledger.Action], s search, limit int) (*api.Listing, error) {
+	limit = min(cmp.Or(limit, pageActions), pageActions)
+	page := new(api.Listing)
+	var size, scanned int
+	var last ledger.Action
+	for row := range rows {
+		if len(page.Actions) == limit || size > pageBytes || scanned == scanActions {
+			page.Next = fmt.Sprintf("%d-%s", int64(last.Since), last.ID.Hex())
+			break
 		}
-		return page, nil
-	})
+		scanned, last = scanned+1, row
+		status, err := t.look(&row, s)
+		if err != nil {
+			return nil, err
+		}
+		if status == nil {
+			continue
+		}
+		page.Actions = append(page.Actions, status)
+		for e := range status.Statements.All() {
+			size += len(format.Bytes(e))
+		}
+	}
+	return page, nil
 }

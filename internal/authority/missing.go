@@ -79,10 +79,15 @@ func (h *hearing) awaiting(err error, names []string) error {
 	}
 	err = fmt.Errorf("%w; too few current approvers may decide for %s, so certify another with `countersign key certify`", err, h.binding.Body.Owner)
 	if attest.ReasonOf(err) == attest.Revoked {
-		return err
+		return strandedError{err}
 	}
-	return waiting(err)
+	return strandedError{waiting(err)}
 }
+
+// A strandedError is an obstacle that no current approver can lift, but a new one could.
+type strandedError struct{ error }
+
+func (e strandedError) Unwrap() error { return e.error }
 
 // approvers returns the people whose decision could still help the action.
 func (h *hearing) approvers() []string {

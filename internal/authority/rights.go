@@ -1,6 +1,8 @@
 package authority
 
 import (
+	"slices"
+
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/core/gate"
 	"github.com/countersign/countersign/internal/core/rules"
@@ -29,6 +31,11 @@ func (t *tx) mustReadAll() error {
 
 func (t *tx) readsBinding(b *format.Binding) bool {
 	return t.readsAll() || gate.ReadsBinding(t.caller, b)
+}
+
+// readsShape reports whether the caller has a part in any stage of a shape of work.
+func (t *tx) readsShape(shape string) bool {
+	return t.readsAll() || slices.ContainsFunc(t.InForce(), func(b *signed.Binding) bool { return b.Body.Attach.Shape == shape && t.readsBinding(b.Body) })
 }
 
 func (t *tx) readsAction(a *signed.Action) bool {

@@ -17,6 +17,7 @@ func (t *tx) describeSpent(s *api.Status, row *ledger.Action, state rules.Action
 	s.Release = t.describeRelease(state)
 	if row.Claim == "" {
 		s.State, s.Reported = api.Counted, state.Reported
+		t.cite(s, t.openDecisions(t.countedUnder(row)))
 		b, err := open[format.Binding](t, state.Binding)
 		return []*signed.Binding{b}, err
 	}
@@ -29,12 +30,31 @@ func (t *tx) describeSpent(s *api.Status, row *ledger.Action, state rules.Action
 	if state.Released && state.EffectKey == "" && state.Outcome != format.Confirmed && state.Outcome != format.Failed {
 		s.State = api.Released
 	}
-	for _, d := range c.Decisions {
+	t.cite(s, c.Decisions)
+	return []*signed.Binding{c.Binding}, nil
+}
+
+// cite lists the decisions that a spent action rests on.
+func (t *tx) cite(s *api.Status, decisions []*signed.Decision) {
+	for _, d := range decisions {
 		heard, _ := t.describe(d)
 		heard.Lapsed = nil // it counted when it was used
 		s.Decisions = append(s.Decisions, heard)
 	}
-	return []*signed.Binding{c.Binding}, nil
+}
+
+// countedUnder returns the decisions that the record of a counted call cites.
+func (t *tx) countedUnder(row *ledger.Action) []attest.ID {
+	for _, line := range t.RecordsAt(row.Since, row.ID) {
+		var r format.Record
+		if err := format.Unmarshal(line, &r); err != nil {
+			t.Corrupt(err)
+		}
+		if r.Event == format.EventCall && r.Action == row.ID {
+			return r.Decisions
+		}
+	}
+	return nil
 }
 
 // voids returns the revocation that reaches back to a claimed action, if there is one.

@@ -167,6 +167,10 @@ func authorityRoutes(s *Server, a *authority.Authority) {
 	ask(s, a, wire.Status, byAction(session.Status))
 	ask(s, a, wire.Pending, session.PendingPage)
 	ask(s, a, wire.Work, func(s session, ctx context.Context, in *wire.Name) (*api.Work, error) { return s.Work(ctx, in.ID) })
+	ask(s, a, wire.Actions, session.Actions)
+	ask(s, a, wire.Tally, session.Tally)
+	ask(s, a, wire.Standing, plain(session.Standing))
+	ask(s, a, wire.Works, session.Works)
 	ask(s, a, wire.Impact, session.Impact)
 	ask(s, a, wire.Attest, session.Attest)
 	ask(s, a, wire.Submit, silent(session.Submit))
@@ -177,6 +181,7 @@ func authorityRoutes(s *Server, a *authority.Authority) {
 
 	ask(s, a, wire.Grant, byAction(session.Grant))
 	ask(s, a, wire.Claim, session.Claim)
+	ask(s, a, wire.Setback, silent(func(s session, ctx context.Context, in *wire.Cause) error { return s.Setback(ctx, in.Action, in.Cause) }))
 	ask(s, a, wire.Inquire, byAction(session.Inquire))
 	ask(s, a, wire.Seal, silent(session.Seal))
 	ask(s, a, wire.Unsettled, plain(session.Unsettled))

@@ -53,6 +53,7 @@ type dialect struct {
 	begin    string            // a transaction that commits durably
 	lock     string            // to follow begin, if that does not keep other writers out
 	snapshot string            // begins a transaction that reads one state and locks nothing
+	holds    string            // tests that the column data holds the bytes $2
 	// rowsAtOnce is the most rows that one statement inserts.
 	rowsAtOnce int
 	// local is set if no statement can hang, so that none need be interruptible.

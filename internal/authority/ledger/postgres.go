@@ -24,6 +24,7 @@ var postgres = dialect{
 	begin:    "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL synchronous_commit = on",
 	lock:     "; SET LOCAL idle_in_transaction_session_timeout = '30s'; LOCK TABLE schema_version IN EXCLUSIVE MODE",
 	snapshot: "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
+	holds:    "position($2::bytea IN data) > 0",
 	classify: classifyPostgres, compact: compactPostgres, rowsAtOnce: 32,
 }
 

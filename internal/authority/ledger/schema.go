@@ -34,6 +34,9 @@ CREATE TABLE memos (name {key} PRIMARY KEY, expires {number} NOT NULL, data {byt
 CREATE INDEX memos_by_expiry ON memos (expires);
 `, `
 CREATE INDEX actions_by_gateway ON actions (progress, gateway, since);
+CREATE INDEX actions_by_time ON actions (since, id);
+CREATE INDEX actions_by_actor ON actions (actor, since, id);
+CREATE INDEX records_by_time ON log (time) WHERE kind = 'record';
 ALTER TABLE decisions ADD COLUMN expires {number} NOT NULL DEFAULT 253402300799;
 CREATE INDEX decisions_by_expiry ON decisions (topic, expires);
 CREATE INDEX decisions_standing ON decisions (expires) WHERE expires < 253402300799;

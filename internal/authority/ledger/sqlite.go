@@ -35,6 +35,7 @@ func connectSQLite(path string) (*Ledger, error) {
 	return &Ledger{db: db, disk: disk(path), dialect: dialect{
 		types:    strings.NewReplacer("{key}", "TEXT", "{bytes}", "BLOB", "{number}", "INTEGER"),
 		begin:    "BEGIN IMMEDIATE",
+		holds:    "instr(data, $2) > 0",
 		snapshot: "BEGIN", rowsAtOnce: 4, local: true,
 		classify: classifySQLite, compact: compactSQLite,
 		present: func() error {

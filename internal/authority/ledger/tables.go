@@ -60,7 +60,7 @@ type Action struct {
 	ID       attest.ID
 	Actor    string
 	Progress string
-	Since    format.Time // when it was proposed, and later when it was claimed
+	Since    format.Time // when it was proposed, and later when it was claimed or closed
 	Expires  format.Time // with its actor's certificate
 	Gateway  string
 	Claim    attest.ID
@@ -92,6 +92,9 @@ func (t *Tx) PutAction(row *Action) {
 	a := *row
 	if first := t.Action(a.ID); first != nil {
 		a.Actor, a.Expires, a.ArgumentBytes, a.FieldBytes = first.Actor, first.Expires, first.ArgumentBytes, first.FieldBytes
+		if first.Progress == Pending && a.Progress == Closed {
+			a.Since = t.now
+		}
 	}
 	key := rowKey{table: actionsTable, name: string(a.ID)}
 	t.queue(key, a.ID, a.Actor, a.Progress, a.Since, a.Expires, a.Gateway, a.Claim, a.Receipt, a.ArgumentBytes, a.FieldBytes)

@@ -91,12 +91,18 @@ var (
 	Tile       = route(Authority, "tile", Route{})
 	Witnessing = route(Authority, "witnessing", Route{})
 
+	Actions  = route(Authority, "actions", Route{})
+	Tally    = route(Authority, "tally", Route{})
+	Standing = route(Authority, "standing", Route{})
+	Works    = route(Authority, "works", Route{})
+
 	Propose = route(Authority, "propose", Route{Roles: actors, Limit: withArguments})
 	Count   = route(Authority, "count", Route{Roles: actors, Once: true})
 	Note    = route(Authority, "note", Route{Roles: actors})
 
 	Grant     = route(Authority, "grant", Route{Roles: gateways})
 	Claim     = route(Authority, "claim", Route{Roles: gateways, Once: true, Limit: someStatements})
+	Setback   = route(Authority, "setback", Route{Roles: gateways})
 	Inquire   = route(Authority, "inquire", Route{Roles: gateways})
 	Seal      = route(Authority, "seal", Route{Roles: gateways, Limit: someStatements})
 	Unsettled = route(Authority, "unsettled", Route{Roles: gateways})
