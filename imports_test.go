@@ -83,7 +83,7 @@ var layers = []string{
 }
 
 // drivers are the packages that know one kind of target, and the list of them.
-var drivers = []string{"internal/targets/git", "internal/targets/github", "internal/targets/declared", "internal/targets/upstream", "internal/targets/mux"}
+var drivers = []string{"internal/targets/git", "internal/targets/forge", "internal/targets/declared", "internal/targets/upstream", "internal/targets/mux"}
 
 // forbidden lists what a layer may not import although it comes before.
 var forbidden = map[string][]string{

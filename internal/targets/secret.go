@@ -15,7 +15,18 @@ import (
 type Secret struct {
 	File string `yaml:"file,omitempty"`
 	Env  string `yaml:"env,omitempty"`
+
+	issuer Issuer
 }
+
+// An Issuer makes credentials that expire. Its values must be comparable.
+type Issuer interface {
+	// Issue returns one that will outlast an operation.
+	Issue() (string, error)
+}
+
+// Issued returns a secret that is asked of an issuer at each use.
+func Issued(by Issuer) Secret { return Secret{issuer: by} }
 
 // IsZero reports whether no credential is configured.
 func (s Secret) IsZero() bool { return s == Secret{} }
@@ -26,6 +37,8 @@ func (s Secret) Read(home string) (string, error) {
 	switch {
 	case s.IsZero():
 		return "", nil
+	case s.issuer != nil:
+		return s.issuer.Issue()
 	case s.File != "" && s.Env != "":
 		return "", attest.BadInput.Errorf("a credential names both the file %s and $%s: keep one", s.File, s.Env)
 	case s.Env != "":

@@ -7,8 +7,8 @@ import (
 
 	"github.com/countersign/countersign/internal/targets"
 	"github.com/countersign/countersign/internal/targets/declared"
+	"github.com/countersign/countersign/internal/targets/forge"
 	"github.com/countersign/countersign/internal/targets/git"
-	"github.com/countersign/countersign/internal/targets/github"
 	"github.com/countersign/countersign/internal/targets/upstream"
 )
 
@@ -19,7 +19,8 @@ import (
 // target, and no other list of them exists.
 type Config struct {
 	Git      git.Remotes       `yaml:"git,omitempty"`
-	GitHub   github.Repos      `yaml:"github,omitempty"`
+	GitHub   forge.GitHub      `yaml:"github,omitempty"`
+	Gitea    forge.Gitea       `yaml:"gitea,omitempty"`
 	HTTP     declared.Hosts    `yaml:"http,omitempty"`
 	Commands declared.Programs `yaml:"commands,omitempty"`
 	MCP      upstream.Servers  `yaml:"mcp,omitempty"`

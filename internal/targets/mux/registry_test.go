@@ -26,7 +26,7 @@ func TestEachKindHasADriverAndAPlaceInTheManual(t *testing.T) {
 }
 
 func TestAnActorIsAskedOnlyForWhatIsNotPlanned(t *testing.T) {
-	for kind, want := range map[string][]string{"git.merge": {"base", "head", "repo"}, "github.pr.merge": {"pull", "repo"}} {
+	for kind, want := range map[string][]string{"git.merge": {"base", "head", "repo"}, "github.pr.merge": {"pull", "repo"}, "gitea.pr.merge": {"pull", "repo"}} {
 		if got := Schema(testenv.Must(Kinds().Define(kind, nil)))["required"].([]string); !slices.Equal(got, want) {
 			t.Errorf("%s asks for %v", kind, got)
 		}

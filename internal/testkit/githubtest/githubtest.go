@@ -1,6 +1,6 @@
 // Package githubtest emulates the parts of GitHub that a merge reads, over a
-// real git repository that git's own server program serves. It has no clock,
-// and no call that merges.
+// real git repository that git's own server program serves. It has no call
+// that merges.
 package githubtest
 
 import (
@@ -12,10 +12,12 @@ import (
 	"net/http/cgi"
 	"net/http/httptest"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/countersign/countersign/internal/testkit/targettest"
 	"github.com/countersign/countersign/internal/testkit/testenv"
@@ -34,6 +36,8 @@ type Run struct {
 	Name  string
 	App   int64  // 0 for a commit status
 	State string // a status, or the conclusion of a completed run
+	ID    int64
+	Start string // in RFC 3339, or empty
 }
 
 // State is what a test can change about the pull request and the API.
@@ -45,11 +49,13 @@ type State struct {
 	Lagging                        int // replies yet to miss that it was merged
 	Runs                           []Run
 	Interruptions                  []http.HandlerFunc // each answers one API request, in order
+	Tokens                         []string           // that the app was given, and that still work
+	TokenAge                       time.Duration      // how much of its hour a new one has lost
 	APIRequests, APIWrites, Pushes int                // counted by the server
 }
 
 // A Server is one repository on an enterprise host, served over TLS on loopback.
-// It takes [targettest.WriteToken] and [targettest.ReadToken].
+// It takes [targettest.WriteToken], [targettest.ReadToken] and the app's tokens.
 type Server struct {
 	Repo *targettest.Repo // has main checked out, and takes commits
 	URL  string           // the repository's
@@ -71,11 +77,12 @@ func New(t testing.TB) *Server {
 	api := http.NewServeMux()
 	const repo = "GET /api/v3/repos/" + name
 	api.HandleFunc(repo+"/pulls/"+Pull, s.pull)
-	api.HandleFunc(repo+"/git/ref/{ref...}", s.ref)
 	api.HandleFunc(repo+"/commits/{sha}/{list}", s.runs)
 	mux := http.NewServeMux()
 	mux.Handle("/"+name+"/", s.guardGit(backend))
 	mux.Handle("/api/", s.guardAPI(api))
+	mux.Handle(repo+"/installation", s.asApp(s.installation))
+	mux.Handle("POST /api/v3/app/installations/31/access_tokens", s.asApp(s.mint))
 	server := httptest.NewTLSServer(mux)
 	t.Cleanup(server.Close)
 	s.URL = server.URL + "/" + name
@@ -91,14 +98,24 @@ func (s *Server) With(f func(*State)) {
 	f(&s.state)
 }
 
+func bearer(r *http.Request) string {
+	return strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
+}
+
+func (s *State) canWrite(token string) bool {
+	return token == targettest.WriteToken || slices.Contains(s.Tokens, token)
+}
+
 func (s *Server) guardGit(next http.Handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		_, token, _ := r.BasicAuth()
 		pushes := strings.HasSuffix(r.URL.String(), "git-receive-pack")
+		var writer bool
+		s.With(func(state *State) { writer = state.canWrite(token) })
 		switch {
-		case token != targettest.WriteToken && token != targettest.ReadToken:
+		case !writer && token != targettest.ReadToken:
 			http.Error(w, "bad credentials", http.StatusUnauthorized)
-		case pushes && token != targettest.WriteToken:
+		case pushes && !writer:
 			http.Error(w, "no write access for "+token, http.StatusForbidden)
 		default:
 			if pushes && r.Method == http.MethodPost {
@@ -116,11 +133,11 @@ func (s *Server) guardAPI(next http.Handler) http.HandlerFunc {
 		if s.state.APIRequests++; r.Method != http.MethodGet {
 			s.state.APIWrites++
 		}
-		token := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
+		token := bearer(r)
 		switch {
 		case r.Header.Get("X-GitHub-Api-Version") == "" || r.UserAgent() == "":
 			http.Error(w, `{"message":"Name an API version and a user agent"}`, http.StatusBadRequest)
-		case token != targettest.WriteToken && token != targettest.ReadToken:
+		case !s.state.canWrite(token) && token != targettest.ReadToken:
 			http.Error(w, fmt.Sprintf(`{"message":"Bad credentials: %s"}`, token), http.StatusUnauthorized)
 		case len(s.state.Interruptions) > 0:
 			s.state.Interruptions[0](w, r)
@@ -163,13 +180,18 @@ func (s *Server) pull(w http.ResponseWriter, _ *http.Request) {
 	reply(w, pr)
 }
 
-func (s *Server) ref(w http.ResponseWriter, r *http.Request) {
-	ref := "refs/" + r.PathValue("ref")
-	if sha := s.Repo.Git("for-each-ref", "--format=%(objectname)", ref); sha != "" {
-		reply(w, object{"ref": ref, "object": object{"type": "commit", "sha": sha}})
-		return
+func (r Run) on(sha string) object {
+	if r.App == 0 {
+		return object{"id": r.ID, "context": r.Name, "state": r.State}
 	}
-	http.NotFound(w, r)
+	run := object{"id": r.ID, "name": r.Name, "app": object{"id": r.App}, "head_sha": sha, "status": r.State}
+	if r.State != "queued" && r.State != "in_progress" {
+		run["status"], run["conclusion"] = "completed", r.State
+	}
+	if r.Start != "" {
+		run["started_at"] = r.Start
+	}
+	return run
 }
 
 func (s *Server) runs(w http.ResponseWriter, r *http.Request) {
@@ -177,14 +199,8 @@ func (s *Server) runs(w http.ResponseWriter, r *http.Request) {
 	member := map[string]string{"check-runs": "check_runs", "status": "statuses"}[list]
 	all := []object{}
 	for _, run := range s.state.Runs {
-		switch {
-		case (run.App == 0) != (list == "status"):
-		case run.App == 0:
-			all = append(all, object{"context": run.Name, "state": run.State})
-		case run.State == "queued", run.State == "in_progress":
-			all = append(all, object{"name": run.Name, "app": object{"id": run.App}, "head_sha": sha, "status": run.State})
-		default:
-			all = append(all, object{"name": run.Name, "app": object{"id": run.App}, "head_sha": sha, "status": "completed", "conclusion": run.State})
+		if (run.App == 0) == (list == "status") {
+			all = append(all, run.on(sha))
 		}
 	}
 	page, _ := strconv.Atoi(cmp.Or(r.FormValue("page"), "1"))

@@ -1,7 +1,9 @@
-package github
+package forge
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -61,19 +63,29 @@ func replay(t *testing.T, names ...string) *api {
 	return a
 }
 
+func (a *api) describe(t *testing.T, number int) (m git.Merge) {
+	t.Helper()
+	p, err := github{}.pull(t.Context(), a, number)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := errors.Join(new(spec).admits(p), p.fill(&m)); err != nil {
+		t.Fatal(err)
+	}
+	return m
+}
+
+func (a *api) passed(ctx context.Context, s *spec, commit string) error {
+	return (&Driver{forge: github{}}).passed(ctx, a, s, commit)
+}
+
 func TestRecordedPull(t *testing.T) {
-	a := replay(t, recorded+"pull-mergeable-null", recorded+"pull-mergeable-true", recorded+"ref-get")
-	got, err := a.describe(t.Context(), &spec{}, 309, git.Merge{})
-	want := git.Merge{
-		Base: "main", BaseCommit: "912e2176a00e60e02196737e0ae4c218a14b5dcb",
-		Head: "test/mergeable_branch", HeadCommit: "b036909fcf45565c82c888ee326ebd0e382f6173",
+	want := git.Merge{Base: "main", Head: "test/mergeable_branch", HeadCommit: "b036909fcf45565c82c888ee326ebd0e382f6173"}
+	if got := replay(t, recorded+"pull-mergeable-null", recorded+"pull-mergeable-true").describe(t, 309); got != want {
+		t.Errorf("got %+v", got)
 	}
-	if err != nil || got != want {
-		t.Errorf("got %+v, %v", got, err)
-	}
-	a = replay(t, documented+"pull-200", documented+"ref-update-200")
-	if got, err := a.describe(t.Context(), &spec{}, 1347, git.Merge{}); err != nil || got.Base != "master" || got.Head != "new-topic" {
-		t.Errorf("got %+v, %v", got, err)
+	if got := replay(t, documented+"pull-200").describe(t, 1347); got.Base != "master" || got.Head != "new-topic" {
+		t.Errorf("got %+v", got)
 	}
 }
 
@@ -94,7 +106,7 @@ func TestRecordedChecks(t *testing.T) {
 }
 
 func TestRecordedSecondaryLimit(t *testing.T) {
-	_, err := replay(t, recorded+"secondary-limit-403").tip(t.Context(), "refs/heads/main")
+	_, err := github{}.pull(t.Context(), replay(t, recorded+"secondary-limit-403"), 1)
 	if attest.ReasonOf(err) != attest.Unavailable || !strings.Contains(err.Error(), "try again in 1m0s") {
 		t.Errorf("got %v", err)
 	}

@@ -1,4 +1,4 @@
-package github
+package forge
 
 import (
 	"context"
@@ -20,7 +20,8 @@ const (
 	maxPages    = 100
 )
 
-// An api reads one repository.
+// An api is one repository's REST API, with one credential. Gitea's follows
+// GitHub's in its paths, tokens and errors, so one client serves both.
 type api struct {
 	*gh.Client
 	owner, name string
@@ -28,11 +29,7 @@ type api struct {
 	sleep       func(context.Context, time.Duration) error
 }
 
-func (d *Driver) connect(r Repo) (*api, error) {
-	token, err := r.Token.Read(d.home)
-	if err != nil {
-		return nil, err
-	}
+func (d *Driver) connect(r Repo, token string) (*api, error) {
 	client, err := targets.Client(targets.InHome(d.home, r.CA), time.Minute)
 	if err != nil {
 		return nil, err
@@ -43,10 +40,19 @@ func (d *Driver) connect(r Repo) (*api, error) {
 	if token != "" {
 		options = append(options, gh.WithAuthToken(token))
 	}
-	path := strings.Split(r.Repo, "/")
-	a := &api{owner: path[3], name: path[4], secrets: targets.Secrets{token}, sleep: d.sleep}
+	a := &api{secrets: targets.Secrets{token}, sleep: d.sleep}
+	_, a.owner, a.name = split(r.Repo)
 	a.Client, err = gh.NewClient(options...)
 	return a, err
+}
+
+// call makes one request to a path below the repository's.
+func (a *api) call(ctx context.Context, method, path string, body, reply any) (*gh.Response, error) {
+	req, err := a.NewRequest(ctx, method, "repos/"+a.owner+"/"+a.name+"/"+path, body)
+	if err != nil {
+		return nil, err
+	}
+	return a.Do(req, reply)
 }
 
 func sleep(ctx context.Context, d time.Duration) error {
@@ -54,11 +60,11 @@ func sleep(ctx context.Context, d time.Duration) error {
 	case <-time.After(d):
 		return nil
 	case <-ctx.Done():
-		return attest.Unavailable.Errorf("no time is left to wait for GitHub")
+		return attest.Unavailable.Errorf("no time is left to wait for the forge")
 	}
 }
 
-// get makes one read, and again if GitHub asks for a short wait.
+// get makes a request that can be repeated, and again if the forge asks for a short wait.
 func get[T any](ctx context.Context, a *api, what string, read func() (*T, *gh.Response, error)) (*T, *gh.Response, error) {
 	for try := 1; ; try++ {
 		value, resp, err := read()
@@ -74,7 +80,7 @@ func get[T any](ctx context.Context, a *api, what string, read func() (*T, *gh.R
 		case !limited:
 			return nil, nil, attest.Unavailable.Errorf("cannot read the %s: %s", what, a.secrets.Quote(err.Error()))
 		case wait > longestWait || try == tries:
-			return nil, nil, attest.Unavailable.Errorf("GitHub's rate limit is reached: try again in %v", wait.Round(time.Second))
+			return nil, nil, attest.Unavailable.Errorf("the forge's rate limit is reached: try again in %v", wait.Round(time.Second))
 		}
 		if err := a.sleep(ctx, wait); err != nil {
 			return nil, nil, err
@@ -97,13 +103,17 @@ func rateLimit(resp *gh.Response, err error) (wait time.Duration, limited bool) 
 	return time.Minute, resp.StatusCode == http.StatusTooManyRequests || strings.Contains(err.Error(), "rate limit")
 }
 
+func tooManyPages(what string) error {
+	return attest.TooLarge.Errorf("the %s run to more than %d pages", what, maxPages)
+}
+
 // pages takes only the number from each link to the next page, so the token
 // goes to no address that a reply names.
 func pages[T any](ctx context.Context, a *api, what string, read func(gh.ListOptions) (*T, *gh.Response, error)) ([]*T, error) {
 	var all []*T
 	for next := 1; next != 0; {
 		if len(all) == maxPages {
-			return nil, attest.TooLarge.Errorf("the %s run to more than %d pages", what, maxPages)
+			return nil, tooManyPages(what)
 		}
 		page, resp, err := get(ctx, a, what, func() (*T, *gh.Response, error) { return read(gh.ListOptions{Page: next, PerPage: 100}) })
 		if err != nil {
@@ -112,25 +122,4 @@ func pages[T any](ctx context.Context, a *api, what string, read func(gh.ListOpt
 		all, next = append(all, page), resp.NextPage
 	}
 	return all, nil
-}
-
-// pull reads a pull request until it is settled, or a few seconds have passed.
-func (a *api) pull(ctx context.Context, number int, settled func(*gh.PullRequest) bool) (*gh.PullRequest, error) {
-	for try := 1; ; try++ {
-		pr, _, err := get(ctx, a, "pull request "+strconv.Itoa(number), func() (*gh.PullRequest, *gh.Response, error) {
-			return a.PullRequests.Get(ctx, a.owner, a.name, number)
-		})
-		if err != nil || settled(pr) || try == tries {
-			return pr, err
-		}
-		if err := a.sleep(ctx, time.Second); err != nil {
-			return nil, err
-		}
-	}
-}
-
-// tip reads a branch, since a pull request's base.sha is not reliably its tip.
-func (a *api) tip(ctx context.Context, ref string) (string, error) {
-	r, _, err := get(ctx, a, "ref "+ref, func() (*gh.Reference, *gh.Response, error) { return a.Git.GetRef(ctx, a.owner, a.name, ref) })
-	return r.GetObject().GetSHA(), err
 }

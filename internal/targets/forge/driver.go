@@ -1,14 +1,11 @@
-package github
+package forge
 
 import (
 	"cmp"
 	"context"
 	"fmt"
 	"strconv"
-	"strings"
 	"time"
-
-	gh "github.com/google/go-github/v93/github"
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/gateway"
@@ -17,57 +14,36 @@ import (
 	"github.com/countersign/countersign/probe"
 )
 
-// A Repo is a GitHub repository that this process may reach.
-type Repo struct {
-	Repo  string         `yaml:"repo"`          // https://github.com/OWNER/NAME
-	API   string         `yaml:"api,omitempty"` // by default api.github.com, or /api/v3 on any other host
-	Token targets.Secret `yaml:"token,omitempty"`
-	CA    string         `yaml:"ca,omitempty"`
-}
-
-// A Driver reaches the repositories that it was given, and no others.
+// A Driver reaches the repositories that it was given on one forge, and no others.
 type Driver struct {
+	forge forge
 	repos map[string]Repo
+	apps  map[string]*installation // of those repositories that have one
 	git   *git.Driver
 	home  string
 	sleep func(context.Context, time.Duration) error
 }
 
-// New returns a driver. The folders are as for [git.New].
-func New(repos []Repo, home, cache string) (d *Driver, err error) {
-	d = &Driver{repos: map[string]Repo{}, home: home, sleep: sleep}
+func newDriver(f forge, repos []Repo, folders targets.Folders) (d *Driver, err error) {
+	d = &Driver{forge: f, repos: map[string]Repo{}, apps: map[string]*installation{}, home: folders.Home, sleep: sleep}
 	var remotes []git.Remote
 	for _, r := range repos {
-		if r.Repo, err = normalize(r.Repo); err != nil {
+		address, usual, err := f.locate(r.Repo)
+		if err != nil {
 			return nil, err
 		}
-		standard := strings.Join(strings.Split(r.Repo, "/")[:3], "/") + "/api/v3"
-		if strings.HasPrefix(r.Repo, public) {
-			standard = "https://api.github.com"
-		}
-		r.API = cmp.Or(r.API, standard)
+		r.Repo, r.API = address, cmp.Or(r.API, usual)
 		if _, err := targets.ParseURL(r.API); err != nil {
+			return nil, err
+		}
+		if r, err = d.install(r); err != nil {
 			return nil, err
 		}
 		d.repos[r.Repo] = r
 		remotes = append(remotes, git.Remote{Repo: r.Repo, Token: r.Token, CA: r.CA})
 	}
-	d.git, err = git.New(remotes, home, cache)
+	d.git, err = git.New(remotes, folders.Home, folders.Cache)
 	return d, err
-}
-
-const public = "https://github.com/"
-
-// normalize also takes OWNER/NAME, for a repository on github.com.
-func normalize(repo string) (string, error) {
-	if !strings.Contains(repo, ":") {
-		repo = public + repo
-	}
-	repo, err := git.Normalize(repo)
-	if err == nil && (!strings.HasPrefix(repo, "http") || strings.Count(repo, "/") != 4) {
-		return "", attest.BadInput.Errorf("%.200q is not a GitHub repository such as %sOWNER/NAME", repo, public)
-	}
-	return strings.TrimSuffix(repo, ".git"), err
 }
 
 // Check is [git.Driver.Check].
@@ -81,9 +57,13 @@ func (d *Driver) open(repo, pull string) (*api, int, error) {
 	}
 	r, ok := d.repos[repo]
 	if !ok {
-		return nil, 0, attest.TargetNotListed.Errorf("config.yaml does not list %.200q under targets.github", repo)
+		return nil, 0, attest.TargetNotListed.Errorf("config.yaml does not list %.200q under targets.%s", repo, d.forge.section())
 	}
-	a, err := d.connect(r)
+	token, err := r.Token.Read(d.home)
+	if err != nil {
+		return nil, 0, err
+	}
+	a, err := d.connect(r, token)
 	return a, number, err
 }
 
@@ -113,7 +93,7 @@ func (d *Driver) Plan(ctx context.Context, p *targets.Proposal) ([]byte, error) 
 	if err != nil {
 		return nil, err
 	}
-	if want.Repo, err = normalize(want.Repo); err != nil {
+	if want.Repo, _, err = d.forge.locate(want.Repo); err != nil {
 		return nil, err
 	}
 	want.Checks = cmp.Or(want.Checks, s.required())
@@ -147,7 +127,8 @@ func (d *Driver) Prepare(ctx context.Context, call *gateway.Call) (gateway.Write
 	return push, nil
 }
 
-func (d *Driver) build(ctx context.Context, s *spec, want arguments, nonce string) (*git.Push, error) {
+func (d *Driver) build(ctx context.Context, s *spec, want arguments, nonce string) (_ *write, err error) {
+	defer func() { d.doubt(want.Repo, err) }()
 	if want.Checks != s.required() {
 		return nil, attest.ArgumentsMismatch.Errorf("the action's checks are not the policy's, which are: %s", s.required())
 	}
@@ -155,26 +136,66 @@ func (d *Driver) build(ctx context.Context, s *spec, want arguments, nonce strin
 	if err != nil {
 		return nil, err
 	}
-	merge, err := a.describe(ctx, s, number, want.Merge)
+	p, err := d.forge.pull(ctx, a, number)
 	if err != nil {
 		return nil, err
 	}
+	if err := s.admits(p); err != nil {
+		return nil, err
+	}
+	if err := p.fill(&want.Merge); err != nil {
+		return nil, err
+	}
 	// The base repository has this ref for a fork's pull request too.
-	from := git.Source{Ref: fmt.Sprintf("refs/pull/%d/head", number), Title: fmt.Sprintf("Merge pull request #%d from %s", number, merge.Head), Nonce: nonce}
-	push, err := d.git.Build(ctx, merge, from)
+	from := git.Source{Ref: fmt.Sprintf("refs/pull/%d/head", number), Title: fmt.Sprintf("Merge pull request #%d from %s", number, want.Head), Nonce: nonce}
+	push, err := d.git.Build(ctx, want.Merge, from)
 	if err != nil {
 		return nil, err
 	}
 	// Last, since a fetch can be slow, and nothing holds a check still until the push.
-	if err := a.passed(ctx, s, push.HeadCommit); err != nil {
+	if err := d.passed(ctx, a, s, push.HeadCommit); err != nil {
 		push.Close()
 		return nil, err
 	}
-	return push, nil
+	return &write{Push: push, forge: d.forge, api: a, number: number}, nil
+}
+
+// passed returns nil if each required check of a commit has succeeded.
+func (d *Driver) passed(ctx context.Context, a *api, s *spec, commit string) error {
+	runs, err := d.forge.runs(ctx, a, s, commit)
+	if err != nil {
+		return err
+	}
+	return s.passedBy(runs, commit)
+}
+
+// A write is a push, and then a word to the forge.
+type write struct {
+	*git.Push
+	forge  forge
+	api    *api
+	number int
+}
+
+// Send reports the push. What becomes of the pull request changes only the message.
+func (w *write) Send(ctx context.Context) gateway.Result {
+	result := w.Push.Send(ctx)
+	if result.Dispatch != gateway.Acknowledged {
+		return result
+	}
+	done, err := w.forge.conclude(ctx, w.api, w.number, w.Merge)
+	if err != nil {
+		done = "may still be open, so close it by hand: " + w.api.secrets.Quote(err.Error())
+	}
+	if done != "" {
+		result.Message += fmt.Sprintf("; pull request %d %s", w.number, done)
+	}
+	return result
 }
 
 // Read implements [gateway.Reader].
-func (d *Driver) Read(ctx context.Context, q *probe.Query) (*probe.Reading, error) {
+func (d *Driver) Read(ctx context.Context, q *probe.Query) (_ *probe.Reading, err error) {
+	defer func() { d.doubt(q.Fields["repo"], err) }()
 	a, number, err := d.open(q.Fields["repo"], q.Fields["pull"])
 	if err != nil {
 		return nil, err
@@ -183,13 +204,8 @@ func (d *Driver) Read(ctx context.Context, q *probe.Query) (*probe.Reading, erro
 	if err != nil {
 		return nil, err
 	}
-	// GitHub marks a pull request as merged a moment after the push.
-	_, pushed := reading.Fields["merged"]
-	pr, err := a.pull(ctx, number, func(pr *gh.PullRequest) bool { return !pushed || pr.GetMerged() })
-	if err != nil {
+	if err := d.forge.observe(ctx, a, number, reading); err != nil {
 		return nil, err
 	}
-	reading.Fields["state"] = state(pr)
-	reading.Raw = fmt.Appendf(reading.Raw, "%s\tpull/%d\n", state(pr), number)
 	return reading, nil
 }

@@ -1,4 +1,4 @@
-package github
+package forge
 
 import (
 	"context"
@@ -38,9 +38,16 @@ func lastStatus(s *State) *githubtest.Run { return &s.Runs[len(s.Runs)-2] }
 // driver returns one that notes its waits and takes no time over them.
 func driver(t *testing.T, r Repo, token string) (*Driver, *[]time.Duration) {
 	t.Helper()
+	return driverOf(t, github{}, r, token)
+}
+
+func driverOf(t *testing.T, f forge, r Repo, token string) (*Driver, *[]time.Duration) {
+	t.Helper()
 	home := t.TempDir()
-	r.Token = targets.Secret{File: targettest.WriteFile(t, home+"/token", token+"\n")}
-	d, err := New([]Repo{r}, home, home)
+	if token != "" {
+		r.Token = targets.Secret{File: targettest.WriteFile(t, home+"/token", token+"\n")}
+	}
+	d, err := newDriver(f, []Repo{r}, targets.Folders{Home: home, Cache: home})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -52,9 +59,9 @@ func driver(t *testing.T, r Repo, token string) (*Driver, *[]time.Duration) {
 	return d, &waits
 }
 
-func tool(t *testing.T, spec string) format.Tool {
+func tool(t *testing.T, section targets.Section, spec string) format.Tool {
 	t.Helper()
-	tool, err := Define([]byte(spec))
+	tool, err := section.Kind().Define([]byte(spec))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -67,7 +74,7 @@ func start(t *testing.T, spec string) (*githubtest.Server, *targettest.Action, *
 	s := githubtest.New(t)
 	s.With(green)
 	d, waits := driver(t, Repo{Repo: s.URL, CA: s.CA}, targettest.WriteToken)
-	return s, targettest.MustPropose(t, d, tool(t, spec), map[string]any{"repo": s.URL + ".git", "pull": 7}), waits
+	return s, targettest.MustPropose(t, d, tool(t, GitHub{}, spec), map[string]any{"repo": s.URL + ".git", "pull": 7}), waits
 }
 
 func TestMerge(t *testing.T) {
@@ -131,7 +138,7 @@ func TestRefusals(t *testing.T) {
 		{func(s *State) { lastCheck(s).App = 0 }, ChecksPending},
 		{func(s *State) { lastCheck(s).State = "skipped" }, ChecksFailed},
 		{func(s *State) { lastCheck(s).State = "newfangled" }, ChecksFailed},
-		{func(s *State) { s.Runs[2].App = actionsApp }, ChecksFailed}, // one of two with the name
+		{func(s *State) { s.Runs[2].App = actionsApp }, ChecksFailed}, // one of two, and neither is newer
 		{func(s *State) { lastStatus(s).State = "pending" }, ChecksPending},
 		{func(s *State) { lastStatus(s).State = "error" }, ChecksFailed},
 	} {
@@ -166,6 +173,51 @@ func TestRefusals(t *testing.T) {
 	a.Driver, _ = driver(t, Repo{Repo: s.URL, CA: s.CA}, "CANARY-expired")
 	if err := a.Refusal(); attest.ReasonOf(err) != attest.Unavailable || strings.Contains(err.Error(), "CANARY") {
 		t.Errorf("with a bad token: %v", err)
+	}
+}
+
+func TestNewestRunDecides(t *testing.T) {
+	t.Parallel()
+	s := githubtest.New(t)
+	d, _ := driver(t, Repo{Repo: s.URL, CA: s.CA}, targettest.ReadToken)
+	a, _, err := d.open(s.URL, githubtest.Pull)
+	if err != nil {
+		t.Fatal(err)
+	}
+	type runs = []githubtest.Run
+	const early, late = "2026-01-01T10:00:00Z", "2026-01-01T11:00:00Z"
+	for _, c := range []struct {
+		runs   runs
+		reason attest.Reason
+	}{
+		{runs{{ID: 1, State: "cancelled"}, {ID: 2, State: "failure"}, {ID: 3, State: "success"}}, ""},
+		{runs{{ID: 1, State: "success"}, {ID: 2, State: "success"}, {ID: 3, State: "failure"}}, ChecksFailed},
+		{runs{{ID: 1, State: "in_progress", Start: early}, {ID: 2, State: "success", Start: late}}, ""},
+		{runs{{ID: 1, State: "success", Start: early}, {ID: 2, State: "queued"}}, ChecksPending},
+		{runs{{ID: 1, State: "failure", Start: early}, {ID: 2, State: "queued"}}, ChecksPending},
+		{runs{{ID: 1, State: "failure", Start: early}, {ID: 2, State: "success", Start: early}}, ""},
+		{runs{{ID: 1, State: "failure"}, {ID: 1, State: "success"}}, ChecksFailed},
+		// The first was started again.
+		{runs{{ID: 1, State: "in_progress", Start: late}, {ID: 2, State: "success", Start: early}}, ChecksPending},
+		{runs{{ID: 1, State: "success", Start: late}, {ID: 2, State: "failure", Start: early}}, ChecksFailed},
+	} {
+		for app, required := range map[int64]*spec{actionsApp: {Checks: []check{{"test", actionsApp}}}, 0: {Statuses: []string{"test"}}} {
+			if app == 0 && c.runs[0].Start == late {
+				continue // a status is never changed
+			}
+			all := runs{{ID: 8, Name: "test", App: 99, State: "success"}, {ID: 9, Name: "other", App: app, State: "success"}}
+			for _, r := range c.runs {
+				r.Name, r.App = "test", app
+				all = append(all, r)
+			}
+			for range 2 {
+				slices.Reverse(all)
+				s.With(func(s *State) { s.Runs = all })
+				if err := d.passed(t.Context(), a, required, "c0ffee"); attest.ReasonOf(err) != c.reason {
+					t.Errorf("%v gives %v, want %q", all, err, c.reason)
+				}
+			}
+		}
 	}
 }
 

@@ -1,8 +1,9 @@
-// Package github merges a pull request whose required checks have passed.
+// Package forge merges a pull request whose required checks have passed, on
+// GitHub or Gitea.
 //
-// GitHub's merge call cannot bind the base commit, so it is never used. The API
-// is only read, and the write is package git's compare-and-swap push.
-package github
+// Neither forge's merge call can bind the base commit, so the write is package
+// git's compare-and-swap push, and git is what shows that it landed.
+package forge
 
 import (
 	"cmp"
@@ -16,9 +17,6 @@ import (
 	"github.com/countersign/countersign/internal/targets/git"
 )
 
-// Kind names this kind of target in a policy.
-const Kind = "github.pr.merge"
-
 // Why a pull request cannot be merged, besides package git's reasons.
 const (
 	PullClosed    attest.Reason = "pull_closed"
@@ -29,9 +27,6 @@ const (
 	ChecksFailed  attest.Reason = "checks_failed"
 )
 
-// actionsApp is the id of GitHub Actions on github.com.
-const actionsApp = 15368
-
 // A spec is what a policy requires of a pull request.
 type spec struct {
 	Checks   []check  `json:"checks"`
@@ -40,12 +35,18 @@ type spec struct {
 }
 
 // A check is a required check run. Any app can use any name, so both must fit.
+// A commit status is a check of no app.
 type check struct {
 	Name string `json:"name"`
 	App  int64  `json:"app"`
 }
 
-func (c check) String() string { return fmt.Sprintf("check %q of app %d", c.Name, c.App) }
+func (c check) String() string {
+	if c.App == 0 {
+		return fmt.Sprintf("status %q", c.Name)
+	}
+	return fmt.Sprintf("check %q of app %d", c.Name, c.App)
+}
 
 func parse(data []byte) (*spec, error) {
 	var s spec
@@ -61,40 +62,41 @@ func parse(data []byte) (*spec, error) {
 	return &s, nil
 }
 
+// all returns the required check runs, and then the required statuses.
+func (s *spec) all() []check {
+	all := slices.Clone(s.Checks)
+	for _, name := range s.Statuses {
+		all = append(all, check{Name: name})
+	}
+	return all
+}
+
 // required words the checks for the field that approvers and assessors read.
 func (s *spec) required() string {
 	var names []string
-	for _, c := range s.Checks {
+	for _, c := range s.all() {
 		names = append(names, c.String())
-	}
-	for _, name := range s.Statuses {
-		names = append(names, fmt.Sprintf("status %q", name))
 	}
 	return cmp.Or(strings.Join(names, ", "), "none")
 }
 
-// Define checks a declaration, and returns what a policy need not say.
-func Define(spec []byte) (format.Tool, error) {
-	tool := git.Tool()
-	tool.Fields["pull"] = format.Field{From: "/pull"}
-	tool.Fields["checks"] = format.Field{From: "/checks"}
-	tool.Expect["state"] = format.Expectation{Literal: "merged"}
-	_, err := parse(spec)
-	return tool, err
-}
-
-// Repos are the [targets.Section] for pull requests.
-type Repos []Repo
-
-// Kind implements [targets.Section].
-func (Repos) Kind() targets.Kind {
+// kind returns a forge's kind of target. Adapt fits the tool to that forge.
+func kind(name string, adapt func(*spec, *format.Tool) error) targets.Kind {
+	define := func(declaration []byte) (format.Tool, error) {
+		s, err := parse(declaration)
+		if err != nil {
+			return format.Tool{}, err
+		}
+		tool := git.Tool()
+		tool.Fields["pull"] = format.Field{From: "/pull"}
+		tool.Fields["checks"] = format.Field{From: "/checks"}
+		err = adapt(s, &tool)
+		return tool, err
+	}
 	return targets.Kind{
-		Name:           Kind,
-		Define:         Define,
+		Name:           name,
+		Define:         define,
 		AlwaysObserved: true,
 		Planned:        append(git.Remotes{}.Kind().Planned, "base", "head", "checks"),
 	}
 }
-
-// Open implements [targets.Section].
-func (r Repos) Open(f targets.Folders) (targets.Driver, error) { return New(r, f.Home, f.Cache) }

@@ -1,0 +1,155 @@
+package forge
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	gh "github.com/google/go-github/v93/github"
+
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/targets"
+	"github.com/countersign/countersign/internal/targets/git"
+	"github.com/countersign/countersign/probe"
+)
+
+// GitHub is the [targets.Section] for pull requests on GitHub.
+type GitHub []Repo
+
+// Kind implements [targets.Section].
+func (GitHub) Kind() targets.Kind {
+	return kind("github.pr.merge", func(_ *spec, tool *format.Tool) error {
+		tool.Expect["state"] = format.Expectation{Literal: merged}
+		return nil
+	})
+}
+
+// Open implements [targets.Section].
+func (repos GitHub) Open(f targets.Folders) (targets.Driver, error) {
+	return newDriver(github{}, repos, f)
+}
+
+const (
+	publicGitHub = "https://github.com"
+	actionsApp   = 15368 // the id of GitHub Actions there
+)
+
+type github struct{}
+
+func (github) section() string { return "github" }
+
+// locate also takes OWNER/NAME, for a repository on github.com.
+func (github) locate(repo string) (address, api string, err error) {
+	if !strings.Contains(repo, ":") {
+		repo = publicGitHub + "/" + repo
+	}
+	if address, err = normalize(repo); err != nil {
+		return "", "", err
+	}
+	switch site, _, _ := split(address); {
+	case strings.Count(site, "/") != 2:
+		return "", "", notARepo(repo)
+	case site == publicGitHub:
+		return address, "https://api.github.com", nil
+	default:
+		return address, site + "/api/v3", nil
+	}
+}
+
+func (g github) pull(ctx context.Context, a *api, number int) (*pull, error) {
+	return g.await(ctx, a, number, func(p *pull) bool { return !p.undecided || p.state != open })
+}
+
+// await reads a pull request until it is settled, or a few seconds have passed.
+func (g github) await(ctx context.Context, a *api, number int, settled func(*pull) bool) (*pull, error) {
+	for try := 1; ; try++ {
+		p, err := g.read(ctx, a, number)
+		if err != nil || settled(p) || try == tries {
+			return p, err
+		}
+		if err := a.sleep(ctx, time.Second); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (github) read(ctx context.Context, a *api, number int) (*pull, error) {
+	pr, _, err := get(ctx, a, fmt.Sprint("pull request ", number), func() (*gh.PullRequest, *gh.Response, error) {
+		return a.PullRequests.Get(ctx, a.owner, a.name, number)
+	})
+	if err != nil {
+		return nil, err
+	}
+	base, head := pr.GetBase(), pr.GetHead()
+	from := head.GetRepo().GetFullName()
+	owner, _, _ := strings.Cut(head.GetLabel(), ":")
+	return &pull{
+		number: number, state: stateOf(pr.GetMerged(), pr.GetState()),
+		base: base.GetRef(), head: head.GetRef(), headCommit: head.GetSHA(),
+		owner: owner, fork: from == "" || from != base.GetRepo().GetFullName(),
+		draft: pr.GetDraft(), stacked: pr.Stack != nil,
+		undecided: pr.Mergeable == nil, conflicts: !pr.GetMergeable(),
+	}, nil
+}
+
+func (g github) runs(ctx context.Context, a *api, s *spec, commit string) (runs []run, err error) {
+	if len(s.Checks) > 0 {
+		if runs, err = g.checkRuns(ctx, a, commit); err != nil {
+			return nil, err
+		}
+	}
+	if len(s.Statuses) == 0 {
+		return runs, nil
+	}
+	statuses, err := g.statuses(ctx, a, commit)
+	return append(runs, statuses...), err
+}
+
+// checkRuns asks for all of them, since GitHub's "latest" is within one suite,
+// and goes by when a run ended.
+func (github) checkRuns(ctx context.Context, a *api, commit string) (runs []run, _ error) {
+	all, err := pages(ctx, a, "check runs", func(page gh.ListOptions) (*gh.ListCheckRunsResults, *gh.Response, error) {
+		return a.Checks.ListCheckRunsForRef(ctx, a.owner, a.name, commit, &gh.ListCheckRunsOptions{Filter: new("all"), ListOptions: page})
+	})
+	for _, page := range all {
+		for _, r := range page.CheckRuns {
+			c, state := check{r.GetName(), r.GetApp().GetID()}, r.GetStatus()
+			if state == "completed" {
+				state = r.GetConclusion()
+			}
+			// A run of no app would pass for a status.
+			if r.GetHeadSHA() == commit && c.App != 0 {
+				runs = append(runs, run{check: c, id: r.GetID(), started: r.GetStartedAt().Time, state: state})
+			}
+		}
+	}
+	return runs, err
+}
+
+func (github) statuses(ctx context.Context, a *api, commit string) (runs []run, _ error) {
+	all, err := pages(ctx, a, "statuses", func(page gh.ListOptions) (*gh.CombinedStatus, *gh.Response, error) {
+		return a.Repositories.GetCombinedStatus(ctx, a.owner, a.name, commit, &page)
+	})
+	for _, page := range all {
+		for _, s := range page.Statuses {
+			runs = append(runs, run{check: check{Name: s.GetContext()}, id: s.GetID(), state: s.GetState()})
+		}
+	}
+	return runs, err
+}
+
+// conclude has nothing to do: GitHub sees for itself that the base holds the head.
+func (github) conclude(context.Context, *api, int, git.Merge) (string, error) { return "", nil }
+
+// observe waits, since GitHub marks a pull request as merged a moment after the push.
+func (g github) observe(ctx context.Context, a *api, number int, reading *probe.Reading) error {
+	_, pushed := reading.Fields["merged"]
+	p, err := g.await(ctx, a, number, func(p *pull) bool { return !pushed || p.state == merged })
+	if err != nil {
+		return err
+	}
+	reading.Fields["state"] = p.state
+	reading.Raw = fmt.Appendf(reading.Raw, "%s\tpull/%d\n", p.state, number)
+	return nil
+}
