@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -34,8 +35,45 @@ func (q *request) review() (*client.Review, *signed.Binding, error) {
 	return r, b, err
 }
 
-type actionPage struct {
+// An action is a brief as the pages show it: by its condition, and with every decision that was made on it.
+type action struct {
 	*brief.Brief
+	condition string
+}
+
+func describe(r *client.Review, binding *signed.Binding) *action {
+	b := brief.Of(r, binding)
+	b.Decisions = slices.Concat(r.Status.Decisions, r.Status.Uncited)
+	slices.SortStableFunc(b.Decisions, func(x, y api.Decision) int { return cmp.Compare(y.Time, x.Time) })
+	return &action{b, r.Status.Condition}
+}
+
+// Label is the action's condition, where that says more than its state.
+func (a *action) Label() string {
+	if a.condition != a.State {
+		return a.condition
+	}
+	return a.Brief.Label()
+}
+
+// Mood returns the class that colours the action. A write that landed after
+// its release is confirmed, and is bad news all the same.
+func (a *action) Mood() string {
+	if a.Voided || a.Landed {
+		return "bad"
+	}
+	return tone(a.condition)
+}
+
+// Deciders are the decisions that a row names: those that count, or did until the action ended.
+func (a *action) Deciders() []api.Decision {
+	return slices.DeleteFunc(slices.Clone(a.Decisions), func(d api.Decision) bool {
+		return d.Replaced || d.Lapsed != nil && (a.Open || d.Standing.Actor != "")
+	})
+}
+
+type actionPage struct {
+	*action
 	Binding   string
 	Others    []string // the other bindings that cover it
 	Seen      attest.ID
@@ -48,6 +86,9 @@ type actionPage struct {
 	Lives     []time.Duration
 	Life      time.Duration
 	Sealed    bool
+
+	Mine         *api.Decision // the reader's last word on it
+	StandingLink string        // to approve calls like it
 }
 
 func (q *request) actionPage() error {
@@ -55,7 +96,13 @@ func (q *request) actionPage() error {
 	if err != nil {
 		return err
 	}
-	p := &actionPage{Brief: brief.Of(r, binding), Sealed: r.Status.Dispatch != ""}
+	p := &actionPage{action: describe(r, binding), Sealed: r.Status.Dispatch != ""}
+	mine := func(d api.Decision) bool {
+		return d.Approver == q.me.Principal && d.Standing.Actor == "" && d.Lapsed == nil
+	}
+	if i := slices.IndexFunc(p.Decisions, mine); i >= 0 {
+		p.Mine = &p.Decisions[i]
+	}
 	query, room := q.r.URL.Query(), linesAtFirst
 	p.Whole = query.Has("whole")
 	if p.Whole {
@@ -87,12 +134,13 @@ func (q *request) offer(p *actionPage, r *client.Review, binding *signed.Binding
 		return
 	}
 	p.MayDecide = !p.Withheld
-	if i := slices.IndexFunc(p.Decisions, func(d api.Decision) bool { return d.Approver == q.me.Principal && d.Binding == binding.ID() }); i >= 0 {
-		p.Approved = p.Decisions[i].Verdict == format.Admit && p.Decisions[i].Lapsed == nil
+	p.Approved = slices.ContainsFunc(p.Decisions, func(d api.Decision) bool {
+		return d.Approver == q.me.Principal && d.Binding == binding.ID() && d.Verdict == format.Admit && d.Lapsed == nil
+	})
+	p.Lives, p.Life = lives(b)
+	if a := r.Action.Body; b.Gate.Standing {
+		p.StandingLink = Prefix + "standing/new?" + url.Values{"work": {a.Work}, "actor": {p.Actor}, "offer": {offer{b.Name, a.Tool}.String()}}.Encode()
 	}
-	limit := cmp.Or(time.Duration(b.MaxDuration)*time.Second, 7*24*time.Hour)
-	p.Life = min(client.DefaultLife, limit)
-	p.Lives = append(slices.DeleteFunc([]time.Duration{15 * time.Minute, time.Hour, 8 * time.Hour, client.DefaultLife}, func(d time.Duration) bool { return d >= limit }), limit)
 }
 
 // These keep a huge change from stalling a phone. The page then says
@@ -125,7 +173,13 @@ func shorten(b *brief.Brief, room int) (omitted int) {
 
 // seen stands for all that a decision names and that can change while a page is open.
 func seen(r *client.Review, binding *signed.Binding) attest.ID {
-	return format.Sum(fmt.Appendf(nil, "%s %s %q %q", binding.ID(), r.Status.Visit, r.Status.Evidence, r.Status.Objections))
+	var over []attest.ID
+	for _, a := range r.Status.Allowances {
+		if a.Over && a.Binding == binding.ID() {
+			over = append(over, a.Limit.ID())
+		}
+	}
+	return format.Sum(fmt.Appendf(nil, "%s %s %q %q %q", binding.ID(), r.Status.Visit, r.Status.Evidence, r.Status.Objections, over))
 }
 
 // decisionOptions drafts the decision that the passkey is to sign.
@@ -140,13 +194,13 @@ func (q *request) decisionOptions() error {
 		return err
 	}
 	if form.Get("seen") != string(seen(r, binding)) {
-		return attest.Conflict.Errorf("the policy, the evidence or an objection has changed since you opened this page: load it again, and read it before you decide")
+		return attest.Conflict.Errorf("the policy, the evidence, a total or an objection has changed since you opened this page: load it again, and read it before you decide")
 	}
-	life, err := time.ParseDuration(form.Get("life"))
+	life, err := readLife(form)
 	if err != nil {
-		return attest.BadInput.Errorf("say how long the decision lasts")
+		return err
 	}
-	terms := client.Terms{Verdict: form.Get("verdict"), Reason: strings.TrimSpace(form.Get("reason")), Life: life}
+	terms := client.Terms{Verdict: form.Get("verdict"), Reason: q.reason(), Life: life}
 	if terms.Verdict != format.Admit {
 		terms.Life = 0
 	}
@@ -154,29 +208,11 @@ func (q *request) decisionOptions() error {
 	if err != nil {
 		return err
 	}
-	draft, err := client.Detach(decision)
-	if err != nil {
-		return err
-	}
-	return q.ask(draft.Message(), q.me.Key.Credential)
+	return q.askDecision(decision)
 }
 
-// decide hands in what the passkey signed. The authority judges it as it would
-// a decision from anywhere else.
 func (q *request) decide() error {
-	draft, err := client.ParseDetached(q.bytes("message"))
-	if err != nil {
-		return attest.BadInput.Errorf("what was signed cannot be read: %v", err)
-	}
-	signature, err := q.assertion()
-	if err != nil {
-		return err
-	}
-	e, err := draft.Attach(q.me, signature)
-	if err != nil {
-		return err
-	}
-	if err := q.session.Submit(q.ctx, attest.NewSet(e)); err != nil {
+	if _, err := q.takeDecision(); err != nil {
 		return err
 	}
 	return q.done("")
@@ -187,7 +223,7 @@ func (q *request) packet() error {
 	if err != nil {
 		return err
 	}
-	packet, err := q.session.Packet(q.ctx, e.ID())
+	packet, err := q.session.Packet(q.r.Context(), e.ID()) // a large one may take longer than a page
 	if err != nil {
 		return err
 	}

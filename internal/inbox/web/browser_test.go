@@ -1,15 +1,21 @@
 package web_test
 
 import (
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/inbox/web"
 	"github.com/countersign/countersign/internal/testkit/browsertest"
 	"github.com/countersign/countersign/internal/testkit/clitest"
 	"github.com/countersign/countersign/internal/testkit/servicetest"
+	"github.com/countersign/countersign/internal/testkit/testenv"
 )
 
 func TestMain(m *testing.M) { clitest.Main(m) }
@@ -34,8 +40,28 @@ func (b tab) look(name string) {
 		if b.Eval("document.documentElement.scrollWidth > innerWidth") == "true" {
 			b.t.Errorf("the page %s scrolls sideways at %d pixels", name, view.width)
 		}
+		if small := b.Eval(smallTargets); view.name == "phone" && small != "" {
+			b.t.Errorf("on the page %s, a thumb would miss: %s", name, small)
+		}
 		b.Screenshot(name + "-" + view.name)
 	}
+}
+
+const smallTargets = `[...document.querySelectorAll("a:not(.skip), button, select, summary, input")].
+	filter((e) => e.checkVisibility() && Math.min(e.offsetWidth, e.offsetHeight) < 44).map((e) => e.outerHTML)`
+
+// join enrols dana, signs her in, and returns the inbox's address.
+func (b tab) join(h *clitest.Home) (inbox string) {
+	b.t.Helper()
+	link := h.Must("inbox", "invite", "dana")
+	inbox, _, _ = strings.Cut(link, "invitation")
+	b.Open(link)
+	b.Press("#enrol", browsertest.Enter)
+	h.Must("inbox", "certify", "dana", b.Wait("#code", "-"))
+	b.Wait("h1", "You are an approver")
+	b.Press("#sign-in", browsertest.Enter)
+	b.Wait("h1", "Inbox")
+	return inbox
 }
 
 const (
@@ -71,6 +97,7 @@ func TestEnrolAndApproveInChromium(t *testing.T) {
 	repo.Branch("retry-charges", "billing/charge.go", retryAfter)
 	repo.Branch("sly", "page.html", markup+"\n")
 	repo.Git("switch", "--quiet", "sly")
+	repo.Git("mv", "billing/charge.go", "billing/charge-customer.go")
 	repo.Commit("prod.env", "SECRET=hunter2\n")
 	repo.Commit("prod.env", "# 👩‍💻 1️⃣ ❤️\r\n\tpadded \n"+strings.Repeat("\x00", 1200)+"\n")
 	repo.Commit("logo.png", strings.Repeat("\x00\x01\xfe", 1000))
@@ -123,7 +150,8 @@ func TestEnrolAndApproveInChromium(t *testing.T) {
 	b.Wait(".reading", "+# 👩‍💻 1️⃣ ❤️↵")
 	b.Wait("#history", "+SECRET=hunter2")
 	b.Wait("#history .commit", "author ")
-	b.look("history")
+	b.Wait(".file summary", "billing/charge-customer.go renamed")
+	b.look("commits")
 	wantNoMarkup(b)
 	b.Press("#refuse", browsertest.Enter)
 	b.Wait("#situation", "dana refused")
@@ -160,7 +188,7 @@ func TestEnrolAndApproveInChromium(t *testing.T) {
 	h.Must("revoke", "dana", "--reason", "retired")
 	b.Wait("main", "no longer counts")
 	b.Press("#sign-in", browsertest.Enter)
-	b.Wait(".failure", "cannot sign in")
+	b.Wait(".failure", "revoked")
 	b.look("revoked")
 
 	server.Kill()
@@ -174,18 +202,12 @@ func TestEnrolAndApproveInChromium(t *testing.T) {
 }
 
 func TestAReleaseInChromium(t *testing.T) {
+	t.Parallel()
 	b := tab{browsertest.Start(t), t}
 	b.AddAuthenticator()
 	s := clitest.NewShop(t)
 	servicetest.Serve(t, s.Home, "authority")
-	link := s.Must("inbox", "invite", "dana")
-	inbox, _, _ := strings.Cut(link, "invitation")
-	b.Open(link)
-	b.Press("#enrol", browsertest.Enter)
-	s.Must("inbox", "certify", "dana", b.Wait("#code", "-"))
-	b.Wait("h1", "You are an approver")
-	b.Press("#sign-in", browsertest.Enter)
-	b.Wait("h2", "Nothing waits for you")
+	inbox := b.join(s.Home)
 
 	id := s.Unresolved()
 	s.Says(3, []string{"release", id, "--as", "alice", "--reason", markup})
@@ -202,7 +224,7 @@ func TestAReleaseInChromium(t *testing.T) {
 	b.Wait("#state", "landed after release")
 	b.look("landed")
 	b.Open(inbox)
-	b.Wait(".group h2", "Landed after release")
+	b.Wait(".group:first-child .pill", "landed after release")
 	b.look("landed-list")
 }
 
@@ -214,14 +236,7 @@ func TestBreakGlassInChromium(t *testing.T) {
 	h := clitest.Init(t, "--approver", "alice", "--approver", "bob", "--repo", repo.Dir)
 	h.Publish(policyFor(repo) + "  - {id: emergency, version: 1, breakGlass: true, capabilities: [git.merge], subject: {base: main}, gate: {mode: accountable-human, threshold: 2}}\n")
 	servicetest.Serve(t, h, "authority")
-	link := h.Must("inbox", "invite", "dana")
-	inbox, _, _ := strings.Cut(link, "invitation")
-	b.Open(link)
-	b.Press("#enrol", browsertest.Enter)
-	h.Must("inbox", "certify", "dana", b.Wait("#code", "-"))
-	b.Wait("h1", "You are an approver")
-	b.Press("#sign-in", browsertest.Enter)
-	b.Wait("h2", "Nothing waits for you")
+	inbox := b.join(h)
 
 	id := propose(h, repo.Merge("fix")...)
 	b.Open(inbox + "actions/" + id.Hex())
@@ -233,6 +248,117 @@ func TestBreakGlassInChromium(t *testing.T) {
 	b.look("break-glass")
 	b.Open(inbox)
 	b.Wait("#list .tag.warn", "Break-glass")
+}
+
+func TestAPhoneInChromium(t *testing.T) {
+	t.Parallel()
+	b := tab{browsertest.Start(t), t}
+	b.AddAuthenticator()
+	b.Travel("Asia/Tokyo")
+	till := newTill(t)
+	lost := pay(till.Home, 0, "480.00")
+	till.Must("approve", string(lost), "--as", "alice", "--yes")
+	till.Says(4, []string{"run", string(lost)})
+	till.Show("paid")
+	crowd := 21 // more than a page
+	if os.Getenv("COUNTERSIGN_SCREENSHOTS") != "" {
+		crowd = 155
+	}
+	var last attest.ID
+	for order := range crowd {
+		last = pay(till.Home, 1+order, "249.99")
+	}
+
+	// The inbox is served here, so that it can be made to hang.
+	var hangs atomic.Bool
+	server := httptest.NewUnstartedServer(nil)
+	origin := testenv.Must(web.ParseOrigin("http://" + strings.Replace(server.Listener.Addr().String(), "127.0.0.1", "localhost", 1)))
+	a := testenv.Must(till.Open().Embedded(t.Context()))
+	pages := web.New(web.Config{Authority: a, Root: attest.ID(till.Root), Origin: origin, Now: till.Now})
+	server.Config.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		for hangs.Load() && t.Context().Err() == nil {
+			time.Sleep(10 * time.Millisecond)
+		}
+		pages.ServeHTTP(w, r)
+	})
+	server.Start()
+	t.Cleanup(server.Close)
+	if err := web.Announce(t.Context(), a, origin); err != nil {
+		t.Fatal(err)
+	}
+	inbox := b.join(till.Home)
+	phone := func() { b.Resize(360, 740, 1) }
+	b.look("crowded")
+	phone()
+	if !b.InSight("#counts") || !b.InSight("#a"+lost.Short()) || b.Eval(`document.body.offsetHeight < 5000`) != "true" {
+		t.Error("the counts and the unresolved payment must lead a short page")
+	}
+	if b.Eval(`[...document.querySelectorAll(".gist")].some((e) => e.scrollWidth > e.clientWidth)`) == "true" {
+		t.Error("a row cuts off its fields")
+	}
+	b.Press("#q", last.Short()+browsertest.Enter)
+	b.Wait("#yours", "1 for you")
+	b.Open(inbox + "actions/" + last.Hex())
+
+	const reason = "Checked the invoice.\nThe customer agreed."
+	b.Press("#reason", strings.ReplaceAll(reason, "\n", browsertest.Enter))
+	b.Press(".bar button", browsertest.Enter)
+	b.Wait("h1", "Sign in")
+	b.Open(inbox + "actions/" + last.Hex() + "?whole=1")
+	b.Press("#sign-in", browsertest.Enter)
+	b.Wait("#reason", "")
+	if got := b.Eval(`document.querySelector("#reason").value`); got != reason {
+		t.Errorf("after another page and a new sign-in, the reason is %q", got)
+	}
+	hangs.Store(true)
+	b.Press("#reason", "")
+	b.Wait("#stale:not([hidden])", "not answering")
+	if b.Eval("scrollY > 0") != "true" || !b.InSight("#stale") {
+		t.Error("at the foot of the page, she cannot see that the server hangs")
+	}
+	hangs.Store(false)
+	b.Press("#approve", browsertest.Enter)
+	b.Wait("#situation", "You approved")
+	if !b.InSight("#situation") || b.Eval(`document.querySelector("#reason").value`) != "" {
+		t.Error("after she signs, the outcome is out of sight or the reason lingers")
+	}
+	b.Wait("blockquote", reason)
+	if when := b.Wait(".people time", ""); !strings.Contains(when, "GMT+9") && !strings.Contains(when, "JST") {
+		t.Errorf("in Tokyo, the decision's time reads %q", when)
+	}
+	b.look("approved")
+
+	b.Press("#like", browsertest.Enter)
+	b.Press(`[name="test.amount"]`, "is at m")
+	b.Press(`[name="value.amount"]`, "100")
+	b.Press(`[name="sum"]`, "sum of a")
+	b.Press(`[name="max"]`, "120")
+	b.look("limits")
+	b.Press("#review", browsertest.Enter)
+	b.Wait("#scope", "120")
+	b.look("scope")
+	b.Press("#approve", browsertest.Enter)
+	b.Wait("#standing .pill", "in force")
+	small := pay(till.Home, 900, "99.99")
+	till.Must("run", string(small), "-o", till.Path("packet"))
+	b.Wait("#admitted", small.Short())
+	b.look("standing")
+	b.Press("#end", browsertest.Enter)
+	b.Wait("#standing .pill", "ended")
+
+	b.Open(inbox + "suspend?name=actor:agent")
+	b.Press("#reason", "It is looping.")
+	b.Press("#suspend", browsertest.Enter)
+	b.Wait("#suspensions blockquote", "It is looping.")
+	b.look("suspended")
+	for name, path := range map[string]string{"history": "history?approver=dana", "standing-list": "standing", "offers": "standing/new", "held-back": "actions/" + last.Hex()} {
+		b.Open(inbox + path)
+		b.Wait("#suspended", "agent")
+		b.look(name)
+	}
+	b.Press("#suspended a", browsertest.Enter)
+	b.Press(".resume", browsertest.Enter)
+	b.Wait("#suspensions", "Nothing is suspended")
 }
 
 func wantNoMarkup(b tab) {

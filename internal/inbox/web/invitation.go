@@ -165,9 +165,15 @@ func (q *request) enrolmentPage() error {
 	if err != nil {
 		return err
 	}
-	_, uncertified := view.Certificate(i.Key.ID(), format.At(q.Now()))
-	return q.render(http.StatusOK, "enrolment", "Your passkey", struct {
+	page := struct {
 		Invitation
 		Certified bool
-	}{i, uncertified == nil})
+		Ended     string
+	}{Invitation: i}
+	_, why := view.Certificate(i.Key.ID(), format.At(q.Now()))
+	page.Certified = why == nil
+	if why != nil && view.RoleOf(i.Key.ID()) != "" {
+		page.Ended = ended(why)
+	}
+	return q.render(http.StatusOK, "enrolment", "Your passkey", page)
 }

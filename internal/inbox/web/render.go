@@ -28,9 +28,11 @@ var pages = sync.OnceValue(func() map[string]*template.Template {
 		"text":  func(s string) template.HTML { return highlight(visible.Text(s)) },
 		"line":  func(s string) template.HTML { return highlight(visible.Line(s)) },
 		"exact": func(s string) template.HTML { return highlight(visible.Exact(s)) },
-		"prose": prose, "mood": mood, "initial": initial, "tone": tone, "path": actionPath, "join": strings.Join,
-		"count": english.Count[int], "span": brief.Span, "past": func(verdict string) string { return past[verdict] },
-		"rows": func(p *page, title string, briefs []*brief.Brief) any { return rows{p, title, briefs} },
+		"prose": prose, "initial": initial, "tone": tone, "path": actionPath, "join": strings.Join,
+		"count": english.Count[int], "count64": english.Count[int64], "span": brief.Span, "past": func(verdict string) string { return past[verdict] },
+		"words": func(s string) []string { return strings.Split(s, " ") },
+		"at":    at, "dated": dated, "standing": standingPath, "renamed": renamed,
+		"pair": func(first, second any) any { return struct{ First, Second any }{first, second} },
 	}
 	all := map[string]*template.Template{}
 	names, _ := fs.Glob(files, "pages/*.html") // the pattern is sound
@@ -47,20 +49,24 @@ type page struct {
 	Origin      Origin
 	Me          *signed.Certificate
 	Pulse       string
+	Suspensions []api.Suspension
+	Near        []api.Allowance
 	Data        any
 
 	now time.Time
 }
 
-type rows struct {
-	Page   *page
-	Title  string
-	Briefs []*brief.Brief
-}
-
 func (q *request) render(status int, name, title string, data any) error {
+	p := &page{Name: name, Title: title, Root: q.Root, Origin: q.Origin, Me: q.me, Pulse: q.beat, Data: data, now: q.Now()}
+	if q.session != nil && name != "error" {
+		restrained, err := q.session.Restraints(q.ctx)
+		if err != nil {
+			return err
+		}
+		p.Suspensions, p.Near = restrained.Suspensions, restrained.Near
+	}
 	var out strings.Builder
-	if err := pages()[name].Execute(&out, &page{name, title, q.Root, q.Origin, q.me, q.beat, data, q.Now()}); err != nil {
+	if err := pages()[name].Execute(&out, p); err != nil {
 		return attest.Unavailable.Errorf("page %s: %v", name, err)
 	}
 	q.send(status, "text/html; charset=utf-8", reveal(out.String()))
@@ -88,25 +94,48 @@ func highlight(text string) template.HTML {
 
 var timestamp = regexp.MustCompile(`\b\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ`)
 
-// prose sets a message as a sentence, with its times as people write them.
+// prose sets a message as a sentence. A reason that it quotes keeps its line breaks.
 func prose(message string) template.HTML {
-	return template.HTML(timestamp.ReplaceAllStringFunc(string(highlight(visible.Line(sentence(message)))), func(text string) string {
+	text := command.ReplaceAllString(string(dated(sentence(message))), "<code>$1</code>")
+	return template.HTML(strings.ReplaceAll(text, "\n", "<br>"))
+}
+
+var command = regexp.MustCompile("`(countersign [^`<]*)`")
+
+// dated is text with its times as people write them.
+func dated(text string) template.HTML {
+	return template.HTML(timestamp.ReplaceAllStringFunc(string(highlight(visible.Text(text))), func(text string) string {
 		var t format.Time
 		if t.UnmarshalText([]byte(text)) != nil {
 			return text
 		}
-		return string(timeElement(t, t.Std().Format("2 Jan 2006, 15:04 UTC")))
+		return string(at(t))
 	}))
 }
 
-func timeElement(t format.Time, text string) template.HTML {
-	return template.HTML(`<time datetime="` + t.String() + `" title="` + t.String() + `">` + html.EscapeString(text) + `</time>`)
+// at writes a time in UTC, which the script puts in the reader's own zone.
+func at(t format.Time) template.HTML {
+	return timeElement(t, "local", t.Std().Format("2 Jan 2006, 15:04 UTC"))
+}
+
+func timeElement(t format.Time, class, text string) template.HTML {
+	return template.HTML(`<time class="` + class + `" datetime="` + t.String() + `" title="` + t.String() + `">` + html.EscapeString(text) + `</time>`)
+}
+
+// renamed returns the name that a diff gives a file which it renames, or "".
+func renamed(f brief.File) string {
+	for _, l := range f.Lines {
+		if name, ok := strings.CutPrefix(l.Text, "rename to "); ok && l.Kind == brief.Meta {
+			return name
+		}
+	}
+	return ""
 }
 
 // sentence turns a message into one. A first word that may be someone's name stays as it is.
 func sentence(message string) string {
 	first, _, _ := strings.Cut(message, " ")
-	if strings.Contains(" a an it its it's no the that this there what you say binding doctrine passkeys ", " "+first+" ") && first != "" {
+	if strings.Contains(" a an it its it's no the that this there what you say binding doctrine passkeys resuming ", " "+first+" ") && first != "" {
 		message = strings.ToUpper(message[:1]) + message[1:]
 	}
 	return strings.TrimSuffix(message, ".") + "."
@@ -126,22 +155,10 @@ func tone(word string) string {
 		return "good"
 	case api.Refused, format.Failed, format.Refuse:
 		return "bad"
-	case api.Waiting, format.Unresolved, format.Hold, format.Escalate:
+	case api.Waiting, api.Stalled, api.Stranded, format.Unresolved, format.Hold, format.Escalate:
 		return "warn"
 	}
 	return "plain"
-}
-
-// mood returns the class that colours an action. A write that landed after its
-// release is confirmed, and is bad news all the same.
-func mood(b *brief.Brief) string {
-	if b.Voided {
-		return "bad"
-	}
-	if b.Landed {
-		return "bad"
-	}
-	return tone(b.State)
 }
 
 // When words a time by its distance from now, and keeps the exact one at hand.
@@ -164,5 +181,5 @@ func (p *page) When(t format.Time) template.HTML {
 	default:
 		text = brief.Span(span) + " ago"
 	}
-	return timeElement(t, text)
+	return timeElement(t, "relative", text)
 }

@@ -36,7 +36,7 @@ func signedIn(handle func(*request) error) func(*request) error {
 			return err
 		}
 		if q.me, err = view.Certificate(key, format.At(q.Now())); err != nil {
-			return signedOut{"Your passkey no longer counts: " + err.Error() + "."}
+			return signedOut{ended(err)}
 		}
 		q.session = q.Authority.WatchAs(key)
 		q.client = &client.Client{Authority: q.session, Directory: q.directory, Now: q.Now}
@@ -45,6 +45,11 @@ func signedIn(handle func(*request) error) func(*request) error {
 		}
 		return handle(q)
 	}
+}
+
+// ended words why a passkey that the root once certified has no current certificate.
+func ended(why error) string {
+	return "Your passkey no longer counts: " + why.Error() + ". Ask whoever runs this service to let you in again."
 }
 
 func (q *request) pulse() error {
@@ -141,14 +146,21 @@ func (q *request) signer(message []byte) (*signed.Certificate, error) {
 		return nil, err
 	}
 	credential := base64.RawURLEncoding.EncodeToString(q.bytes("credential"))
-	approvers := view.Holders(view.Roots(), view, format.RoleApprover, format.At(q.Now()))
-	i := slices.IndexFunc(approvers, func(c *signed.Certificate) bool {
+	signedIt := func(c *signed.Certificate) bool {
 		return c.Key.Origin == q.Origin.String() && c.Key.Credential == credential && c.Verifier(format.PresenceVerified).Verify(message, signature)
-	})
-	if i < 0 {
-		return nil, attest.Forbidden.Errorf("that passkey cannot sign in: the root has yet to certify it, or it has expired or been revoked, or it did not check a PIN or biometric")
 	}
-	return approvers[i], nil
+	err = attest.Forbidden.Errorf("that passkey cannot sign in: the root has yet to certify it, or it did not check a PIN or biometric")
+	for _, key := range view.Keys() {
+		if view.RoleOf(key) != format.RoleApprover || !slices.ContainsFunc(view.Certificates(view.Roots(), key), signedIt) {
+			continue
+		}
+		approver, why := view.Certificate(key, format.At(q.Now()))
+		if why == nil {
+			return approver, nil
+		}
+		err = attest.Forbidden.Errorf("%s", ended(why))
+	}
+	return nil, err
 }
 
 func (q *request) signOut() error {

@@ -8,6 +8,7 @@ package web
 
 import (
 	"cmp"
+	"context"
 	"embed"
 	"log/slog"
 	"net/http"
@@ -71,6 +72,11 @@ func actionPath(id attest.ID) string {
 	return Prefix + "actions/" + id.Hex()
 }
 
+func standingPath(id attest.ID) string { return Prefix + "standing/" + id.Hex() }
+
+// patience is how long a request waits for the ledger before it says that there is no answer.
+const patience = 10 * time.Second
+
 type inbox struct {
 	Config
 	directory *directory.Directory
@@ -84,25 +90,40 @@ func New(c Config) http.Handler {
 	in := &inbox{Config: c, directory: directory.New(c.Root, c.Authority.Watch(), c.Now), mux: http.NewServeMux()}
 	in.mux.Handle("GET /{$}", http.RedirectHandler(c.Origin.Link(""), http.StatusSeeOther))
 	for route, handle := range map[string]func(*request) error{
-		"GET static/{name}":         (*request).static,
-		"GET invitation":            (*request).invitationPage,
-		"POST invitation/options":   (*request).enrolmentOptions,
-		"POST invitation":           (*request).enrol,
-		"GET enrolment":             (*request).enrolmentPage,
-		"POST sign-in/options":      (*request).signInOptions,
-		"POST sign-in":              (*request).signIn,
-		"POST sign-out":             (*request).signOut,
-		"GET {$}":                   signedIn((*request).listPage),
-		"GET pulse":                 signedIn((*request).pulse),
-		"GET actions/{id}":          signedIn((*request).actionPage),
-		"POST actions/{id}/options": signedIn((*request).decisionOptions),
-		"POST actions/{id}":         signedIn((*request).decide),
-		"GET actions/{id}/packet":   signedIn((*request).packet),
-		"GET work":                  signedIn((*request).workPage),
-		"GET ":                      func(*request) error { return attest.NotFound.Errorf("there is no such page") },
+		"GET static/{name}":          (*request).static,
+		"GET invitation":             (*request).invitationPage,
+		"POST invitation/options":    (*request).enrolmentOptions,
+		"POST invitation":            (*request).enrol,
+		"GET enrolment":              (*request).enrolmentPage,
+		"POST sign-in/options":       (*request).signInOptions,
+		"POST sign-in":               (*request).signIn,
+		"POST sign-out":              (*request).signOut,
+		"GET {$}":                    signedIn((*request).listPage),
+		"GET pulse":                  signedIn((*request).pulse),
+		"GET actions/{id}":           signedIn((*request).actionPage),
+		"POST actions/{id}/options":  signedIn((*request).decisionOptions),
+		"POST actions/{id}":          signedIn((*request).decide),
+		"GET actions/{id}/packet":    signedIn((*request).packet),
+		"GET suspend":                signedIn((*request).suspendPage),
+		"POST suspend/options":       signedIn((*request).suspendOptions),
+		"POST suspend":               signedIn((*request).takeChange),
+		"POST resume/options":        signedIn((*request).resumeOptions),
+		"POST resume":                signedIn((*request).takeChange),
+		"GET history":                signedIn((*request).historyPage),
+		"GET standing":               signedIn((*request).standingListPage),
+		"GET standing/new":           signedIn((*request).scopePage),
+		"POST standing/new/options":  signedIn((*request).scopeOptions),
+		"POST standing/new":          signedIn((*request).approveScope),
+		"GET standing/{id}":          signedIn((*request).standingPage),
+		"POST standing/{id}/options": signedIn((*request).endOptions),
+		"POST standing/{id}":         signedIn((*request).takeChange),
+		"GET work":                   signedIn((*request).workPage),
+		"GET ":                       func(*request) error { return attest.NotFound.Errorf("there is no such page") },
 	} {
 		in.mux.HandleFunc(strings.Replace(route, " ", " "+Prefix, 1), func(w http.ResponseWriter, r *http.Request) {
-			q := &request{inbox: in, w: w, r: r, ctx: r.Context()}
+			ctx, cancel := context.WithTimeout(r.Context(), patience)
+			defer cancel()
+			q := &request{inbox: in, w: w, r: r, ctx: ctx}
 			if err := q.serve(handle); err != nil {
 				q.fail(err)
 			}

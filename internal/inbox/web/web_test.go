@@ -65,8 +65,13 @@ type site struct {
 }
 
 func newSite(t *testing.T) *site {
-	s := &site{Home: clitest.Init(t, "--approver", "alice"), t: t}
-	s.Publish(mailPolicy)
+	h := clitest.Init(t, "--approver", "alice")
+	h.Publish(mailPolicy)
+	return serve(t, h)
+}
+
+func serve(t *testing.T, h *clitest.Home) *site {
+	s := &site{Home: h, t: t}
 	origin := testenv.Must(web.ParseOrigin(keytest.Origin))
 	for range 2 {
 		a := testenv.Must(s.Open().Embedded(t.Context()))
@@ -235,7 +240,7 @@ func TestSignIn(t *testing.T) {
 	s := newSite(t)
 	dana := s.person("dana").join()
 	other := s.person("dana")
-	for _, path := range []string{"", "pulse", "work", s.mail("secret"), s.mail("secret") + "/packet"} {
+	for _, path := range []string{"", "pulse", "work", "history", "standing", "standing/new", "suspend", s.mail("secret"), s.mail("secret") + "/packet"} {
 		other.do(path, nil, 401, "Sign in")
 	}
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/api"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/inbox/brief"
 	"github.com/countersign/countersign/internal/policy"
@@ -13,7 +14,7 @@ import (
 
 type workPage struct {
 	*policy.View
-	*list
+	Actions *listing
 }
 
 func (q *request) workPage() error {
@@ -25,11 +26,7 @@ func (q *request) workPage() error {
 	if p.View, err = brief.Work(w, "", nil); err != nil {
 		return attest.NotFound.Errorf("%v", err)
 	}
-	pending, err := q.session.Pending(q.ctx)
-	if err != nil {
-		return err
-	}
-	p.list, err = q.list(pending, w.ID)
+	p.Actions, err = q.find(api.Query{Filter: api.Filter{Work: w.ID}})
 	if err != nil {
 		return err
 	}

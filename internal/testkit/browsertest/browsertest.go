@@ -159,6 +159,19 @@ func (b *Browser) Prefer(scheme string) {
 	b.check(err)
 }
 
+// Travel puts the browser in a time zone, such as Asia/Tokyo.
+func (b *Browser) Travel(zone string) {
+	b.t.Helper()
+	_, err := chromedp.Call(b.Context, emulation.SetTimezoneOverride, emulation.SetTimezoneOverrideParams{TimezoneID: zone})
+	b.check(err)
+}
+
+// InSight reports whether all of an element is in the window.
+func (b *Browser) InSight(selector string) bool {
+	b.t.Helper()
+	return b.Eval("((box) => box.height > 0 && box.top >= 0 && box.bottom <= innerHeight)("+element(selector)+".getBoundingClientRect())") == "true"
+}
+
 // Screenshot saves the whole page as NAME.png in $COUNTERSIGN_SCREENSHOTS, if that is set.
 func (b *Browser) Screenshot(name string) {
 	b.t.Helper()
