@@ -216,7 +216,7 @@ func limitations(c *chain.Chain) []string {
 		"not_enforced":    c.Shadow(),
 		"no_observation":  c.Observation == nil,
 		"observed_once":   c.Observation != nil,
-		"state_not_cause": c.Observation != nil && c.Action.Body.Fields["merge_commit"] == "",
+		"state_not_cause": c.Observation != nil && !c.Tool.Merges(), // a merge's commits hold its nonce
 	} {
 		if applies {
 			codes = append(codes, code)

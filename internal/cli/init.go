@@ -29,6 +29,7 @@ func (a *app) initCommand() *cobra.Command {
 	f.StringArrayVar(&o.approvers, "approver", nil, "an approver, as `NAME[=PUBKEY]`; with no public key, one is generated")
 	f.IntVar(&o.Threshold, "threshold", 1, "how many approvers must sign a merge")
 	f.StringArrayVar(&o.repos, "repo", nil, "a repository in which to admit merges, as a path or `URL`")
+	f.BoolVar(&o.Queue, "queue", false, "merge through a queue, so that an approval outlasts other merges")
 	f.StringArrayVar(&o.rootKeys, "root-key", nil, "a public key `file` of the root, whose private half stays elsewhere")
 	f.IntVar(&o.RootThreshold, "root-threshold", 1, "how many of the root's keys must sign")
 	o.encrypt = encryptFlag(c, "put a passphrase on the root's and the approvers' generated keys (default true at a terminal)")

@@ -45,8 +45,14 @@ func (h *History) validate() error {
 	return nil
 }
 
-// Merges reports whether a tool's write moves a branch from the commit in its
-// field base_commit to the one in merge_commit.
+// The fields in which a probe says where a merge landed, if its action has no merge_commit.
+const (
+	MergedOnto = "merged_onto" // the commit that the branch was at
+	MergedAs   = "merged_as"   // those that its first-parent line gained, oldest first, between spaces
+)
+
+// Merges reports whether a tool's write moves a branch: from the commit in its
+// field base_commit to the one in merge_commit, or else as its probe observes.
 func (t Tool) Merges() bool {
 	return t.Target.Kind == "git.merge" || t.Target.Kind == "github.pr.merge" || t.Target.Kind == "gitea.pr.merge"
 }

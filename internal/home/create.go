@@ -30,6 +30,7 @@ type Founding struct {
 	Approvers []Approver
 	Threshold int
 	Repos     []string // in their normal form
+	Queue     bool     // whether merges go through a queue
 	Ledger    string   // its address; by default, LedgerFile
 
 	RootKeys      []format.Key // by default, one is generated
@@ -204,7 +205,11 @@ func (h *Home) certifyFounders(c *ceremony.Ceremony, f Founding) error {
 }
 
 func (h *Home) publishStarter(c *ceremony.Ceremony, f Founding) error {
-	if err := textfile.Create(h.Path(PolicyFile), policy.Starter(f.Repos, f.Threshold), 0o644); err != nil {
+	starter := policy.Starter
+	if f.Queue {
+		starter = policy.QueueStarter
+	}
+	if err := textfile.Create(h.Path(PolicyFile), starter(f.Repos, f.Threshold), 0o644); err != nil {
 		return err
 	}
 	p, err := policy.Load(mux.Kinds(), h.Path(PolicyFile))

@@ -244,7 +244,9 @@ func (c *compiler) nameFailures(t *tool, compiled *format.Tool) {
 	if len(t.Failure) == 0 || compiled.Probe == "" {
 		return
 	}
-	compiled.Failure = map[string][]string{}
+	if compiled.Failure == nil {
+		compiled.Failure = map[string][]string{}
+	}
 	for name, values := range t.Failure {
 		at := t.at("failure", name)
 		switch expect, ok := compiled.Expect[name]; {

@@ -22,7 +22,7 @@ func Incidental(t format.Tool, name string) bool {
 	if digests := DigestFields(t); len(digests) > 0 {
 		return name == SaltArgument || slices.Contains(digests, name)
 	}
-	return t.Merges() && slices.Contains([]string{"base_commit", "tree", "merge_commit", "diff"}, name)
+	return t.Merges() && slices.Contains([]string{"base_commit", "tree", "merge_commit", "change", "nonce", "diff"}, name)
 }
 
 // Subject names what an action asks for, as far as its fields show that. It

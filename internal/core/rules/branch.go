@@ -3,8 +3,10 @@ package rules
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/core/chain"
 	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
 )
@@ -18,8 +20,10 @@ type Branch struct {
 	Since string `json:"since,omitempty"`
 	// Landed are the confirmed merges that no history has listed, and that no
 	// later one was built on. The branch must still hold each.
-	Landed   []string `json:"landed,omitempty"`
-	Bypasses int64    `json:"bypasses,omitzero"` // found so far
+	Landed []string `json:"landed,omitempty"`
+	// Open are claims whose commits only a probe can name, and which may have no outcome yet.
+	Open     []attest.ID `json:"open,omitempty"`
+	Bypasses int64       `json:"bypasses,omitzero"` // found so far
 }
 
 // A move is what a merge does, as far as the rules know: it takes a branch from
@@ -70,13 +74,36 @@ func noteMerge(s State, action *signed.Action) {
 	m := moveOf(action)
 	b := BranchOf(s, m.repo, m.base)
 	b.Since = cmp.Or(b.Since, m.from)
-	s.Set(b.mergeKey(m.to), string(action.ID()))
+	if m.to == "" {
+		b.Open = append(b.unsettled(s), action.ID())
+	} else {
+		s.Set(b.mergeKey(m.to), string(action.ID()))
+	}
 	store(s, branchKey(b.Repo, b.Base), b)
 }
 
-func noteLanded(s State, action *signed.Action) {
-	m := moveOf(action)
+// unsettled returns those of b.Open that a probe may yet confirm.
+func (b Branch) unsettled(s State) []attest.ID {
+	return slices.DeleteFunc(slices.Clone(b.Open), func(id attest.ID) bool {
+		a := ActionOf(s, id)
+		return a.Released || a.Outcome == format.Confirmed || a.Outcome == format.Failed
+	})
+}
+
+func noteLanded(s State, c *chain.Chain) {
+	action, m := c.Action, moveOf(c.Action)
 	b := BranchOf(s, m.repo, m.base)
+	if m.to == "" && c.Observation != nil {
+		seen := c.Observation.Body.Fields
+		m.from = seen[format.MergedOnto]
+		for commit := range strings.FieldsSeq(seen[format.MergedAs]) {
+			m.to = commit
+			s.Set(b.mergeKey(commit), string(action.ID()))
+		}
+	}
+	if m.to == "" {
+		return // its commits stay unaccounted for
+	}
 	b.Landed = slices.DeleteFunc(b.Landed, func(commit string) bool { return commit == m.from })
 	b.Landed = append(b.Landed, m.to)
 	// It grows only while others push between merges and nobody reconciles, and
@@ -117,6 +144,12 @@ func list(s Log, e *Entry) error {
 		return attest.ProbeWindow.Errorf("the history is dated %s, and entered the log on %s", h.Time, e.Time)
 	case h.Since != b.Since:
 		return attest.Conflict.Errorf("the history of %s does not begin where the last one ended", h.Base)
+	}
+	b.Open = b.unsettled(s)
+	unknown := slices.IndexFunc(h.Commits, func(commit string) bool { return s.Get(b.mergeKey(commit)) == "" })
+	if unknown >= 0 && len(b.Open) > 0 {
+		return attest.OutcomeUnresolved.Errorf("commit %s of %s is either a bypass or the work of action %s, which has no outcome yet: settle that with `countersign recover` or `countersign release`, and reconcile again",
+			h.Commits[unknown], h.Base, b.Open[0].Short())
 	}
 	for _, commit := range h.Missing {
 		e.Bypasses = append(e.Bypasses, Bypass{commit, true})

@@ -78,7 +78,7 @@ func (a Action) checkNoRival(s State, c *chain.Chain) error {
 func (a *Action) noteOutcome(s State, c *chain.Chain) {
 	m := c.Manifest.Body
 	if m.Outcome == format.Confirmed && a.Outcome != format.Confirmed && c.Tool.Merges() {
-		noteLanded(s, c.Action)
+		noteLanded(s, c)
 	}
 	landed := m.Outcome == format.Confirmed || m.Outcome == format.Unobserved && m.Dispatch == format.Acknowledged
 	if landed && a.Released && a.Retry(s) == "" {

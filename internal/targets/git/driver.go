@@ -6,6 +6,7 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/gateway"
+	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/targets"
 	"github.com/countersign/countersign/probe"
 )
@@ -42,7 +43,11 @@ func (d *Driver) Plan(ctx context.Context, p *targets.Proposal) ([]byte, error) 
 	if want.Repo, err = Normalize(want.Repo); err != nil {
 		return nil, err
 	}
-	push, err := d.buildBranch(ctx, want, p.Nonce)
+	from, err := source(want, p.Definition.Target.Spec, p.Nonce)
+	if err != nil {
+		return nil, err
+	}
+	push, err := d.Build(ctx, want, from)
 	if err != nil {
 		return nil, err
 	}
@@ -56,15 +61,12 @@ func (d *Driver) Prepare(ctx context.Context, call *gateway.Call) (gateway.Write
 	if err != nil {
 		return nil, err
 	}
-	push, err := d.buildBranch(ctx, want, call.Nonce)
+	from, err := source(want, call.Spec, call.Nonce)
 	if err != nil {
 		return nil, err
 	}
-	if err = push.Is(want); err == nil {
-		err = push.checkWorkTrees(ctx)
-	}
+	push, err := d.Ready(ctx, want, from, nil)
 	if err != nil {
-		push.Close()
 		return nil, err
 	}
 	return push, nil
@@ -77,7 +79,7 @@ func (p *Push) Is(committed Merge) error {
 	}
 	committed.Diff = p.Diff
 	if committed != p.Merge {
-		return attest.ArgumentsMismatch.Errorf("the action leaves out a commit or the tree: make it with `countersign propose`")
+		return attest.ArgumentsMismatch.Errorf("the action leaves out a part of the merge: make it with `countersign propose`")
 	}
 	return nil
 }
@@ -93,20 +95,28 @@ func decode(arguments []byte) (Merge, error) {
 	return m, nil
 }
 
-func (d *Driver) buildBranch(ctx context.Context, want Merge, nonce string) (*Push, error) {
+func source(want Merge, spec []byte, nonce string) (Source, error) {
 	ref, err := BranchRef(want.Head)
 	if err != nil {
-		return nil, err
+		return Source{}, err
 	}
-	return d.Build(ctx, want, Source{Ref: ref, Title: fmt.Sprintf("Merge branch '%s' into %s", want.Head, want.Base), Nonce: nonce})
+	style, err := parseStyle(spec)
+	return Source{Ref: ref, Style: style, Title: fmt.Sprintf("Merge branch '%s' into %s", want.Head, want.Base), Nonce: nonce}, err
 }
 
 // Read implements [gateway.Reader]. It tests ancestry, since a later merge can
-// take a commit off the first-parent line.
+// take a commit off the first-parent line. The reading has fields only if the
+// merge has landed.
 func (d *Driver) Read(ctx context.Context, q *probe.Query) (*probe.Reading, error) {
-	commit := q.Fields["merge_commit"]
+	commit, fixed := q.Fields["merge_commit"]
+	if !fixed {
+		commit = q.Fields["base_commit"]
+	}
 	if !objectID.MatchString(commit) {
-		return nil, attest.BadInput.Errorf("merge_commit is %.80q, which is not the id of a commit", commit)
+		return nil, attest.BadInput.Errorf("the action names %.80q, which is not the id of a commit", commit)
+	}
+	if !fixed && !format.IsName(q.Fields["nonce"]) {
+		return nil, attest.BadInput.Errorf("the action names neither a merge commit nor a nonce")
 	}
 	ref, err := BranchRef(q.Fields["base"])
 	if err != nil {
@@ -125,8 +135,13 @@ func (d *Driver) Read(ctx context.Context, q *probe.Query) (*probe.Reading, erro
 	if tip != "" {
 		reading.Version, reading.Raw = tip, []byte(tip+"\t"+ref+"\n")
 	}
-	if merged {
+	if fixed && merged {
 		reading.Fields["merged"] = commit
+	}
+	if !fixed && tip != "" {
+		if reading.Fields, err = w.findChange(ctx, tip, q.Fields); err != nil {
+			return nil, err
+		}
 	}
 	return reading, nil
 }
@@ -140,6 +155,10 @@ func (d *Driver) Check(ctx context.Context) (findings []targets.Finding) {
 			w.Close()
 		}
 		findings = append(findings, targets.Finding{Name: repo, Claim: "can be read", Err: err})
+		if signing := d.remotes[repo].Signing; signing != (Signing{}) {
+			_, err := signing.committer(d.home)
+			findings = append(findings, targets.Finding{Name: repo, Claim: "has a usable committer", Err: err})
+		}
 	}
 	return findings
 }

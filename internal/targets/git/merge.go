@@ -3,9 +3,8 @@ package git
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"strconv"
 	"strings"
+	"time"
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/format"
@@ -20,30 +19,74 @@ const (
 	BaseMoved     attest.Reason = "base_moved"
 	HeadMoved     attest.Reason = "head_moved"
 	WorkTreeDirty attest.Reason = "work_tree_dirty"
+	ChangeDiffers attest.Reason = "change_differs"
+	NotLinear     attest.Reason = "not_linear"
+	Queued        attest.Reason = "queued"
 )
 
 // A Merge is the arguments of the tool. An actor names the first three.
 type Merge struct {
-	Repo        string `json:"repo"`
-	Base        string `json:"base"`
-	Head        string `json:"head"`
-	BaseCommit  string `json:"base_commit"`
-	HeadCommit  string `json:"head_commit"`
-	Tree        string `json:"tree"`
-	MergeCommit string `json:"merge_commit"`
-	Diff        string `json:"diff"`
+	Repo       string `json:"repo"`
+	Base       string `json:"base"`
+	Head       string `json:"head"`
+	BaseCommit string `json:"base_commit"`
+	HeadCommit string `json:"head_commit"`
+	Diff       string `json:"diff"`
+
+	// In the default [Style], the action fixes the commit.
+	Tree        string `json:"tree,omitempty"`
+	MergeCommit string `json:"merge_commit,omitempty"`
+
+	// In the others it fixes the change, and the nonce by which a probe finds that.
+	Change string `json:"change,omitempty"`
+	Nonce  string `json:"nonce,omitempty"`
 }
 
-// A Source says where the head is, and what the merge commit is to say.
+// A Source says where the head is, and how it is to land.
 type Source struct {
-	Ref   string
-	Title string
-	Nonce string
+	Ref       string
+	Style     Style
+	Title     string // of a merge commit
+	Reference string // such as "#42", for the subject of a squash
+	Nonce     string // the action's
 }
 
-// Build makes the merge that want describes, from the remote as it is now, and
+// Build plans the merge that want describes, from the remote as it is now, and
 // refuses if a member that want sets comes out otherwise. It only reads.
 func (d *Driver) Build(ctx context.Context, want Merge, from Source) (*Push, error) {
+	return d.newPush(want, from, func(p *Push, by *committer) error { return p.build(ctx, want, by) })
+}
+
+// Ready makes the push for an action that has committed to a merge. In a queue
+// it first waits for its turn at the branch, which lasts until Close. Last of
+// all it calls check, if there is one: that is the moment at which to read
+// whatever else must hold, such as a pull request's state and its checks.
+func (d *Driver) Ready(ctx context.Context, committed Merge, from Source, check func(context.Context, Merge) error) (*Push, error) {
+	return d.newPush(committed, from, func(p *Push, by *committer) error {
+		if from.Style.Queue {
+			if err := p.takeTurn(ctx); err != nil {
+				return err
+			}
+		}
+		if err := p.build(ctx, committed, by); err != nil {
+			return err
+		}
+		if err := p.Is(committed); err != nil {
+			return err
+		}
+		if !from.Style.fixesCommit() {
+			if err := p.moveOnto(ctx, p.tip, by.at(time.Now().Unix())); err != nil {
+				return err
+			}
+		}
+		if err := p.checkWorkTrees(ctx); err != nil || check == nil {
+			return err
+		}
+		return check(ctx, p.Merge)
+	})
+}
+
+func (d *Driver) newPush(want Merge, from Source, fill func(*Push, *committer) error) (*Push, error) {
 	ref, err := BranchRef(want.Base)
 	if err != nil {
 		return nil, err
@@ -51,25 +94,61 @@ func (d *Driver) Build(ctx context.Context, want Merge, from Source) (*Push, err
 	if !format.IsName(from.Nonce) {
 		return nil, attest.BadInput.Errorf("the action's nonce cannot go in a commit message")
 	}
+	if err := from.Style.check(); err != nil {
+		return nil, err
+	}
+	by, err := d.remotes[want.Repo].committer(d.home)
+	if err != nil {
+		return nil, err
+	}
 	w, err := d.open(want.Repo)
 	if err != nil {
 		return nil, err
 	}
-	p := &Push{workspace: w, ref: ref, Merge: Merge{Repo: want.Repo, Base: want.Base, Head: want.Head}}
-	if err := p.build(ctx, want, from); err != nil {
+	p := &Push{workspace: w, ref: ref, from: from, Merge: Merge{Repo: want.Repo, Base: want.Base, Head: want.Head}}
+	if err := fill(p, by); err != nil {
 		w.Close()
 		return nil, err
 	}
 	return p, nil
 }
 
-func (p *Push) build(ctx context.Context, want Merge, from Source) error {
-	tips, err := p.fetch(ctx, p.ref, from.Ref)
+// build makes the merge on the base that approvers read.
+func (p *Push) build(ctx context.Context, want Merge, by *committer) (err error) {
+	if err := p.readTips(ctx, want); err != nil {
+		return err
+	}
+	if p.Tree, err = p.mergeTrees(ctx, p.BaseCommit, p.HeadCommit); err != nil {
+		return err
+	}
+	if p.change, err = p.describe(ctx, p.BaseCommit, p.HeadCommit, p.Tree); err != nil {
+		return err
+	}
+	p.Diff = p.change.String()
+	if err := p.fix(ctx, by); err != nil {
+		return err
+	}
+	for _, member := range [][3]string{
+		{"tree", want.Tree, p.Tree}, {"merge commit", want.MergeCommit, p.MergeCommit}, {"change", want.Change, p.Change}, {"nonce", want.Nonce, p.Nonce},
+	} {
+		if err := same(member[0], member[1], member[2]); err != nil {
+			return err
+		}
+	}
+	if want.Diff == "" {
+		return nil
+	}
+	return p.checkDiff(want.Diff)
+}
+
+// readTips fetches both branches, and refuses if either has moved as it may not.
+func (p *Push) readTips(ctx context.Context, want Merge) error {
+	tips, err := p.fetch(ctx, p.ref, p.from.Ref)
 	if err != nil {
 		return err
 	}
-	p.BaseCommit, p.HeadCommit = tips[0], tips[1]
-	merged, err := p.contains(ctx, p.BaseCommit, p.HeadCommit)
+	p.tip, p.BaseCommit, p.HeadCommit = tips[0], cmp.Or(want.BaseCommit, tips[0]), tips[1]
+	merged, err := p.contains(ctx, p.tip, p.HeadCommit)
 	switch {
 	case err != nil:
 		return err
@@ -77,29 +156,31 @@ func (p *Push) build(ctx context.Context, want Merge, from Source) error {
 		return moved(HeadMoved, p.Head, want.HeadCommit, p.HeadCommit)
 	case merged:
 		return AlreadyMerged.Errorf("%s is already merged into %s: there is nothing to do", p.Head, p.Base)
-	case differs(want.BaseCommit, p.BaseCommit):
-		return moved(BaseMoved, p.Base, want.BaseCommit, p.BaseCommit)
+	case p.BaseCommit == p.tip:
+		return nil
+	case !p.from.Style.Queue || !objectID.MatchString(p.BaseCommit):
+		return moved(BaseMoved, p.Base, p.BaseCommit, p.tip)
 	}
-	if p.Tree, err = p.mergeTrees(ctx); err != nil {
+	grown, err := p.contains(ctx, p.tip, p.BaseCommit)
+	if err == nil && !grown {
+		return BaseMoved.Errorf("%s has been rewritten, and no longer holds %.12s, on which the change was shown: propose the merge again", p.Base, p.BaseCommit)
+	}
+	return err
+}
+
+// fix sets what the action commits to: the commit, or else the change.
+func (p *Push) fix(ctx context.Context, by *committer) error {
+	commits, err := p.land(ctx, by)
+	if err != nil {
 		return err
 	}
-	if p.MergeCommit, err = p.commit(ctx, from); err != nil {
-		return p.broken(err)
-	}
-	if p.change, err = p.describe(ctx, p.BaseCommit, p.HeadCommit, p.Tree); err != nil {
-		return err
-	}
-	p.Diff = p.change.String()
-	if err := same("tree", want.Tree, p.Tree); err != nil {
-		return err
-	}
-	if err := same("merge commit", want.MergeCommit, p.MergeCommit); err != nil {
-		return err
-	}
-	if want.Diff == "" {
+	if p.from.Style.fixesCommit() {
+		p.MergeCommit = commits[0]
 		return nil
 	}
-	return p.checkDiff(want.Diff)
+	p.Tree, p.Nonce = "", p.from.Nonce
+	p.Change, err = p.changeOf(ctx, commits)
+	return err
 }
 
 // checkDiff refuses a diff that is not the true one, or that hides content.
@@ -121,13 +202,13 @@ func moved(reason attest.Reason, branch, from, to string) error {
 
 func same(what, want, got string) error {
 	if differs(want, got) {
-		return attest.ArgumentsMismatch.Errorf("the action's %s is not what this merge gives: propose it again, with the version of git that the gateway runs", what)
+		return attest.ArgumentsMismatch.Errorf("the action's %s is not what this merge gives: propose it again, with the version of git and the signing key that the gateway has", what)
 	}
 	return nil
 }
 
-func (p *Push) mergeTrees(ctx context.Context) (string, error) {
-	out, err := p.git(ctx, "merge-tree", "--write-tree", "--name-only", "--no-messages", p.BaseCommit, p.HeadCommit)
+func (p *Push) mergeTrees(ctx context.Context, ours, theirs string) (string, error) {
+	out, err := p.git(ctx, "merge-tree", "--write-tree", "--name-only", "--no-messages", ours, theirs)
 	tree, files, _ := strings.Cut(out, "\n")
 	switch {
 	case err == nil:
@@ -139,25 +220,4 @@ func (p *Push) mergeTrees(ctx context.Context) (string, error) {
 		return "", MergeConflict.Errorf("%s and %s have no commit in common", p.Head, p.Base)
 	}
 	return "", p.broken(err)
-}
-
-// commit writes the merge commit. It takes its date from the later parent, so
-// that the actor and the gateway make the same bytes.
-func (p *Push) commit(ctx context.Context, from Source) (string, error) {
-	dates, err := p.git(ctx, "rev-list", "--no-walk", "--no-commit-header", "--format=%ct", p.BaseCommit, p.HeadCommit)
-	if err != nil {
-		return "", err
-	}
-	var latest uint64
-	for date := range strings.FieldsSeq(dates) {
-		if seconds, err := strconv.ParseUint(date, 10, 33); err == nil {
-			latest = max(latest, seconds)
-		}
-	}
-	who := fmt.Sprintf("Countersign <gateway@countersign.invalid> %d +0000", latest+1)
-	cmd := p.command(ctx, "hash-object", "-t", "commit", "-w", "--stdin")
-	cmd.Stdin = strings.NewReader(fmt.Sprintf(
-		"tree %s\nparent %s\nparent %s\nauthor %s\ncommitter %[4]s\n\n%s\n\nCountersign-Nonce: %s\n",
-		p.Tree, p.BaseCommit, p.HeadCommit, who, from.Title, from.Nonce))
-	return p.output(cmd)
 }

@@ -28,6 +28,10 @@ type patch struct {
 
 // patches runs git diff-tree, and hands over each file as it is read.
 func (w *workspace) patches(ctx context.Context, input string, args []string, each func(*patch) error) error {
+	return w.diffTree(ctx, input, args, func(r io.Reader) error { return readPatches(r, format.MaxArguments, each) })
+}
+
+func (w *workspace) diffTree(ctx context.Context, input string, args []string, read func(io.Reader) error) error {
 	// Without --text, an attribute or one NUL byte in a script would hide all of it.
 	cmd := w.command(ctx, slices.Concat([]string{"diff-tree", "-r", "--patch", "--text", "--full-index", "--find-renames", "-l1000",
 		"--no-ext-diff", "--no-textconv", "--ignore-submodules=none"}, args)...)
@@ -41,7 +45,7 @@ func (w *workspace) patches(ctx context.Context, input string, args []string, ea
 		}
 		out.CloseWithError(err)
 	}()
-	return readPatches(in, format.MaxArguments, each)
+	return read(in)
 }
 
 // readPatches stops collecting a file once it holds more than limit.

@@ -20,16 +20,22 @@ var lockedRef = regexp.MustCompile(`cannot lock ref|failed to lock`)
 // pushTimeout ends a push that a hook of the remote holds up.
 const pushTimeout = 10 * time.Minute
 
-// A Push is a merge commit that has been built and not yet sent.
+// A Push is a merge that has been built and not yet sent. From [Driver.Build],
+// its Merge is an action's arguments. From [Driver.Ready], it is what will land.
 type Push struct {
 	Merge
 	*workspace
 	ref    string
+	from   Source
+	tip    string // of the base, which in a queue may be past the one that was read
 	change *change
 }
 
 // Send moves the branch from the base commit to the merge commit, or not at all.
 func (p *Push) Send(ctx context.Context) gateway.Result {
+	if p.MergeCommit == "" { // to push nothing is to delete the branch
+		return gateway.Result{Dispatch: gateway.NotSent, Reason: attest.BadInput, Message: "the merge was only planned"}
+	}
 	ctx, cancel := context.WithTimeout(ctx, pushTimeout)
 	defer cancel()
 	// A file may have come into the way while the claim was under way.

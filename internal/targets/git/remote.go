@@ -24,6 +24,8 @@ type Remote struct {
 	SSHKey     targets.Secret `yaml:"ssh_key,omitempty"`
 	KnownHosts string         `yaml:"known_hosts,omitempty"`
 
+	Signing `yaml:",inline"`
+
 	// Unconfined is the operator's word that git and a local remote's hooks may read the home.
 	Unconfined bool `yaml:"unconfined,omitempty"`
 }

@@ -3,6 +3,9 @@
 // The actor fixes the exact merge commit, the gateway builds it again from the
 // remote's own objects, and one compare-and-swap push moves the branch to it.
 // The probe then asks whether that commit is an ancestor of the branch.
+//
+// In a queue, a squash or a rebase, the actor fixes the change instead. The
+// gateway makes the commits, and the probe works out for itself what they change.
 package git
 
 import (
@@ -13,7 +16,7 @@ import (
 // Kind names this kind of target in a policy.
 const Kind = "git.merge"
 
-// Tool returns what a policy need not say about a merge.
+// Tool is [Style.Tool] for the default style.
 func Tool() format.Tool {
 	fields := map[string]format.Field{}
 	for _, name := range []string{"repo", "base", "head", "base_commit", "head_commit", "tree", "merge_commit"} {
@@ -21,12 +24,20 @@ func Tool() format.Tool {
 	}
 	return format.Tool{
 		Class:       format.ClassIrreversible,
-		Consequence: "Pushes a merge commit to the base branch, where others may fetch it at once.",
+		Consequence: consequences[MergeCommit],
 		Effect:      "repository",
 		EffectKey:   []string{"repo", "base", "base_commit"},
 		Expect:      map[string]format.Expectation{"merged": {Field: "merge_commit"}},
 		Fields:      fields,
 	}
+}
+
+func define(spec []byte) (format.Tool, error) {
+	style, err := parseStyle(spec)
+	if err != nil {
+		return format.Tool{}, err
+	}
+	return style.Tool()
 }
 
 // Remotes are the [targets.Section] for merges.
@@ -36,9 +47,9 @@ type Remotes []Remote
 func (Remotes) Kind() targets.Kind {
 	return targets.Kind{
 		Name:           Kind,
-		Define:         targets.Fixed(Tool),
+		Define:         define,
 		AlwaysObserved: true,
-		Planned:        []string{"base_commit", "head_commit", "tree", "merge_commit"},
+		Planned:        []string{"base_commit", "head_commit", "tree", "merge_commit", "change", "nonce"},
 		Spellings:      map[string]func(string) (string, error){"repo": Normalize},
 	}
 }

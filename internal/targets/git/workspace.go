@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gofrs/flock"
+
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/targets"
@@ -30,7 +32,8 @@ type workspace struct {
 	config  []string // key=value
 	secrets targets.Secrets
 	process *launch.Process
-	lent    []string // all that git may use in the home
+	lent    []string     // all that git may use in the home
+	turn    *flock.Flock // held by a queued merge
 }
 
 func (d *Driver) open(repo string) (*workspace, error) {
@@ -104,6 +107,9 @@ func (w *workspace) setFormat(hash string) error {
 func (w *workspace) Close() {
 	if w.process != nil {
 		w.process.Close()
+	}
+	if w.turn != nil {
+		_ = w.turn.Close()
 	}
 	_ = os.RemoveAll(w.dir)
 }
