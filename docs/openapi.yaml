@@ -2013,9 +2013,14 @@ components:
           format: int64
         partial:
           type: boolean
+        unattainable:
+          type: array
+          items:
+            $ref: '#/components/schemas/Unattainable'
       required:
         - conditions
         - yours
+        - unattainable
     Tile:
       type: object
       properties:
@@ -2043,6 +2048,19 @@ components:
       required:
         - hash
         - length
+    Unattainable:
+      type: object
+      properties:
+        binding:
+          type: string
+        owner:
+          type: string
+        lacks:
+          type: string
+      required:
+        - binding
+        - owner
+        - lacks
     Unsettled:
       type: object
       properties:

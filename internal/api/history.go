@@ -123,6 +123,15 @@ type Tally struct {
 	Yours int64 `json:"yours"`
 	// Partial is set if there were too many to look at, so that each count is a least.
 	Partial bool `json:"partial,omitzero"`
+	// Unattainable are the gates that any action would be stranded at, whatever the filter.
+	Unattainable []Unattainable `json:"unattainable"`
+}
+
+// Unattainable is a binding whose current approvers are too few for its gate.
+type Unattainable struct {
+	Binding string `json:"binding"`
+	Owner   string `json:"owner"`
+	Lacks   string `json:"lacks"` // if they all approved
 }
 
 // Works is a page of work items. They come without their bindings.

@@ -32,7 +32,7 @@ func (s Session) Setback(ctx context.Context, id attest.ID, cause *attest.Error)
 	if text := []rune(kept.Message); len(text) > maxSetback {
 		kept.Message = string(text[:maxSetback]) + "…"
 	}
-	return s.do(ctx, func(t *tx) error {
+	return s.lightly().do(ctx, func(t *tx) error {
 		row, a, err := t.action(id)
 		if err != nil {
 			return err
@@ -40,8 +40,10 @@ func (s Session) Setback(ctx context.Context, id attest.ID, cause *attest.Error)
 		if !slices.ContainsFunc(t.concerned(a), func(b *format.Binding) bool { return b.Tools[a.Body.Tool].Gateway == t.caller.Principal }) {
 			return attest.GrantAudience.Errorf("action %s is not for the gateway %s to run", id.Short(), t.caller.Principal)
 		}
-		if row.Progress == ledger.Pending {
-			t.PutMemo(setbackMemos+"/"+id.Hex(), api.Setback{Gateway: t.caller.Principal, Time: t.Now(), Cause: &kept}, row.Expires)
+		// A run that waits tries again every few seconds, and mostly has nothing new to say.
+		name, last := setbackMemos+"/"+id.Hex(), new(api.Setback)
+		if row.Progress == ledger.Pending && (!t.Memo(name, last) || last.Cause.Message != kept.Message) {
+			t.PutMemo(name, api.Setback{Gateway: t.caller.Principal, Time: t.Now(), Cause: &kept}, row.Expires)
 		}
 		return nil
 	}, format.RoleGateway)

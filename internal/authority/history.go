@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"iter"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/api"
 	"github.com/countersign/countersign/internal/authority/ledger"
+	"github.com/countersign/countersign/internal/core/gate"
 	"github.com/countersign/countersign/internal/core/journal"
 	"github.com/countersign/countersign/internal/core/rules"
 	"github.com/countersign/countersign/internal/core/signed"
@@ -167,7 +169,7 @@ func (s Session) Tally(ctx context.Context, f *api.Filter) (*api.Tally, error) {
 		return nil, err
 	}
 	return read(ctx, s.forAssessors(), func(t *tx) (*api.Tally, error) {
-		tally := &api.Tally{Conditions: map[string]int64{}}
+		tally := &api.Tally{Conditions: map[string]int64{}, Unattainable: t.unattainable()}
 		unsettled := t.span(f, ledger.Action{})
 		unsettled.Progress = ledger.Unsettled
 		if err := t.tally(tally, t.ActionsIn(unsettled), search{Filter: f}); err != nil {
@@ -175,6 +177,22 @@ func (s Session) Tally(ctx context.Context, f *api.Filter) (*api.Tally, error) {
 		}
 		return tally, t.tally(tally, t.PendingActions(t.whose(f), ledger.Action{}), search{Filter: f, own: true})
 	})
+}
+
+func (t *tx) unattainable() (all []api.Unattainable) {
+	approvers := t.holders(format.RoleApprover)
+	for _, b := range t.InForce() {
+		if b.Body.Enforcement != format.Enforced || !t.readsBinding(b.Body) {
+			continue
+		}
+		for _, tool := range slices.Sorted(maps.Keys(b.Body.Tools)) {
+			if err := gate.Quorum(b.Body, tool, eligible(b.Body, approvers, nobody)); err != nil {
+				all = append(all, api.Unattainable{Binding: b.Body.Name, Owner: b.Body.Owner, Lacks: err.Error()})
+				break
+			}
+		}
+	}
+	return all
 }
 
 func (t *tx) tally(tally *api.Tally, rows iter.Seq[ledger.Action], s search) error {
@@ -231,7 +249,9 @@ func (s Session) Works(ctx context.Context, p *api.Page) (*api.Works, error) {
 			ids = slices.Compact(slices.Sorted(slices.Values(append(ids, format.Default))))
 		}
 		for _, id := range ids {
-			if w := rules.WorkOf(t, id); t.readsShape(w.Shape) {
+			w := rules.WorkOf(t, id)
+			unused := id == format.Default && !slices.ContainsFunc(t.InForce(), func(b *signed.Binding) bool { return w.Under(b.Body) })
+			if !unused && t.readsShape(w.Shape) {
 				works.Items = append(works.Items, api.Work{ID: id, Work: w})
 			}
 		}

@@ -77,7 +77,7 @@ func (h *hearing) awaiting(err error, names []string) error {
 	if len(names) > 0 {
 		return waiting(fmt.Errorf("%w; waiting for %s", err, strings.Join(names, ", ")))
 	}
-	err = fmt.Errorf("%w; too few current approvers may decide for %s, so certify another with `countersign key certify`", err, h.binding.Body.Owner)
+	err = fmt.Errorf("%w; too few current approvers may decide for %s, so certify another with `countersign key certify`, or renew one who has expired", err, h.binding.Body.Owner)
 	if attest.ReasonOf(err) == attest.Revoked {
 		return strandedError{err}
 	}

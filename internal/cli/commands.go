@@ -37,6 +37,10 @@ func (a *app) sections() []section {
 			a.suspendCommand(),
 			a.unsuspendCommand(),
 		}},
+		{"History and health", []*cobra.Command{
+			a.statusCommand(),
+			a.logCommand(),
+		}},
 		{"Evidence", []*cobra.Command{
 			a.offline().VerifyCommand(),
 			a.refreshCommand(),

@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -13,6 +15,7 @@ import (
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
 	"github.com/countersign/countersign/internal/inbox/brief"
+	"github.com/countersign/countersign/internal/text/visible"
 )
 
 type decideOptions struct {
@@ -48,10 +51,70 @@ func (a *app) decideCommand(name, verdict, short, example string) *cobra.Command
 	c.Flags().BoolVarP(&o.yes, "yes", "y", false, "sign without being asked")
 	c.Flags().StringVar(&o.draft, "draft", "", "sign nothing, and write to this `file` the bytes for ssh-keygen to sign elsewhere: see submit")
 	durationFlag(c, &o.Life, "for", "how long it lasts (default: an approval 24h or the binding's limit, a hold until you decide again)")
-	if verdict == format.Admit {
+	switch verdict {
+	case format.Admit:
 		a.allowStanding(c, &o)
+	case format.Refuse:
+		a.allowSeveral(c, &o)
 	}
 	return c
+}
+
+// allowSeveral lets a command take several ids.
+func (a *app) allowSeveral(c *cobra.Command, o *decideOptions) {
+	c.Use += "..."
+	oneID, one := c.Args, c.RunE
+	c.Args = func(c *cobra.Command, args []string) error { return oneID(c, args[:min(1, len(args))]) }
+	c.RunE = func(c *cobra.Command, args []string) error {
+		switch {
+		case len(args) == 1:
+			return one(c, args)
+		case o.draft != "":
+			return errors.New("--draft takes one action")
+		}
+		return a.refuseSeveral(args, *o)
+	}
+}
+
+// refuseSeveral signs nothing if an id names no action. After that, one action
+// that cannot be refused spares none of the others.
+func (a *app) refuseSeveral(texts []string, o decideOptions) error {
+	s, err := a.session(o.who)
+	if err != nil {
+		return err
+	}
+	var ids []attest.ID
+	for _, text := range texts {
+		e, err := s.Resolve(a.ctx, text, format.KindAction)
+		if err != nil {
+			return fmt.Errorf("nothing was refused: %w", err)
+		}
+		if !slices.Contains(ids, e.ID()) {
+			ids = append(ids, e.ID())
+		}
+	}
+	type refusal struct {
+		Action   attest.ID     `json:"action"`
+		Decision attest.ID     `json:"decision,omitempty"`
+		Error    *attest.Error `json:"error,omitempty"`
+	}
+	var all []refusal
+	var rows [][]string
+	var failures []error
+	for _, id := range ids {
+		decision, err := a.signDecision(s, id, o)
+		all = append(all, refusal{id, decision, api.AsError(err)})
+		if err != nil {
+			rows, failures = append(rows, []string{id.Short(), "not refused", err.Error()}), append(failures, err)
+		} else {
+			rows = append(rows, []string{id.Short(), "refused", string(decision)})
+		}
+	}
+	if err := a.Result(all, table(rows)); err != nil || len(failures) == 0 {
+		return err
+	}
+	a.Say("%d of %d were not refused.", len(failures), len(ids))
+	return shell.ExitCode(attest.ExitCode(failures[0]))
 }
 
 func (a *app) decide(text string, o decideOptions) error {
@@ -62,34 +125,39 @@ func (a *app) decide(text string, o decideOptions) error {
 	if err != nil {
 		return err
 	}
-	review, binding, err := a.review(s, id, o.binding)
+	decision, err := a.signDecision(s, id, o)
 	if err != nil {
 		return err
+	}
+	return a.decided(s, id, decision)
+}
+
+// signDecision signs a decision on an action, and hands it in.
+func (a *app) signDecision(s *session, id attest.ID, o decideOptions) (attest.ID, error) {
+	review, binding, err := a.review(s, id, o.binding)
+	if err != nil {
+		return "", err
 	}
 	key := s.key
 	if o.Verdict == format.Admit {
 		if key, err = a.attending(s, o.who, binding.Body); err != nil {
-			return err
+			return "", err
 		}
 	}
 	decision, err := review.Decision(binding, key.Certificate, o.Terms, a.Now())
 	if err != nil {
-		return err
+		return "", err
 	}
 	// Only an approval can make anything happen, so only that is asked about.
 	if a.present(review, binding, decision, key.Certificate); o.Verdict == format.Admit && !o.yes {
 		if err := a.confirm("Approve as " + key.Principal + "?"); err != nil {
-			return err
+			return "", err
 		}
 	}
 	if isFIDO(key.Certificate) {
 		a.Say("Touch your security key.")
 	}
-	signedID, err := s.Submit(a.ctx, decision, key)
-	if err != nil {
-		return err
-	}
-	return a.decided(s, id, signedID)
+	return s.Submit(a.ctx, decision, key)
 }
 
 // review fetches an action that can still be decided on, and picks its binding.
@@ -122,7 +190,7 @@ func (a *app) decided(s *session, action, decision attest.ID) error {
 	}
 	switch {
 	case status.State == api.Ready:
-		a.Say("Signed. The action is ready for `countersign run %s`.", action.Short())
+		a.Say("Signed. The action is %s.", visible.Line(brief.Onward(status)))
 	case status.Obstacle != nil:
 		a.Say("Signed; %v.", status.Obstacle)
 	}

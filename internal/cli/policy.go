@@ -10,6 +10,7 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/cli/shell"
+	"github.com/countersign/countersign/internal/client/ceremony"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
 	"github.com/countersign/countersign/internal/policy"
@@ -50,22 +51,14 @@ func (a *app) compilePolicy(args []string) ([]*format.Binding, error) {
 }
 
 // inspectCommand returns a command on a policy and the live servers' tools.
-func (a *app) inspectCommand(name, short, example string, run func(*policy.Policy, map[string][]string) error) *cobra.Command {
+func (a *app) inspectCommand(name, short, example string, run func(path []string, servers liveServers) error) *cobra.Command {
 	var c *cobra.Command
 	var servers liveServers
 	c = shell.Command(name+" [PATH] [--connector ID -- SERVER...]", short, example, 0, -1, func(args []string) error {
 		if args = servers.split(c, args); len(args) > 1 {
 			return errors.New("name one file or folder: the files of a folder are merged")
 		}
-		p, err := a.loadPolicy(args)
-		if err != nil {
-			return err
-		}
-		live, err := a.liveTools(servers)
-		if err != nil {
-			return err
-		}
-		return run(p, live)
+		return run(args, servers)
 	})
 	servers.launch = launchFlags(c)
 	c.Flags().StringArrayVar(&servers.connectors, "connector", nil, "for C-6, the `id` of a connector whose MCP server follows --, or is listed in the home")
@@ -78,7 +71,15 @@ func (a *app) policyCheckCommand() *cobra.Command {
 	const example = `countersign policy check policy/
 countersign policy check policy/ --sarif > policy.sarif
 countersign policy check policy/ --connector tracker -- tracker-mcp --stdio`
-	c := a.inspectCommand("check", "Report all that is wrong with a policy; needs no home", example, func(p *policy.Policy, live map[string][]string) error {
+	c := a.inspectCommand("check", "Report all that is wrong with a policy; needs no home", example, func(path []string, servers liveServers) error {
+		p, err := a.loadPolicy(path)
+		if err != nil {
+			return err
+		}
+		live, err := a.liveTools(servers)
+		if err != nil {
+			return err
+		}
 		report := p.Report(a.ctx, live)
 		if err := a.printReport(report, sarif); err != nil || report.Passed {
 			return err
@@ -103,8 +104,11 @@ func (a *app) printReport(report *policy.Report, sarif bool) error {
 func (a *app) policyShowCommand() *cobra.Command {
 	var mermaid bool
 	const example = "countersign policy show\ncountersign policy show policy/ --mermaid"
-	c := a.inspectCommand("show", "Show a policy's stages, gates and tools", example, func(p *policy.Policy, live map[string][]string) error {
-		view := p.View(live)
+	c := a.inspectCommand("show", "Show the stages, gates and tools that are published, or a file's", example, func(path []string, servers liveServers) error {
+		view, err := a.policyView(path, servers)
+		if err != nil {
+			return err
+		}
 		text := view.String()
 		if mermaid {
 			text = view.Mermaid()
@@ -116,6 +120,52 @@ func (a *app) policyShowCommand() *cobra.Command {
 	})
 	c.Flags().BoolVar(&mermaid, "mermaid", false, "print a Mermaid flowchart")
 	return c
+}
+
+// policyView returns the design at a path. With none it returns what is
+// published, for which the home's file stands in only if it says the same.
+func (a *app) policyView(path []string, servers liveServers) (*policy.View, error) {
+	p, unread := a.loadPolicy(path)
+	if len(path) > 0 && unread != nil {
+		return nil, unread
+	}
+	live, err := a.liveTools(servers)
+	if err != nil {
+		return nil, err
+	}
+	if len(path) > 0 {
+		return p.View(live), nil
+	}
+	h, err := a.homeAsItIs()
+	if err != nil {
+		return nil, err
+	}
+	c, err := h.Ceremony(a.ctx)
+	if err != nil {
+		return nil, err
+	}
+	_, absent := os.Stat(h.Path(home.PolicyFile))
+	switch {
+	case c.State.Partial:
+		a.Say("These are the published bindings in which you have a part.")
+	case unread == nil && isPublished(c, p):
+		return p.View(live), nil
+	case absent == nil:
+		a.Say("This is what is published. %s says otherwise: see `countersign policy diff`.", h.Path(home.PolicyFile))
+	}
+	if len(c.Published()) == 0 {
+		a.Say("No binding is published, so no tool can be used: see `countersign policy publish`.")
+	}
+	if len(live) > 0 {
+		a.Say("The servers' tools were not compared: that takes the policy's PATH.")
+	}
+	return policy.PublishedView(c.Published()), nil
+}
+
+// isPublished reports whether publishing p would change nothing.
+func isPublished(c *ceremony.Ceremony, p *policy.Policy) bool {
+	bindings, err := p.Compile()
+	return err == nil && len(policy.Plan(c.Published(), bindings).Changes) == 0
 }
 
 func (a *app) policyDiffCommand() *cobra.Command {

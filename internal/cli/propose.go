@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/countersign/countersign/internal/client"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
+	"github.com/countersign/countersign/internal/inbox/brief"
 	"github.com/countersign/countersign/internal/targets/mux"
 )
 
@@ -80,7 +82,7 @@ func (a *app) proposeRequest(s *session, r client.Request) error {
 	if status.Obstacle != nil {
 		a.Say("Proposed; %v.", status.Obstacle)
 	} else {
-		a.Say("Proposed, and ready for `countersign run %s`.", status.Action.Short())
+		a.Say("Proposed, and %s.", brief.Onward(status))
 	}
 	return a.Result(progressOf(status), string(status.Action))
 }
@@ -161,6 +163,7 @@ func (s *session) Plan(ctx context.Context, r *api.PlanRequest) ([]byte, error) 
 type progress struct {
 	Action    attest.ID     `json:"action"`
 	State     string        `json:"state"`
+	Condition string        `json:"condition"` // see [api.Status]
 	Reason    attest.Reason `json:"reason,omitempty"`
 	Message   string        `json:"message,omitempty"`
 	Approvers []string      `json:"approvers"` // who may yet sign
@@ -169,7 +172,10 @@ type progress struct {
 }
 
 func progressOf(s *api.Status) progress {
-	p := progress{Action: s.Action, State: s.State, Approvers: s.Approvers, Voided: s.Voided}
+	p := progress{Action: s.Action, State: s.State, Condition: cmp.Or(s.Condition, s.State), Approvers: s.Approvers, Voided: s.Voided}
+	if s.Setback != nil {
+		p.Reason, p.Message = s.Setback.Cause.Reason, s.Setback.Cause.Message
+	}
 	if s.Obstacle != nil {
 		p.Reason, p.Message = s.Obstacle.Reason, s.Obstacle.Message
 	}

@@ -7,7 +7,7 @@ import (
 
 // readers are the commands that open a home and leave it as they found it. They
 // renew no certificate, so a wrong clock does no lasting harm through them.
-var readers = []string{"pending", "show", "export", "journal export", "journal publish", "key list", "work show", "policy diff", "inbox list", "doctor", "ledger backup"}
+var readers = []string{"pending", "log", "status", "work list", "policy show", "show", "export", "journal export", "journal publish", "key list", "work show", "policy diff", "inbox list", "doctor", "ledger backup"}
 
 // onlyReads reports whether the command that is running changes nothing.
 func (a *app) onlyReads() bool {

@@ -111,7 +111,7 @@ func (a *app) take(s *session, id attest.ID, w *waiter) (*gateway.Report, error)
 
 func (a *app) runOnce(s *session, review *client.Review) (*gateway.Report, error) {
 	if review.Status.State == api.Ready && review.Tool().Gateway == "" {
-		return nil, attest.GrantAudience.Errorf("no gateway runs %s: the agent's own host does, under `countersign hook`", review.Action.Body.Tool)
+		return nil, attest.GrantAudience.Errorf("no gateway runs %s: the agent's own host does, under `countersign hook`, when the agent makes the call again", review.Action.Body.Tool)
 	}
 	g, err := s.gateway(a.ctx, review.Tool().Gateway)
 	if err != nil {

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"maps"
@@ -28,9 +27,11 @@ type actionView struct {
 	Work       string            `json:"work"`
 	Actor      string            `json:"actor"`
 	Time       format.Time       `json:"time"`
+	Updated    format.Time       `json:"updated"` // when it was run, refused or revoked, or else proposed
 	Fields     map[string]string `json:"fields"`
 	Bindings   []string          `json:"bindings"`
 	Decisions  []api.Decision    `json:"decisions"`
+	Uncited    []api.Decision    `json:"uncited,omitempty"`
 	Evidence   []format.Evidence `json:"evidence,omitempty"`
 	Advice     []api.Advice      `json:"advice,omitempty"`
 	Dispatch   string            `json:"dispatch,omitempty"`
@@ -45,7 +46,7 @@ type actionView struct {
 func viewOf(r *client.Review) actionView {
 	a := r.Action.Body
 	v := actionView{
-		progress: progressOf(r.Status), Tool: a.Tool, Work: a.Work, Actor: r.Action.By.Principal, Time: a.Time,
+		progress: progressOf(r.Status), Tool: a.Tool, Work: a.Work, Actor: r.Action.By.Principal, Time: a.Time, Updated: r.Status.Time, Uncited: r.Status.Uncited,
 		Fields: a.Fields, Decisions: r.Status.Decisions, Evidence: r.Status.Evidence, Advice: r.Status.Advice, Arguments: r.Arguments,
 		Dispatch: r.Status.Dispatch, Seen: r.Status.Seen, Reported: r.Status.Reported, Release: r.Status.Release, Pruned: r.Status.Pruned,
 	}
@@ -56,43 +57,23 @@ func viewOf(r *client.Review) actionView {
 	return v
 }
 
+// marks are what a list adds to an action's state.
+func (v actionView) marks() (text string) {
+	if v.BreakGlass {
+		text += " (break-glass)"
+	}
+	if v.Voided != nil {
+		text += " (voided)"
+	}
+	return text
+}
+
 // anyone turns flags that were left unset into whoever has the home.
 func anyone(who *home.Who) *home.Who {
 	if who.Principal == "" && who.KeyFile == "" {
 		return nil
 	}
 	return who
-}
-
-func (a *app) pendingCommand() *cobra.Command {
-	var who *home.Who
-	c := shell.Command("pending", "List the actions that wait, or are ready to run", "countersign pending --as alice", 0, 0, func([]string) error {
-		s, err := a.session(anyone(who))
-		if err != nil {
-			return err
-		}
-		reviews, err := s.Pending(a.ctx)
-		if err != nil {
-			return err
-		}
-		var views []actionView
-		rows := [][]string{{"ID", "TOOL", "ACTOR", "PROPOSED", "STATE"}}
-		for _, r := range reviews {
-			v := viewOf(r)
-			state := cmp.Or(v.Message, v.State)
-			if v.BreakGlass {
-				state += " (break-glass)"
-			}
-			views, rows = append(views, v), append(rows, []string{v.Action.Short(), v.Tool, v.Actor, v.Time.String(), state})
-		}
-		if len(views) == 0 {
-			a.Say("Nothing is pending that you may read.")
-			rows = nil
-		}
-		return a.Result(views, table(rows))
-	})
-	who = whoFlags(c, "")
-	return c
 }
 
 func (a *app) showCommand() *cobra.Command {

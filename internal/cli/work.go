@@ -16,8 +16,8 @@ import (
 )
 
 func (a *app) workCommand() *cobra.Command {
-	return group("work", "Open, advance, narrow, stop and show work items",
-		a.workOpenCommand(), a.workAdvanceCommand(), a.workNarrowCommand(), a.workStopCommand(), a.workShowCommand())
+	return group("work", "Open, advance, narrow, stop, list and show work items",
+		a.workOpenCommand(), a.workAdvanceCommand(), a.workNarrowCommand(), a.workStopCommand(), a.workListCommand(), a.workShowCommand())
 }
 
 // work opens a session, and fetches a work item.

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"time"
@@ -74,7 +75,7 @@ func (s *Server) watchDisk(a *authority.Authority) {
 }
 
 // renewal returns what renews certificates once a minute, if the home holds
-// the root, and notes when those of its own keys end.
+// the root, and notes when they end.
 func (s *Server) renewal() func(context.Context) {
 	var next time.Time
 	return func(ctx context.Context) {
@@ -85,16 +86,29 @@ func (s *Server) renewal() func(context.Context) {
 		if err := s.Home.Renew(ctx); err != nil && attest.ReasonOf(err) != attest.Unavailable {
 			s.Log.Warn("no certificate was renewed", "error", err)
 		}
-		if c, err := s.Home.Excerpt(ctx, api.Concern{Keys: s.Home.KeyIDs()}); err == nil {
-			until := map[format.Role]format.Time{}
-			for _, held := range c.Held() {
-				if s.Home.WithID(held.Key.ID()) != nil {
-					until[held.Role] = max(until[held.Role], held.NotAfter)
-				}
-			}
-			for role, t := range until {
-				s.metrics.expiry.WithLabelValues(string(role)).Set(float64(t))
-			}
+		s.noteExpiry(ctx)
+	}
+}
+
+// noteExpiry sets, for each role, when its first holder runs out. The home
+// that keeps the ledger speaks for everyone, and any other for its own keys.
+func (s *Server) noteExpiry(ctx context.Context) {
+	everyone := !s.Home.Joined()
+	c, err := s.Home.Excerpt(ctx, api.Concern{All: everyone, Keys: s.Home.KeyIDs()})
+	if err != nil {
+		return // the gauges keep what was last known
+	}
+	until := map[format.Role]format.Time{}
+	for _, held := range c.Relied() {
+		if everyone || s.Home.WithID(held.Key.ID()) != nil {
+			until[held.Role] = min(cmp.Or(until[held.Role], format.Never), held.NotAfter)
+		}
+	}
+	for _, role := range format.Roles {
+		if t, held := until[role]; held {
+			s.metrics.expiry.WithLabelValues(string(role)).Set(float64(t))
+		} else {
+			s.metrics.expiry.DeleteLabelValues(string(role))
 		}
 	}
 }

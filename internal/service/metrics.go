@@ -25,7 +25,7 @@ func newMetrics(s *Server) *metrics {
 	m.requests = m.NewCounterVec(prometheus.CounterOpts{Name: "countersign_requests_total", Help: "Requests, by route and HTTP status."}, []string{"route", "status"})
 	m.seconds = m.NewHistogramVec(prometheus.HistogramOpts{Name: "countersign_request_seconds", Help: "How long requests took."}, []string{"route"})
 	m.expiry = m.NewGaugeVec(prometheus.GaugeOpts{
-		Name: "countersign_certified_until_seconds", Help: "When the last certificate of this service's keys for a role ends, in Unix time.",
+		Name: "countersign_certified_until_seconds", Help: "When the first holder of a role runs out of certificates, in Unix time. The authority counts everyone, and another service its own keys.",
 	}, []string{"role"})
 	m.NewGaugeFunc(prometheus.GaugeOpts{Name: "countersign_ready", Help: "1 if the service is ready."}, func() float64 {
 		if s.notReady() != nil {

@@ -16,10 +16,12 @@ type Span struct {
 	Before   Action      // it holds the rows before this one, by time and then by id
 }
 
-// ActionsIn yields the actions of a span, newest first.
-func (t *Tx) ActionsIn(s Span) iter.Seq[Action] {
-	const atOnce = 256
-	where, args := `WHERE since >= $1 AND (since, id) < ($2, $3)`, []any{}
+// spanRows is how many rows of a span are read at once.
+const spanRows = 256
+
+// query returns what reads a span, and its arguments after the first three.
+func (s Span) query() (query string, args []any) {
+	where := `WHERE since >= $1 AND (since, id) < ($2, $3)`
 	for _, c := range [][2]string{{"actor", s.Actor}, {"progress", s.Progress}} {
 		if c[1] != "" {
 			args = append(args, c[1])
@@ -31,7 +33,12 @@ func (t *Tx) ActionsIn(s Span) iter.Seq[Action] {
 	if s.Progress != "" {
 		order = `+since`
 	}
-	query := fmt.Sprintf(`%s%s ORDER BY %s DESC, id DESC LIMIT %d`, selectActions, where, order, atOnce)
+	return fmt.Sprintf(`%s%s ORDER BY %s DESC, id DESC LIMIT %d`, selectActions, where, order, spanRows), args
+}
+
+// ActionsIn yields the actions of a span, newest first.
+func (t *Tx) ActionsIn(s Span) iter.Seq[Action] {
+	query, args := s.query()
 	return func(yield func(Action) bool) {
 		for last := s.Before; ; {
 			rows := list(t, (*Action).columns, query, append([]any{s.Since, last.Since, last.ID}, args...)...)
@@ -40,7 +47,7 @@ func (t *Tx) ActionsIn(s Span) iter.Seq[Action] {
 					return
 				}
 			}
-			if len(rows) < atOnce {
+			if len(rows) < spanRows {
 				return
 			}
 		}

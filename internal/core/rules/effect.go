@@ -5,6 +5,7 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/core/chain"
@@ -56,21 +57,31 @@ func keysFree(s State, c *chain.Chain) error {
 		for a := range attemptsFrom(s, k, latestAttempt(s, k)) {
 			// An attempt of which the state says nothing is not known to have ended.
 			if a.EffectKey != "" || !a.Spent {
-				return a.taken(c.Tool.EffectKey)
+				return a.taken(c.Tool)
 			}
 		}
 	}
 	return nil
 }
 
-func (a Action) taken(fields []string) error {
-	if a.Lost != "" {
-		return attest.EffectKeyTaken.Errorf("action %s took the same %q in a part of the log that was lost: if the target shows that its write did not land, have the root run `countersign ledger release %s`", a.Lost.Short(), fields, a.ID)
+// taken says that a holds an effect, and what fits its outcome. Only a write
+// that may never have landed is one to release.
+func (a Action) taken(tool format.Tool) error {
+	same, again := "with the same "+strings.Join(tool.EffectKey, " and "), "if another is wanted, propose it from the present state"
+	if tool.Merges() {
+		same, again = "on the same branch", "if this merge is still wanted, propose it again"
 	}
-	if a.Outcome == format.Confirmed {
-		return attest.EffectKeyTaken.Errorf("action %s already had this effect, with the same %q: if another is wanted, propose it from the present state", a.ID.Short(), fields)
+	switch id := a.ID.Short(); {
+	case a.Lost != "":
+		return attest.EffectKeyTaken.Errorf("action %s came first, %s, in a part of the log that was lost: if the target shows that its write did not land, have the root run `countersign ledger release %s`", a.Lost.Short(), same, a.ID)
+	case a.Outcome == format.Confirmed:
+		return attest.EffectKeyTaken.Errorf("action %s came first, %s, and has taken effect: %s", id, same, again)
+	case a.Outcome == format.Unobserved && a.Dispatch == format.Acknowledged:
+		return attest.EffectKeyTaken.Errorf("action %s came first, %s, and its target said yes: %s", id, same, again)
+	case a.Manifest == "" && !a.Counted:
+		return attest.EffectKeyTaken.Errorf("action %s came first, %s, and is still under way: see how it ends with `countersign show %[1]s`", id, same)
 	}
-	return attest.EffectKeyTaken.Errorf("action %s already holds the same %q: propose again from the present state, or, if that write will never land, have its approvers `countersign release` it", a.ID.Short(), fields)
+	return attest.EffectKeyTaken.Errorf("action %s came first, %s, and may or may not have landed: if it never will, have its approvers `countersign release` it, and this one can run", a.ID.Short(), same)
 }
 
 // takeKeys puts a at the end of each line that its effect belongs to. What its

@@ -17,7 +17,10 @@ import (
 
 // keys checks every key's expiry, and returns the roles that this home can act in.
 func (e *exam) keys(c *ceremony.Ceremony) map[format.Role]bool {
-	roles, due := map[format.Role]bool{}, c.Due()
+	roles, ending := map[format.Role]bool{}, map[attest.ID]bool{}
+	for _, cert := range c.Ending() {
+		ending[cert.Key.ID()] = true
+	}
 	for _, held := range c.Held() {
 		id := held.Key.ID()
 		here := e.Holds(id)
@@ -29,9 +32,9 @@ func (e *exam) keys(c *ceremony.Ceremony) map[format.Role]bool {
 		switch {
 		case err != nil && here:
 			e.report("keys", name, "", err)
-		case err != nil:
+		case err != nil && (ending[id] || c.State.Time < held.NotAfter):
 			e.note("keys", Warn, "%s: %v", name, err)
-		case slices.ContainsFunc(due, func(d *signed.Certificate) bool { return d.Key.ID() == id }):
+		case ending[id]:
 			e.note("keys", Warn, "%s is certified only until %s: run `countersign key renew` where the root is", name, held.NotAfter)
 		case here:
 			e.note("keys", OK, "%s is certified until %s", name, held.NotAfter)

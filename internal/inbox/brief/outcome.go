@@ -1,6 +1,7 @@
 package brief
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -14,10 +15,14 @@ import (
 // and says no more than the records behind the status do.
 func Situation(r *client.Review) string {
 	switch s := r.Status; {
+	case s.Setback != nil:
+		return fmt.Sprintf("%s; the gateway said so at %s, wrote nothing, and looks afresh if it is run again", s.Setback.Cause.Message, s.Setback.Time)
 	case s.Obstacle != nil:
-		return s.Obstacle.Message
+		return s.Obstacle.Message + remedy(r)
 	case s.State == api.Ready && r.Shadow():
 		return "its binding is not enforced, so it can run with or without approvals"
+	case s.State == api.Ready && agentRuns(r.Tool()):
+		return "it has all that it needs, and runs when the agent makes the call again"
 	case s.State == api.Ready:
 		return "it has all that it needs, and has not run yet"
 	case s.State == api.Counted:
@@ -26,6 +31,36 @@ func Situation(r *client.Review) string {
 		return fmt.Sprintf("it was closed by %s, and %s", Releasers(s.Release), outcome(r))
 	}
 	return outcome(r)
+}
+
+// remedy says what to do about an obstacle whose own message does not.
+func remedy(r *client.Review) string {
+	switch r.Status.Condition {
+	case api.Revoked, api.Expired:
+		return "; it never ran and never will, so if it is still wanted it must be proposed again"
+	case api.Stopped:
+		return "; it has not run, and can only if the work is opened again (`countersign work open`) and it is approved anew"
+	}
+	return ""
+}
+
+// agentRuns reports whether a tool's calls are made by the agent, which waits for their results.
+func agentRuns(t format.Tool) bool { return t.Gateway == "" || t.Target.Kind == "mcp" }
+
+// Onward says how an action that is ready comes to run.
+func Onward(s *api.Status) string {
+	if s.Setback != nil {
+		return "approved, but its gateway turned it back: " + s.Setback.Cause.Message
+	}
+	// Advice rests on nothing, so the statements need no check.
+	if len(s.Bindings) > 0 && s.Statements.Find(s.Action) != nil && s.Statements.Find(s.Bindings[0]) != nil {
+		a, _ := format.PredicateOf(s.Statements.Find(s.Action)).(*format.Action)
+		b, _ := format.PredicateOf(s.Statements.Find(s.Bindings[0])).(*format.Binding)
+		if a != nil && b != nil && agentRuns(b.Tools[a.Tool]) {
+			return "ready, and runs when the agent makes the call again"
+		}
+	}
+	return fmt.Sprintf("ready for `countersign run %s`", s.Action.Short())
 }
 
 // counted words a call that took no grant, and so has no account of its outcome.
@@ -78,7 +113,9 @@ func (b *Brief) describeOutcome(p *format.Binding) {
 	}
 }
 
+// describeRelease says what became of the action, in the word that is meant for people, and who released it.
 func (b *Brief) describeRelease(s *api.Status) {
+	b.State = cmp.Or(s.Condition, s.State)
 	if s.Release == nil {
 		return
 	}

@@ -1,6 +1,7 @@
 package brief
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/client"
 	"github.com/countersign/countersign/internal/format"
 )
 
@@ -44,7 +46,7 @@ func (b *Brief) Progress() string {
 			approvers[d.Approver] = true
 		}
 	}
-	if b.State != api.Waiting || b.threshold < 2 {
+	if b.State != api.Waiting && b.State != api.Stranded || b.threshold < 2 {
 		return ""
 	}
 	return fmt.Sprintf("%d of %d approvals", len(approvers), b.threshold)
@@ -52,6 +54,15 @@ func (b *Brief) Progress() string {
 
 // Grave reports whether the action's class is among those that always take a grant.
 func (b *Brief) Grave() bool { return format.Consequential(b.Class) }
+
+// Fields puts an action's fields on one line. A merge's commits and tree are left for its own page.
+func Fields(r *client.Review) string {
+	fields := maps.Clone(r.Action.Body.Fields)
+	if r.Tool().Merges() {
+		maps.DeleteFunc(fields, func(_, value string) bool { return len(value) >= 40 && strings.Trim(value, "0123456789abcdef") == "" })
+	}
+	return cmp.Or(gist(fields), "-")
+}
 
 // gist tells an action from others of its tool, in a list.
 func gist(fields map[string]string) string {

@@ -27,7 +27,7 @@ func (n *Notifier) survey(ctx context.Context) ([]*Notice, error) {
 	if err != nil {
 		return nil, err
 	}
-	notices := certificates(published.Held(), roster.Time)
+	notices := certificates(published.Relied(), roster.Time)
 	pending, err := local.Pending(ctx)
 	if err != nil {
 		return nil, err
@@ -123,12 +123,9 @@ func (n *Notifier) lapsing(ctx context.Context, r *client.Review, now format.Tim
 }
 
 // certificates warns of each principal whose last certificate is ending.
-func certificates(held []*signed.Certificate, now format.Time) (notices []*Notice) {
-	for _, c := range held {
-		outlasted := slices.ContainsFunc(held, func(other *signed.Certificate) bool {
-			return other.Principal == c.Principal && other.Role == c.Role && other.Key.Scheme == c.Key.Scheme && other.NotAfter > c.NotAfter
-		})
-		if !outlasted && ending(now, c.NotBefore, c.NotAfter) {
+func certificates(relied []*signed.Certificate, now format.Time) (notices []*Notice) {
+	for _, c := range relied {
+		if ending(now, c.NotBefore, c.NotAfter) {
 			notices = append(notices, &Notice{
 				Event: Expiring, Expires: c.NotAfter, about: c.ID().Hex(),
 				Message: fmt.Sprintf("The certificate of %s (%s) ends at %s: the root's holders should run countersign key renew.", c.Principal, c.Role, c.NotAfter),
