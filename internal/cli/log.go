@@ -21,11 +21,24 @@ import (
 	"github.com/countersign/countersign/internal/inbox/brief"
 )
 
-// filterFlags adds the flags that pick actions.
+// filterFlags adds the flags that pick actions. Times are read once the command runs, and has a clock.
 func (a *app) filterFlags(c *cobra.Command, to *api.Filter) {
 	f := c.Flags()
-	f.Var(shell.Parsed(&to.Since, "time", a.parseMoment), "since", "only from this time on: 2027-03-01T09:00:00Z, a date in UTC, today, yesterday, or how long ago, such as 8h or 7d")
-	f.Var(shell.Parsed(&to.Until, "time", a.parseMoment), "until", "only before this time")
+	var since, until string
+	c.PreRunE = func(*cobra.Command, []string) (err error) {
+		if to.Since, err = parseMoment("since", since, a.Now()); err != nil {
+			return err
+		}
+		if to.Until, err = parseMoment("until", until, a.Now()); err != nil {
+			return err
+		}
+		if to.Until != 0 && to.Until <= to.Since {
+			return errors.New("--until must be after --since")
+		}
+		return nil
+	}
+	f.StringVar(&since, "since", "", "only from this `time` on: 2027-03-01T09:00:00Z, a date in UTC, today, yesterday, or how long ago, such as 8h or 7d")
+	f.StringVar(&until, "until", "", "only before this `time`")
 	f.StringVar(&to.Actor, "actor", "", "only those of the actor of this `name`")
 	f.StringVar(&to.Approver, "approver", "", "only those that the approver of this `name` decided on")
 	f.StringVar(&to.Awaits, "awaits", "", "only those that wait for the approver of this `name`")
@@ -36,10 +49,12 @@ func (a *app) filterFlags(c *cobra.Command, to *api.Filter) {
 	f.StringVar(&to.Text, "search", "", "only those with each of these `words` in their id, names, fields or reasons")
 }
 
-// parseMoment reads a time that is given outright, or as how long ago it was.
-func (a *app) parseMoment(text string) (format.Time, error) {
+// parseMoment reads a time that is given outright, or as how long ago it was. It is 0 for "".
+func parseMoment(flag, text string, now time.Time) (format.Time, error) {
+	if text == "" {
+		return 0, nil
+	}
 	const day = 24 * time.Hour
-	now := a.Now()
 	named := map[string]time.Time{"today": now.Truncate(day), "yesterday": now.Truncate(day).Add(-day)}
 	for _, layout := range []string{time.RFC3339, time.DateOnly} {
 		if t, err := time.Parse(layout, text); err == nil {
@@ -57,7 +72,7 @@ func (a *app) parseMoment(text string) (format.Time, error) {
 	if t := named[text]; t.Unix() > 0 {
 		return format.At(t), nil
 	}
-	return 0, errors.New("want a time after 1970 such as 2027-03-01T09:00:00Z, a date in UTC, today, yesterday, or how long ago, such as 8h or 7d")
+	return 0, fmt.Errorf("--%s takes a time after 1970 such as 2027-03-01T09:00:00Z, a date in UTC, today, yesterday, or how long ago, such as 8h or 7d", flag)
 }
 
 // A fieldFlag collects fields and the values that they must have.
@@ -83,9 +98,6 @@ func (f fieldFlag) Set(text string) error {
 
 // search returns the actions that a query picks, checked, and where the list goes on.
 func (a *app) search(s *session, q api.Query) (_ []*client.Review, next string, _ error) {
-	if q.Until != 0 && q.Until <= q.Since {
-		return nil, "", errors.New("--until must be after --since")
-	}
 	found, err := api.Search(a.ctx, s.Authority, q, 0)
 	if err != nil {
 		return nil, "", err

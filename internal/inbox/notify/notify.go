@@ -27,11 +27,12 @@ const (
 	Released   = "released"
 	Landed     = "landed" // although it was released
 	Expiring   = "expiring"
+	Stalled    = "stalled"
 	Summary    = "summary" // stands for many at once
 	Test       = "test"
 )
 
-var events = []string{Pending, Escalated, Unresolved, Released, Landed, Expiring}
+var events = []string{Pending, Escalated, Unresolved, Released, Landed, Expiring, Stalled}
 
 // A Notice is what is sent.
 type Notice struct {

@@ -75,6 +75,9 @@ func state(r *client.Review) []*Notice {
 		return []*Notice{notice(r, Unresolved, fmt.Sprint("/release/", len(s.Release.By)), text, 0)}
 	case s.State == format.Unresolved:
 		return []*Notice{notice(r, Unresolved, "", "is unresolved: the write is not confirmed, and may or may not have landed", 0)}
+	case s.Setback != nil && !s.Setback.Cause.Waiting: // its message may quote a field
+		reason := string(s.Setback.Cause.Reason)
+		return []*Notice{notice(r, Stalled, "/"+reason, "is approved, but its gateway turned it back ("+reason+")", 0)}
 	case s.State != api.Waiting || s.Obstacle.Reason == attest.EvidenceMissing:
 		return nil
 	case s.Obstacle.Reason == attest.ActionEscalated:
