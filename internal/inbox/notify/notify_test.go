@@ -15,6 +15,8 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/client"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/home"
 	"github.com/countersign/countersign/internal/inbox/notify"
 	"github.com/countersign/countersign/internal/targets"
 	"github.com/countersign/countersign/internal/targets/launch"
@@ -149,6 +151,19 @@ func TestALapsedApprovalIsNewsAgain(t *testing.T) {
 	c.want()
 	c.Advance(11 * time.Minute)
 	c.want(`"event":"pending"`)
+}
+
+func TestASetbackIsToldOnce(t *testing.T) {
+	c := newChannel(t, "")
+	id := c.propose("1")
+	c.Must("approve", id, "--as", "alice", "--yes")
+	h := c.Open()
+	gateway := testenv.Must(h.Authority(t.Context(), testenv.Must(h.Identity(t.Context(), home.Who{Role: format.RoleGateway}))))
+	if err := gateway.Setback(t.Context(), attest.ID(id), &attest.Error{Reason: "base_moved", Message: "main has moved"}); err != nil {
+		t.Fatal(err)
+	}
+	c.want("turned it back (base_moved)")
+	c.want()
 }
 
 func TestWhatExpires(t *testing.T) {
