@@ -40,7 +40,7 @@ func newDriver(f forge, repos []Repo, folders targets.Folders) (d *Driver, err e
 			return nil, err
 		}
 		d.repos[r.Repo] = r
-		remotes = append(remotes, git.Remote{Repo: r.Repo, Token: r.Token, CA: r.CA})
+		remotes = append(remotes, git.Remote{Repo: r.Repo, Token: r.Token, CA: r.CA, Signing: r.Signing})
 	}
 	d.git, err = git.New(remotes, folders.Home, folders.Cache)
 	return d, err
@@ -49,22 +49,33 @@ func newDriver(f forge, repos []Repo, folders targets.Folders) (d *Driver, err e
 // Check is [git.Driver.Check].
 func (d *Driver) Check(ctx context.Context) []targets.Finding { return d.git.Check(ctx) }
 
-// open returns the API of a listed repository, and a pull request's number.
-func (d *Driver) open(repo, pull string) (*api, int, error) {
+// open returns a pull request of a listed repository. It does not read it.
+func (d *Driver) open(s *spec, repo, pull string) (*request, error) {
 	number, err := strconv.Atoi(pull)
 	if err != nil || number < 1 || strconv.Itoa(number) != pull {
-		return nil, 0, attest.BadInput.Errorf("name the pull request by its number, as in --arg pull=42")
+		return nil, attest.BadInput.Errorf("name the pull request by its number, as in --arg pull=42")
 	}
 	r, ok := d.repos[repo]
 	if !ok {
-		return nil, 0, attest.TargetNotListed.Errorf("config.yaml does not list %.200q under targets.%s", repo, d.forge.section())
+		return nil, attest.TargetNotListed.Errorf("config.yaml does not list %.200q under targets.%s", repo, d.forge.section())
 	}
 	token, err := r.Token.Read(d.home)
 	if err != nil {
-		return nil, 0, err
+		return nil, err
 	}
 	a, err := d.connect(r, token)
-	return a, number, err
+	if err != nil {
+		return nil, err
+	}
+	return &request{forge: d.forge, api: a, spec: s, number: number}, nil
+}
+
+// openAction is open for an action, which must show approvers the policy's checks.
+func (d *Driver) openAction(s *spec, args arguments) (*request, error) {
+	if args.Checks != s.required() {
+		return nil, attest.ArgumentsMismatch.Errorf("the action's checks are not the policy's, which are: %s", s.required())
+	}
+	return d.open(s, args.Repo, fmt.Sprint(args.Pull))
 }
 
 // arguments are the tool's. An actor names the repository and the pull request.
@@ -84,7 +95,7 @@ func decode(data []byte) (args arguments, err error) {
 
 // Plan implements [targets.Driver]. It reads all that Prepare does, and so
 // serves as a preflight.
-func (d *Driver) Plan(ctx context.Context, p *targets.Proposal) ([]byte, error) {
+func (d *Driver) Plan(ctx context.Context, p *targets.Proposal) (_ []byte, err error) {
 	want, err := decode(p.Arguments)
 	if err != nil {
 		return nil, err
@@ -96,18 +107,30 @@ func (d *Driver) Plan(ctx context.Context, p *targets.Proposal) ([]byte, error) 
 	if want.Repo, _, err = d.forge.locate(want.Repo); err != nil {
 		return nil, err
 	}
+	defer func() { d.doubt(want.Repo, err) }()
 	want.Checks = cmp.Or(want.Checks, s.required())
-	push, err := d.build(ctx, s, want, p.Nonce)
+	r, err := d.openAction(s, want)
+	if err != nil {
+		return nil, err
+	}
+	merge, err := r.admit(ctx, want.Merge)
+	if err != nil {
+		return nil, err
+	}
+	push, err := d.git.Build(ctx, merge, r.source(merge, p.Nonce))
 	if err != nil {
 		return nil, err
 	}
 	defer push.Close()
+	if err := r.passed(ctx, push.HeadCommit); err != nil {
+		return nil, err
+	}
 	want.Merge = push.Merge
 	return targets.Encode(want)
 }
 
 // Prepare implements [gateway.Target].
-func (d *Driver) Prepare(ctx context.Context, call *gateway.Call) (gateway.Write, error) {
+func (d *Driver) Prepare(ctx context.Context, call *gateway.Call) (_ gateway.Write, err error) {
 	want, err := decode(call.Arguments)
 	if err != nil {
 		return nil, err
@@ -116,87 +139,29 @@ func (d *Driver) Prepare(ctx context.Context, call *gateway.Call) (gateway.Write
 	if err != nil {
 		return nil, err
 	}
-	push, err := d.build(ctx, s, want, call.Nonce)
-	if err != nil {
-		return nil, err
-	}
-	if err := push.Is(want.Merge); err != nil {
-		push.Close()
-		return nil, err
-	}
-	return push, nil
-}
-
-func (d *Driver) build(ctx context.Context, s *spec, want arguments, nonce string) (_ *write, err error) {
 	defer func() { d.doubt(want.Repo, err) }()
-	if want.Checks != s.required() {
-		return nil, attest.ArgumentsMismatch.Errorf("the action's checks are not the policy's, which are: %s", s.required())
-	}
-	a, number, err := d.open(want.Repo, fmt.Sprint(want.Pull))
+	r, err := d.openAction(s, want)
 	if err != nil {
 		return nil, err
 	}
-	p, err := d.forge.pull(ctx, a, number)
+	if err := r.still(ctx, want.Merge); err != nil {
+		return nil, err
+	}
+	push, err := d.git.Ready(ctx, want.Merge, r.source(want.Merge, call.Nonce), r.atTurn)
 	if err != nil {
 		return nil, err
 	}
-	if err := s.admits(p); err != nil {
-		return nil, err
-	}
-	if err := p.fill(&want.Merge); err != nil {
-		return nil, err
-	}
-	// The base repository has this ref for a fork's pull request too.
-	from := git.Source{Ref: fmt.Sprintf("refs/pull/%d/head", number), Title: fmt.Sprintf("Merge pull request #%d from %s", number, want.Head), Nonce: nonce}
-	push, err := d.git.Build(ctx, want.Merge, from)
-	if err != nil {
-		return nil, err
-	}
-	// Last, since a fetch can be slow, and nothing holds a check still until the push.
-	if err := d.passed(ctx, a, s, push.HeadCommit); err != nil {
-		push.Close()
-		return nil, err
-	}
-	return &write{Push: push, forge: d.forge, api: a, number: number}, nil
-}
-
-// passed returns nil if each required check of a commit has succeeded.
-func (d *Driver) passed(ctx context.Context, a *api, s *spec, commit string) error {
-	runs, err := d.forge.runs(ctx, a, s, commit)
-	if err != nil {
-		return err
-	}
-	return s.passedBy(runs, commit)
-}
-
-// A write is a push, and then a word to the forge.
-type write struct {
-	*git.Push
-	forge  forge
-	api    *api
-	number int
-}
-
-// Send reports the push. What becomes of the pull request changes only the message.
-func (w *write) Send(ctx context.Context) gateway.Result {
-	result := w.Push.Send(ctx)
-	if result.Dispatch != gateway.Acknowledged {
-		return result
-	}
-	done, err := w.forge.conclude(ctx, w.api, w.number, w.Merge)
-	if err != nil {
-		done = "may still be open, so close it by hand: " + w.api.secrets.Quote(err.Error())
-	}
-	if done != "" {
-		result.Message += fmt.Sprintf("; pull request %d %s", w.number, done)
-	}
-	return result
+	return write{push, r}, nil
 }
 
 // Read implements [gateway.Reader].
 func (d *Driver) Read(ctx context.Context, q *probe.Query) (_ *probe.Reading, err error) {
+	s, err := parse(q.Spec)
+	if err != nil {
+		return nil, err
+	}
 	defer func() { d.doubt(q.Fields["repo"], err) }()
-	a, number, err := d.open(q.Fields["repo"], q.Fields["pull"])
+	r, err := d.open(s, q.Fields["repo"], q.Fields["pull"])
 	if err != nil {
 		return nil, err
 	}
@@ -204,7 +169,7 @@ func (d *Driver) Read(ctx context.Context, q *probe.Query) (_ *probe.Reading, er
 	if err != nil {
 		return nil, err
 	}
-	if err := d.forge.observe(ctx, a, number, reading); err != nil {
+	if err := d.forge.observe(ctx, r.api, s, r.number, reading); err != nil {
 		return nil, err
 	}
 	return reading, nil

@@ -17,8 +17,8 @@ type forge interface {
 	pull(ctx context.Context, a *api, number int) (*pull, error)
 	// runs returns what has been reported on a commit, of the sorts that s requires.
 	runs(ctx context.Context, a *api, s *spec, commit string) ([]run, error)
-	// conclude has the forge show that a merge has landed, and says what it did.
-	conclude(ctx context.Context, a *api, number int, landed git.Merge) (string, error)
+	// conclude has an open pull request show that it has landed, and says what it did.
+	conclude(ctx context.Context, a *api, s *spec, number int, landed git.Merge) (string, error)
 	// observe adds to what a probe has read from git.
-	observe(ctx context.Context, a *api, number int, reading *probe.Reading) error
+	observe(ctx context.Context, a *api, s *spec, number int, reading *probe.Reading) error
 }

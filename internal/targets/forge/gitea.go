@@ -117,21 +117,14 @@ func (gitea) runs(ctx context.Context, a *api, s *spec, commit string) (runs []r
 }
 
 // conclude marks the pull request as merged by hand, since a push leaves it open.
-func (g gitea) conclude(ctx context.Context, a *api, number int, landed git.Merge) (string, error) {
-	p, err := g.pull(ctx, a, number)
-	if err != nil {
-		return "", err
-	}
-	if p.state != open {
-		return "is " + p.state, nil
-	}
-	if err := p.fill(&landed); err != nil {
-		return "stays open, since it has changed", nil //nolint:nilerr // what it holds now has not landed
-	}
+func (g gitea) conclude(ctx context.Context, a *api, s *spec, number int, landed git.Merge) (string, error) {
 	mark := map[string]string{"Do": "manually-merged", "MergeCommitID": landed.MergeCommit}
 	_, refusal := a.call(ctx, http.MethodPost, fmt.Sprintf("pulls/%d/merge", number), mark, nil)
 	if refusal == nil {
 		return "is marked as merged", nil
+	}
+	if s.rewrites() {
+		return a.closePull(ctx, number, landed)
 	}
 	// Gitea may have found the merge for itself meanwhile.
 	if p, err := g.pull(ctx, a, number); err == nil && p.state == merged {
@@ -142,4 +135,4 @@ func (g gitea) conclude(ctx context.Context, a *api, number int, landed git.Merg
 
 // observe adds nothing. Anyone who can merge can mark a pull request as merged
 // by any commit of its base, so Gitea's word on that proves nothing.
-func (gitea) observe(context.Context, *api, int, *probe.Reading) error { return nil }
+func (gitea) observe(context.Context, *api, *spec, int, *probe.Reading) error { return nil }

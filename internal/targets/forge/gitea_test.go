@@ -26,7 +26,7 @@ func newSite(t *testing.T) *site {
 	s := &site{Server: giteatest.Start(t), Repo: targettest.NewRepo(t)}
 	s.url = s.URL + "/acme/app"
 	s.Call("POST", "/user/repos", `{"name":"app","private":true}`, nil)
-	s.gateway, _ = driverOf(t, gitea{}, Repo{Repo: s.url}, s.Token("write:repository"))
+	s.gateway, _ = driverOf(t, gitea{}, Repo{Repo: s.url}, s.Token("write:repository,write:issue"))
 	s.probe, _ = driverOf(t, gitea{}, Repo{Repo: s.url}, s.Token("read:repository"))
 	return s
 }
@@ -60,10 +60,17 @@ func (s *site) confirms(a *targettest.Action) bool {
 	return observed.Confirmed()
 }
 
+// land closes its write at once, which ends its turn in the queue.
+func land(a *targettest.Action) gateway.Result {
+	w := a.Prepare()
+	defer w.Close()
+	return a.Send(w, gateway.Acknowledged)
+}
+
 func TestGitea(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
-	branches := []string{"feature", "second", "third"}
+	branches := []string{"feature", "second", "third", "squashed", "rebased"}
 	for _, branch := range branches[1:] {
 		s.Git("branch", branch)
 		s.Commit(branch, branch, "text\n")
@@ -105,16 +112,27 @@ func TestGitea(t *testing.T) {
 	targettest.WantReason(t, a.Refusal(), ChecksPending)
 	s.report("feature", "test", "success")
 
+	// These two are proposed now, and land on a base that has moved.
+	squashed, rebased := must(propose(`{"queue":true,"method":"squash"}`, 4)), must(propose(`{"queue":true,"method":"rebase"}`, 5))
+
 	// Where Gitea will not mark it, the merge is confirmed all the same.
 	s.send("PATCH", "", `{"has_pull_requests":true,"allow_manual_merge":false,"autodetect_manual_merge":false}`)
-	result := a.Send(a.Prepare(), gateway.Acknowledged)
+	result := land(a)
 	if state, _ := s.shown(1); state != open || !s.confirms(a) || !strings.Contains(result.Message, "allow manual merges") {
+		t.Errorf("it is %s after %+v", state, result)
+	}
+	result = land(squashed)
+	if state, _ := s.shown(4); state != closed || !s.confirms(squashed) || !strings.HasSuffix(result.Message, "is closed") {
 		t.Errorf("it is %s after %+v", state, result)
 	}
 
 	s.send("PATCH", "", `{"has_pull_requests":true,"allow_manual_merge":true}`)
+	result = land(rebased)
+	if state, _ := s.shown(5); state != merged || !s.confirms(rebased) {
+		t.Errorf("it is %s after %+v", state, result)
+	}
 	a = must(propose(`{}`, 2))
-	result = a.Send(a.Prepare(), gateway.Acknowledged)
+	result = land(a)
 	if state, commit := s.shown(2); state != merged || commit != a.Fields["merge_commit"] || !s.confirms(a) {
 		t.Errorf("it is %s by %q after %+v", state, commit, result)
 	}
@@ -129,11 +147,11 @@ func TestGitea(t *testing.T) {
 	}
 
 	s.push("-o", "topic=patch", "third:refs/for/main")
-	refused(`{}`, 4, PullFromFork)
-	if a = must(propose(`{"forks":true}`, 4)); a.Fields["head"] != "acme:refs/pull/4/head" {
+	refused(`{}`, 6, PullFromFork)
+	if a = must(propose(`{"forks":true}`, 6)); a.Fields["head"] != "acme:refs/pull/6/head" {
 		t.Errorf("fields are %v", a.Fields)
 	}
-	s.send("PATCH", "/pulls/4", `{"state":"closed"}`)
+	s.send("PATCH", "/pulls/6", `{"state":"closed"}`)
 	targettest.WantReason(t, a.Refusal(), PullClosed)
 	refused(`{}`, 99, attest.NotFound)
 }

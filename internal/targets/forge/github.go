@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"time"
 
 	gh "github.com/google/go-github/v93/github"
 
@@ -19,8 +18,10 @@ type GitHub []Repo
 
 // Kind implements [targets.Section].
 func (GitHub) Kind() targets.Kind {
-	return kind("github.pr.merge", func(_ *spec, tool *format.Tool) error {
-		tool.Expect["state"] = format.Expectation{Literal: merged}
+	return kind("github.pr.merge", func(s *spec, tool *format.Tool) error {
+		if !s.rewrites() {
+			tool.Expect["state"] = format.Expectation{Literal: merged}
+		}
 		return nil
 	})
 }
@@ -57,24 +58,7 @@ func (github) locate(repo string) (address, api string, err error) {
 	}
 }
 
-func (g github) pull(ctx context.Context, a *api, number int) (*pull, error) {
-	return g.await(ctx, a, number, func(p *pull) bool { return !p.undecided || p.state != open })
-}
-
-// await reads a pull request until it is settled, or a few seconds have passed.
-func (g github) await(ctx context.Context, a *api, number int, settled func(*pull) bool) (*pull, error) {
-	for try := 1; ; try++ {
-		p, err := g.read(ctx, a, number)
-		if err != nil || settled(p) || try == tries {
-			return p, err
-		}
-		if err := a.sleep(ctx, time.Second); err != nil {
-			return nil, err
-		}
-	}
-}
-
-func (github) read(ctx context.Context, a *api, number int) (*pull, error) {
+func (github) pull(ctx context.Context, a *api, number int) (*pull, error) {
 	pr, _, err := get(ctx, a, fmt.Sprint("pull request ", number), func() (*gh.PullRequest, *gh.Response, error) {
 		return a.PullRequests.Get(ctx, a.owner, a.name, number)
 	})
@@ -89,7 +73,7 @@ func (github) read(ctx context.Context, a *api, number int) (*pull, error) {
 		base: base.GetRef(), head: head.GetRef(), headCommit: head.GetSHA(),
 		owner: owner, fork: from == "" || from != base.GetRepo().GetFullName(),
 		draft: pr.GetDraft(), stacked: pr.Stack != nil,
-		undecided: pr.Mergeable == nil, conflicts: !pr.GetMergeable(),
+		undecided: pr.Mergeable == nil, conflicts: pr.Mergeable != nil && !*pr.Mergeable,
 	}, nil
 }
 
@@ -139,13 +123,22 @@ func (github) statuses(ctx context.Context, a *api, commit string) (runs []run, 
 	return runs, err
 }
 
-// conclude has nothing to do: GitHub sees for itself that the base holds the head.
-func (github) conclude(context.Context, *api, int, git.Merge) (string, error) { return "", nil }
+// conclude closes a pull request that was rewritten, since GitHub has no call
+// that marks one as merged. It sees for itself when the base holds the head.
+func (github) conclude(ctx context.Context, a *api, s *spec, number int, landed git.Merge) (string, error) {
+	if !s.rewrites() {
+		return "", nil
+	}
+	return a.closePull(ctx, number, landed)
+}
 
 // observe waits, since GitHub marks a pull request as merged a moment after the push.
-func (g github) observe(ctx context.Context, a *api, number int, reading *probe.Reading) error {
-	_, pushed := reading.Fields["merged"]
-	p, err := g.await(ctx, a, number, func(p *pull) bool { return !pushed || p.state == merged })
+func (g github) observe(ctx context.Context, a *api, s *spec, number int, reading *probe.Reading) error {
+	if s.rewrites() {
+		return nil
+	}
+	pushed := len(reading.Fields) > 0
+	p, err := await(ctx, g, a, number, func(p *pull) bool { return !pushed || p.state == merged })
 	if err != nil {
 		return err
 	}

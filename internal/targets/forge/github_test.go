@@ -16,6 +16,7 @@ import (
 	"github.com/countersign/countersign/internal/targets/git"
 	"github.com/countersign/countersign/internal/testkit/githubtest"
 	"github.com/countersign/countersign/internal/testkit/targettest"
+	"github.com/countersign/countersign/internal/testkit/testenv"
 )
 
 type State = githubtest.State
@@ -150,7 +151,7 @@ func TestRefusals(t *testing.T) {
 		}
 	}
 	s.With(green)
-	for _, c := range [][2]string{{`of app 15368`, `of app 99`}, {a.Fields["tree"], ""}} {
+	for _, c := range [][2]string{{`of app 15368`, `of app 99`}, {a.Fields["tree"], ""}, {`"head":"feature"`, `"head":""`}} {
 		altered := *a
 		altered.Arguments = []byte(strings.Replace(string(a.Arguments), c[0], c[1], 1))
 		targettest.WantReason(t, altered.Refusal(), attest.ArgumentsMismatch)
@@ -180,10 +181,6 @@ func TestNewestRunDecides(t *testing.T) {
 	t.Parallel()
 	s := githubtest.New(t)
 	d, _ := driver(t, Repo{Repo: s.URL, CA: s.CA}, targettest.ReadToken)
-	a, _, err := d.open(s.URL, githubtest.Pull)
-	if err != nil {
-		t.Fatal(err)
-	}
 	type runs = []githubtest.Run
 	const early, late = "2026-01-01T10:00:00Z", "2026-01-01T11:00:00Z"
 	for _, c := range []struct {
@@ -213,7 +210,7 @@ func TestNewestRunDecides(t *testing.T) {
 			for range 2 {
 				slices.Reverse(all)
 				s.With(func(s *State) { s.Runs = all })
-				if err := d.passed(t.Context(), a, required, "c0ffee"); attest.ReasonOf(err) != c.reason {
+				if err := testenv.Must(d.open(required, s.URL, githubtest.Pull)).passed(t.Context(), "c0ffee"); attest.ReasonOf(err) != c.reason {
 					t.Errorf("%v gives %v, want %q", all, err, c.reason)
 				}
 			}

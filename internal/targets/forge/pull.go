@@ -1,6 +1,9 @@
 package forge
 
 import (
+	"context"
+	"time"
+
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/targets/git"
 )
@@ -33,6 +36,23 @@ func stateOf(isMerged bool, state string) string {
 	return closed
 }
 
+// await reads a pull request until it is settled, or a few seconds have passed.
+func await(ctx context.Context, f forge, a *api, number int, settled func(*pull) bool) (*pull, error) {
+	for try := 1; ; try++ {
+		p, err := f.pull(ctx, a, number)
+		if err != nil || settled(p) || try == tries {
+			return p, err
+		}
+		if err := a.sleep(ctx, time.Second); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// decided reports whether there is no more to wait for. A queue leaves conflicts
+// to git, since each merge that lands sends the forge back to its trial.
+func (s *spec) decided(p *pull) bool { return !p.undecided || p.state != open || s.Queue }
+
 func (s *spec) admits(p *pull) error {
 	switch {
 	case p.state == merged:
@@ -45,7 +65,7 @@ func (s *spec) admits(p *pull) error {
 		return PullStacked.Errorf("pull request %d is in a stack, and would bring others with it: take it out of the stack", p.number)
 	case p.fork && !s.Forks:
 		return PullFromFork.Errorf("pull request %d is from a fork, and the policy's target does not say forks: true", p.number)
-	case p.undecided:
+	case !s.decided(p):
 		return attest.Unavailable.Errorf("the forge has yet to work out whether pull request %d can be merged: try again shortly", p.number)
 	case p.conflicts:
 		return git.MergeConflict.Errorf("pull request %d conflicts with its base: resolve that, and propose again", p.number)

@@ -15,6 +15,8 @@ type Repo struct {
 	Token targets.Secret `yaml:"token,omitempty"`
 	App   App            `yaml:"app,omitempty"` // on GitHub, in place of a token
 	CA    string         `yaml:"ca,omitempty"`
+
+	git.Signing `yaml:",inline"`
 }
 
 // normalize returns the one spelling of a repository's web address.

@@ -27,8 +27,9 @@ const (
 	ChecksFailed  attest.Reason = "checks_failed"
 )
 
-// A spec is what a policy requires of a pull request.
+// A spec is what a policy requires of a pull request, and how it is to land.
 type spec struct {
+	git.Style
 	Checks   []check  `json:"checks"`
 	Statuses []string `json:"statuses"`
 	Forks    bool     `json:"forks"`
@@ -62,6 +63,10 @@ func parse(data []byte) (*spec, error) {
 	return &s, nil
 }
 
+// rewrites reports whether the base gains copies of the head's commits, in
+// which no forge recognises its pull request.
+func (s *spec) rewrites() bool { return s.Method == git.Squash || s.Method == git.Rebase }
+
 // all returns the required check runs, and then the required statuses.
 func (s *spec) all() []check {
 	all := slices.Clone(s.Checks)
@@ -87,7 +92,10 @@ func kind(name string, adapt func(*spec, *format.Tool) error) targets.Kind {
 		if err != nil {
 			return format.Tool{}, err
 		}
-		tool := git.Tool()
+		tool, err := s.Tool()
+		if err != nil {
+			return format.Tool{}, err
+		}
 		tool.Fields["pull"] = format.Field{From: "/pull"}
 		tool.Fields["checks"] = format.Field{From: "/checks"}
 		err = adapt(s, &tool)

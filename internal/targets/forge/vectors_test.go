@@ -1,9 +1,7 @@
 package forge
 
 import (
-	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -22,8 +20,8 @@ const (
 	documented = "github-api-openapi/"
 )
 
-// replay returns an API that gives these replies in turn, and expects each to be asked for.
-func replay(t *testing.T, names ...string) *api {
+// replay returns a pull request whose API gives these replies in turn, and expects each to be asked for.
+func replay(t *testing.T, s *spec, names ...string) *request {
 	type reply struct {
 		Status  int
 		Headers map[string]string
@@ -56,36 +54,18 @@ func replay(t *testing.T, names ...string) *api {
 		}
 	})
 	d, _ := driver(t, Repo{Repo: server.URL + "/owner/name"}, "unused")
-	a, _, err := d.open(server.URL+"/owner/name", "1")
-	if err != nil {
-		t.Fatal(err)
-	}
-	return a
-}
-
-func (a *api) describe(t *testing.T, number int) (m git.Merge) {
-	t.Helper()
-	p, err := github{}.pull(t.Context(), a, number)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if err := errors.Join(new(spec).admits(p), p.fill(&m)); err != nil {
-		t.Fatal(err)
-	}
-	return m
-}
-
-func (a *api) passed(ctx context.Context, s *spec, commit string) error {
-	return (&Driver{forge: github{}}).passed(ctx, a, s, commit)
+	return testenv.Must(d.open(s, server.URL+"/owner/name", "1"))
 }
 
 func TestRecordedPull(t *testing.T) {
+	got, err := replay(t, &spec{}, recorded+"pull-mergeable-null", recorded+"pull-mergeable-true").admit(t.Context(), git.Merge{})
 	want := git.Merge{Base: "main", Head: "test/mergeable_branch", HeadCommit: "b036909fcf45565c82c888ee326ebd0e382f6173"}
-	if got := replay(t, recorded+"pull-mergeable-null", recorded+"pull-mergeable-true").describe(t, 309); got != want {
-		t.Errorf("got %+v", got)
+	if err != nil || got != want {
+		t.Errorf("got %+v, %v", got, err)
 	}
-	if got := replay(t, documented+"pull-200").describe(t, 1347); got.Base != "master" || got.Head != "new-topic" {
-		t.Errorf("got %+v", got)
+	got, err = replay(t, &spec{}, documented+"pull-200").admit(t.Context(), git.Merge{})
+	if err != nil || got.Base != "master" || got.Head != "new-topic" {
+		t.Errorf("got %+v, %v", got, err)
 	}
 }
 
@@ -96,17 +76,17 @@ func TestRecordedChecks(t *testing.T) {
 	}
 	const commit = "78b9ff49d47daaa158eb373c4e2e040f739df8b9"
 	ends := &spec{Checks: []check{{"test (windows, Java 13)", actionsApp}, {"build-only (Java 11)", actionsApp}}}
-	targettest.WantReason(t, replay(t, pages...).passed(t.Context(), ends, commit), "")
-	targettest.WantReason(t, replay(t, pages...).passed(t.Context(), ends, strings.Repeat("0", 40)), ChecksPending)
+	targettest.WantReason(t, replay(t, ends, pages...).passed(t.Context(), commit), "")
+	targettest.WantReason(t, replay(t, ends, pages...).passed(t.Context(), strings.Repeat("0", 40)), ChecksPending)
 
 	neutral := &spec{Checks: []check{{"mighty_readme", 1}}}
-	targettest.WantReason(t, replay(t, documented+"check-runs-200").passed(t.Context(), neutral, "ce587453ced02b1526dfb4cb910479d431683101"), ChecksFailed)
+	targettest.WantReason(t, replay(t, neutral, documented+"check-runs-200").passed(t.Context(), "ce587453ced02b1526dfb4cb910479d431683101"), ChecksFailed)
 	statuses := &spec{Statuses: []string{"continuous-integration/jenkins", "security/brakeman"}}
-	targettest.WantReason(t, replay(t, documented+"status-200").passed(t.Context(), statuses, "6dcb09b5b57875f334f61aebed695e2e4193db5e"), "")
+	targettest.WantReason(t, replay(t, statuses, documented+"status-200").passed(t.Context(), "6dcb09b5b57875f334f61aebed695e2e4193db5e"), "")
 }
 
 func TestRecordedSecondaryLimit(t *testing.T) {
-	_, err := github{}.pull(t.Context(), replay(t, recorded+"secondary-limit-403"), 1)
+	_, err := replay(t, &spec{}, recorded+"secondary-limit-403").admit(t.Context(), git.Merge{})
 	if attest.ReasonOf(err) != attest.Unavailable || !strings.Contains(err.Error(), "try again in 1m0s") {
 		t.Errorf("got %v", err)
 	}

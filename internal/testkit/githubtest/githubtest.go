@@ -49,6 +49,8 @@ type State struct {
 	Lagging                        int // replies yet to miss that it was merged
 	Runs                           []Run
 	Interruptions                  []http.HandlerFunc // each answers one API request, in order
+	OnGit                          func(*State)       // runs at each request of git's
+	Comments                       []string           // on the pull request
 	Tokens                         []string           // that the app was given, and that still work
 	TokenAge                       time.Duration      // how much of its hour a new one has lost
 	APIRequests, APIWrites, Pushes int                // counted by the server
@@ -77,6 +79,8 @@ func New(t testing.TB) *Server {
 	api := http.NewServeMux()
 	const repo = "GET /api/v3/repos/" + name
 	api.HandleFunc(repo+"/pulls/"+Pull, s.pull)
+	api.HandleFunc("PATCH /api/v3/repos/"+name+"/pulls/"+Pull, s.edit)
+	api.HandleFunc("POST /api/v3/repos/"+name+"/issues/"+Pull+"/comments", s.edit)
 	api.HandleFunc(repo+"/commits/{sha}/{list}", s.runs)
 	mux := http.NewServeMux()
 	mux.Handle("/"+name+"/", s.guardGit(backend))
@@ -111,7 +115,12 @@ func (s *Server) guardGit(next http.Handler) http.HandlerFunc {
 		_, token, _ := r.BasicAuth()
 		pushes := strings.HasSuffix(r.URL.String(), "git-receive-pack")
 		var writer bool
-		s.With(func(state *State) { writer = state.canWrite(token) })
+		s.With(func(state *State) {
+			writer = state.canWrite(token)
+			if state.OnGit != nil {
+				state.OnGit(state)
+			}
+		})
 		switch {
 		case !writer && token != targettest.ReadToken:
 			http.Error(w, "bad credentials", http.StatusUnauthorized)
@@ -178,6 +187,19 @@ func (s *Server) pull(w http.ResponseWriter, _ *http.Request) {
 		pr["stack"] = object{"size": 2, "position": 2}
 	}
 	reply(w, pr)
+}
+
+// edit closes the pull request, or comments on it.
+func (s *Server) edit(w http.ResponseWriter, r *http.Request) {
+	var change struct{ State, Body string }
+	switch {
+	case json.NewDecoder(r.Body).Decode(&change) != nil:
+		http.Error(w, `{"message":"Problems parsing JSON"}`, http.StatusBadRequest)
+	case r.Method == http.MethodPatch:
+		s.state.Closed = change.State == "closed"
+	default:
+		s.state.Comments = append(s.state.Comments, change.Body)
+	}
 }
 
 func (r Run) on(sha string) object {
