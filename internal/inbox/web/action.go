@@ -35,25 +35,14 @@ func (q *request) review() (*client.Review, *signed.Binding, error) {
 	return r, b, err
 }
 
-// An action is a brief as the pages show it: by its condition, and with every decision that was made on it.
-type action struct {
-	*brief.Brief
-	condition string
-}
+// An action is a brief as the pages show it, with every decision that was made on it, newest first.
+type action struct{ *brief.Brief }
 
 func describe(r *client.Review, binding *signed.Binding) *action {
 	b := brief.Of(r, binding)
 	b.Decisions = slices.Concat(r.Status.Decisions, r.Status.Uncited)
 	slices.SortStableFunc(b.Decisions, func(x, y api.Decision) int { return cmp.Compare(y.Time, x.Time) })
-	return &action{b, r.Status.Condition}
-}
-
-// Label is the action's condition, where that says more than its state.
-func (a *action) Label() string {
-	if a.condition != a.State {
-		return a.condition
-	}
-	return a.Brief.Label()
+	return &action{b}
 }
 
 // Mood returns the class that colours the action. A write that landed after
@@ -62,7 +51,7 @@ func (a *action) Mood() string {
 	if a.Voided || a.Landed {
 		return "bad"
 	}
-	return tone(a.condition)
+	return tone(a.State)
 }
 
 // Deciders are the decisions that a row names: those that count, or did until the action ended.

@@ -219,7 +219,7 @@ func TestWhatCannotRunStaysListedAndSaysWhy(t *testing.T) {
 	want := func(id attest.ID, condition string) {
 		t.Helper()
 		page := dana.do("actions/"+id.Hex(), nil, 200, `id="state">`+condition+"<")
-		if situation := find(`(?s)id="situation">(.*?)</p>`, page); strings.Contains(situation, "effect key") || strings.Contains(page, `class="pill good"`) {
+		if situation := find(`(?s)id="situation">(.*?)</p>`, page); strings.Contains(situation, "base_commit") || strings.Contains(page, `class="pill good"`) {
 			t.Errorf("an action that is %s looks well, or reads: %s", condition, situation)
 		}
 		dana.do("", nil, 200, id.Short())
