@@ -49,7 +49,7 @@ func (q *queue) sentBack(id string, reason attest.Reason, says string) {
 	q.t.Helper()
 	before := q.repo.Main()
 	for range 2 {
-		if said := q.Fails(1, reason, "run", id, "--wait"); !strings.Contains(said, says) || q.repo.Main() != before {
+		if said := q.Fails(1, reason, "run", id); !strings.Contains(said, says) || q.repo.Main() != before {
 			q.t.Errorf("main went from %s to %s, and run said: %s", before, q.repo.Main(), said)
 		}
 	}
