@@ -78,7 +78,8 @@ func (r *Request) Observe(reading *Reading, key attest.Signer, separation string
 	maps.DeleteFunc(fields, func(name, _ string) bool {
 		_, expected := r.chain.Tool.Expect[name]
 		_, telling := r.chain.Tool.Failure[name]
-		return !expected && !telling
+		whereMerged := r.chain.Tool.Merges() && (name == format.MergedOnto || name == format.MergedAs)
+		return !expected && !telling && !whereMerged
 	})
 	reply := format.Commit(reading.Raw)
 	observation, err = signed.Sign(&format.Observation{

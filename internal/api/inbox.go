@@ -22,8 +22,6 @@ type Watcher interface {
 	Authority
 	// Pulse is cheap, and changes when an action's status may have.
 	Pulse(ctx context.Context) (string, error)
-	// PendingPage returns one page of [Authority.Pending].
-	PendingPage(ctx context.Context, p *Page) ([]*Status, error)
 	// Recent lists every unresolved action, up to n others that no longer wait,
 	// and those that were lately released.
 	Recent(ctx context.Context, n int) ([]*Status, error)

@@ -62,7 +62,7 @@ func (t *tx) settled(r round, witnesses []Witness) bool {
 
 // logKey returns the key that the root has certified for the log's present origin.
 func (t *tx) logKey() (*signed.Key, notes.Key, error) {
-	origin := format.WitnessedOrigin(t.Root.Origin, t.Trust.Epoch())
+	origin := format.WitnessedOrigin(t.Root.Origin, t.Epoch())
 	key, err := t.key(format.RoleLog, func(c *signed.Certificate) bool {
 		public, ok := notes.KeyOf(c.Certificate)
 		return ok && public.Name == origin

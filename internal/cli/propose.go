@@ -17,6 +17,7 @@ import (
 	"github.com/countersign/countersign/internal/home"
 	"github.com/countersign/countersign/internal/inbox/brief"
 	"github.com/countersign/countersign/internal/targets/mux"
+	"github.com/countersign/countersign/internal/text/visible"
 )
 
 type proposeOptions struct {
@@ -69,7 +70,7 @@ func (a *app) propose(tool string, o proposeOptions) error {
 			return err
 		}
 		a.Say("Binding %s would cover this. Nothing was proposed.", d.Binding.Body.Name)
-		return a.Result(map[string]any{"binding": d.Binding.Body.Name, "fields": d.Action.Fields}, table(pairs(d.Action.Fields)))
+		return a.Result(map[string]any{"binding": d.Binding.Body.Name, "fields": d.Action.Fields}, table(visible.Pairs(d.Action.Fields)))
 	}
 	return a.proposeRequest(s, r)
 }

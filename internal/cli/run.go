@@ -16,6 +16,7 @@ import (
 	"github.com/countersign/countersign/internal/client"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/inbox/brief"
+	"github.com/countersign/countersign/internal/text/visible"
 	"github.com/countersign/countersign/revocation"
 )
 
@@ -88,6 +89,8 @@ func (a *app) run(text string, o runOptions) error {
 	switch failure := report.Err(); {
 	case failure == nil && report.Outcome == format.Unobserved:
 		a.Say("Not confirmed: %s.", brief.TargetsWord)
+	case failure == nil && report.Message != "":
+		a.Say("The gateway says: %s.", visible.Line(report.Message))
 	case failure != nil && report.Reason != "":
 		a.Say("The gateway's reason: %s", report.Reason)
 	}

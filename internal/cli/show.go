@@ -3,9 +3,7 @@ package cli
 import (
 	"fmt"
 	"io"
-	"maps"
 	"os"
-	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
@@ -111,12 +109,5 @@ func coloured(w io.Writer) bool {
 
 // indent marks each line, so that none can pass for our own words.
 func indent(text, mark string) string { return visible.Indent(text, mark) }
-
-func pairs(m map[string]string) (rows [][]string) {
-	for _, name := range slices.Sorted(maps.Keys(m)) {
-		rows = append(rows, []string{name, m[name]})
-	}
-	return rows
-}
 
 func table(rows [][]string) string { return visible.Table(rows) }

@@ -7,6 +7,7 @@ import (
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/api"
 	"github.com/countersign/countersign/internal/client"
+	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
 	"github.com/countersign/countersign/internal/testkit/clitest"
@@ -58,5 +59,21 @@ func TestAnAttestationNeedsItsProof(t *testing.T) {
 	})
 	if attest.ReasonOf(err) != attest.ProofMissing {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestADetachedChangeTakesOnlyItsSignersSignature(t *testing.T) {
+	h := clitest.Init(t, "--approver", "alice", "--approver", "bob").Open()
+	alice := testenv.Must(h.Identity(t.Context(), home.Who{Principal: "alice"}))
+	bob := testenv.Must(h.Identity(t.Context(), home.Who{Principal: "bob"}))
+	message := testenv.Must(client.ChangeMessage(&format.Change{Op: format.OpRevoke, Target: alice.ID(), Reason: "retired", Nonce: format.Nonce(), Signer: alice.ID()}))
+	for _, c := range []struct {
+		approver, signer *signed.Key
+		want             attest.Reason
+	}{{alice, alice, ""}, {alice, bob, attest.SignatureInvalid}, {bob, bob, attest.SignatureInvalid}} {
+		_, err := client.AttachToChange(message, c.approver.Certificate, testenv.Must(c.signer.Sign(message)))
+		if attest.ReasonOf(err) != c.want {
+			t.Errorf("signed by %s for %s: got %v, want %q", c.signer.Principal, c.approver.Principal, err, c.want)
+		}
 	}
 }

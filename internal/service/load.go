@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"slices"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/sync/semaphore"
@@ -23,6 +24,9 @@ const (
 	byteRate  = 8 << 20
 	byteBurst = 64 << 20
 )
+
+// largeReplies are the routes whose small request can have a large reply.
+var largeReplies = []*wire.Route{wire.Status, wire.Original, wire.Log, wire.Pending, wire.Actions, wire.Tally, wire.Standing}
 
 // A load is what a service has in flight.
 type load struct {
@@ -50,8 +54,8 @@ func (l *load) take(ctx context.Context, key attest.ID, route *wire.Route, size 
 		}
 	}
 	own := min(size, keyBytes)
-	if route == wire.Status || route == wire.Original || route == wire.Log || route == wire.Pending {
-		own = max(own, keyBytes/2) // it is the reply that can be large
+	if slices.Contains(largeReplies, route) {
+		own = max(own, keyBytes/2)
 	}
 	if k.bytes.Acquire(ctx, own) != nil {
 		return nil, errTooMany

@@ -26,7 +26,7 @@ var pages = sync.OnceValue(func() *template.Template {
 		"when":  func(t time.Time) string { return t.UTC().Format("2 Jan 2006, 15:04:05") },
 		"round": func(x float64) string { return fmt.Sprintf("%.1f", x) },
 		"count": english.Count[int64], "number": english.Number, "fraction": fraction, "value": value, "isRate": isRate, "share": share,
-		"approvers": approvers, "binding": bindingName, "pairs": pairs, "outcome": outcomeOf, "place": place,
+		"approvers": approvers, "binding": bindingName, "pairs": visible.Pairs, "outcome": outcomeOf, "place": place,
 		"source": source, "releasers": releasers, "release": releaseStory,
 	}).ParseFS(files, "pages/*"))
 })

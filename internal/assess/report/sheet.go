@@ -48,7 +48,7 @@ func (a *Audit) CSV() ([]byte, error) {
 
 func (s *Sheet) add(a *verify.AuditedAction) {
 	var fields []string
-	for _, pair := range pairs(a.Fields) {
+	for _, pair := range visible.Pairs(a.Fields) {
 		fields = append(fields, pair[0]+"="+pair[1])
 	}
 	b := a.Binding

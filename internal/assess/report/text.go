@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/text/english"
 	"github.com/countersign/countersign/internal/text/visible"
 	"github.com/countersign/countersign/verify"
@@ -51,12 +52,15 @@ func block(title string, rows [][]string) string {
 // the report has no action of its own to tell of.
 func (p Packet) Text(story [][]string) string {
 	if a := p.Action; a != nil {
-		story = append([][]string{{"action", fmt.Sprintf("%s by %s (%s)", a.Tool, a.Actor, a.ID.Short())}}, pairs(a.Fields)...)
+		story = append([][]string{{"action", fmt.Sprintf("%s by %s (%s)", a.Tool, a.Actor, a.ID.Short())}}, visible.Pairs(a.Fields)...)
 		story = append(story,
 			[]string{"approved by", fmt.Sprintf("%s, under binding %s", approvers(a), bindingName(a.Binding))},
 			[]string{"outcome", fmt.Sprintf("%s (%s) at %s; independence %s", a.Outcome, a.Dispatch, stamp(a.SealedAt), a.Independence)})
 		if text := source(a); text != "" {
 			story = append(story, []string{"known by", text})
+		}
+		if onto := a.Observed[format.MergedOnto]; onto != "" {
+			story = append(story, []string{"merged onto", onto}, []string{"merged as", a.Observed[format.MergedAs]})
 		}
 	}
 	if len(story) > 0 && (p.Verdict == verify.Invalid || p.Verdict == verify.Incomplete) {

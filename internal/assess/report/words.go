@@ -5,7 +5,6 @@ package report
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -204,13 +203,6 @@ func bindingName(b verify.Binding) string {
 		name += " (" + b.Enforcement + ")"
 	}
 	return name
-}
-
-func pairs(m map[string]string) (rows [][]string) {
-	for _, name := range slices.Sorted(maps.Keys(m)) {
-		rows = append(rows, []string{name, m[name]})
-	}
-	return rows
 }
 
 // source says whose word an outcome is, or returns "" if nobody knows it.

@@ -66,7 +66,7 @@ func stops(s State, what format.Suspended, binding, tool string, isActor func(st
 func NotSuspended(s State, b *format.Binding, a *signed.Action) error {
 	for _, suspension := range Suspensions(s) {
 		if stops(s, suspension.Suspended, b.Name, a.Body.Tool, func(name string) bool { return name == a.By.Principal }) {
-			return wait(attest.Suspended, "%s, so it waits for `countersign resume`", suspension)
+			return wait(attest.Suspended, "%s, so it waits until approvers resume that", suspension)
 		}
 	}
 	return nil

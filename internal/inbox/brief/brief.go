@@ -80,7 +80,7 @@ func Of(r *client.Review, binding *signed.Binding) *Brief {
 	a, s := r.Action.Body, r.Status
 	b := &Brief{
 		Action: s.Action, Title: a.Tool, Gist: gist(a.Fields), Tool: a.Tool, Actor: r.Action.By.Principal, Work: a.Work, Proposed: a.Time, Expires: r.Action.By.NotAfter,
-		State: s.State, Situation: Situation(r), Open: s.State == api.Waiting || s.State == api.Ready,
+		State: cmp.Or(s.Condition, s.State), Situation: Situation(r), Open: s.State == api.Waiting || s.State == api.Ready,
 		Decisions: s.Decisions, Withheld: r.Arguments == nil, Pruned: s.Pruned,
 	}
 	if s.State == api.Waiting {

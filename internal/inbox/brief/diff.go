@@ -187,7 +187,7 @@ func (b *Brief) HistoryStat() string {
 	}
 	text := english.Count(commits, "commit")
 	if others := len(b.History) - commits; others > 0 {
-		text += ", with " + english.Count(others, "change") + " that only the history will hold"
+		text += ", with " + english.Count(others, "change") + " that the result does not hold"
 	}
 	return text
 }

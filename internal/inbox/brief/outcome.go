@@ -1,7 +1,6 @@
 package brief
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 
@@ -115,7 +114,6 @@ func (b *Brief) describeOutcome(p *format.Binding) {
 
 // describeRelease says what became of the action, in the word that is meant for people, and who released it.
 func (b *Brief) describeRelease(s *api.Status) {
-	b.State = cmp.Or(s.Condition, s.State)
 	if s.Release == nil {
 		return
 	}

@@ -5,19 +5,16 @@ package git
 import (
 	"fmt"
 	"net"
-	"net/http"
-	"os"
 	"os/exec"
 	"os/user"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
-	"time"
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/gateway"
 	"github.com/countersign/countersign/internal/targets"
+	"github.com/countersign/countersign/internal/testkit/giteatest"
 	"github.com/countersign/countersign/internal/testkit/targettest"
 	"github.com/countersign/countersign/internal/testkit/testenv"
 )
@@ -96,89 +93,14 @@ func TestSSH(t *testing.T) {
 	}
 }
 
-// startGitea returns a server's address, and a way to get tokens of its user acme.
-func startGitea(t *testing.T) (address string, token func(scopes string) string) {
-	program := testenv.Program(t, "gitea")
-	dir, err := os.MkdirTemp("", "gitea") // another account cannot enter t.TempDir
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { os.RemoveAll(dir) })
-	l, port := listen(t)
-	address = fmt.Sprintf("http://127.0.0.1:%d", port)
-	config := targettest.WriteFile(t, filepath.Join(dir, "app.ini"), fmt.Sprintf(`
-[server]
-HTTP_ADDR = 127.0.0.1
-HTTP_PORT = %d
-ROOT_URL = %s/
-DISABLE_SSH = true
-OFFLINE_MODE = true
-[database]
-DB_TYPE = sqlite3
-[security]
-INSTALL_LOCK = true
-[oauth2]
-ENABLED = false
-[cron.update_checker]
-ENABLED = false
-[log]
-LEVEL = Error
-`, port, address))
-	process := &syscall.SysProcAttr{Setpgid: true}
-	if os.Geteuid() == 0 { // which Gitea refuses
-		const nobody = 65534
-		process.Credential = &syscall.Credential{Uid: nobody, Gid: nobody}
-		run(t, exec.Command("chown", "-R", fmt.Sprint(nobody), dir))
-	}
-	gitea := func(args ...string) *exec.Cmd {
-		cmd := exec.Command(program, append(args, "--config", config, "--work-path", dir)...)
-		cmd.Dir, cmd.Env, cmd.SysProcAttr = dir, append(targets.Environment(), "HOME="+dir), process
-		return cmd
-	}
-	run(t, gitea("migrate"))
-	run(t, gitea("admin", "user", "create", "--username=acme", "--random-password", "--email=acme@example.com", "--must-change-password=false"))
-	l.Close()
-	web := gitea("web")
-	if err := web.Start(); err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() {
-		_ = syscall.Kill(-web.Process.Pid, syscall.SIGKILL)
-		_ = web.Wait()
-	})
-	for deadline := time.Now().Add(3 * time.Minute); ; time.Sleep(100 * time.Millisecond) {
-		if resp, err := http.Get(address + "/api/healthz"); err == nil {
-			resp.Body.Close()
-			break
-		} else if time.Now().After(deadline) {
-			t.Fatal(err)
-		}
-	}
-	return address, func(scopes string) string {
-		return run(t, gitea("admin", "user", "generate-access-token", "--username=acme", "--raw", "--token-name="+scopes, "--scopes="+scopes))
-	}
-}
-
 func TestGitea(t *testing.T) {
-	address, token := startGitea(t)
-	admin := token("all")
-	t.Setenv("WRITE_TOKEN", token("write:repository"))
-	t.Setenv("READ_TOKEN", token("read:repository"))
-	call := func(method, path, body string) {
-		t.Helper()
-		req, _ := http.NewRequest(method, address+"/api/v1"+path, strings.NewReader(body))
-		req.Header = http.Header{"Authorization": {"token " + admin}, "Content-Type": {"application/json"}}
-		resp, err := http.DefaultClient.Do(req)
-		if err != nil {
-			t.Fatal(err)
-		}
-		if resp.Body.Close(); resp.StatusCode/100 != 2 {
-			t.Fatalf("%s %s: %s", method, path, resp.Status)
-		}
-	}
+	server := giteatest.Start(t)
+	t.Setenv("WRITE_TOKEN", server.Token("write:repository"))
+	t.Setenv("READ_TOKEN", server.Token("read:repository"))
+	call := func(method, path, body string) { server.Call(method, path, body, nil) }
 	call("POST", "/user/repos", `{"name":"app","private":true}`)
-	url, local := address+"/acme/app.git", targettest.NewRepo(t)
-	local.Git("-c", "http.extraHeader=Authorization: token "+admin, "push", url, "main", "feature")
+	url, local := server.URL+"/acme/app.git", targettest.NewRepo(t)
+	local.Git("-c", "http.extraHeader=Authorization: token "+server.Admin, "push", url, "main", "feature")
 
 	a := propose(t, Remote{Repo: url, Token: targets.Secret{Env: "WRITE_TOKEN"}})
 	w := a.Prepare()

@@ -62,9 +62,6 @@ func (s Style) Tool() (format.Tool, error) {
 	delete(tool.Fields, "merge_commit")
 	tool.Fields["change"], tool.Fields["nonce"] = format.Field{From: "/change"}, format.Field{From: "/nonce"}
 	tool.Expect = map[string]format.Expectation{"change": {Field: "change"}}
-	// A probe publishes only fields that the binding compares with something, and
-	// nobody knows these two beforehand. No commit is called "none".
-	tool.Failure = map[string][]string{format.MergedOnto: {"none"}, format.MergedAs: {"none"}}
 	tool.Consequence = consequences[s.method()]
 	if s.Queue {
 		tool.EffectKey = []string{"repo", "base", "head_commit"}

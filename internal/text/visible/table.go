@@ -2,6 +2,8 @@ package visible
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"text/tabwriter"
 )
@@ -19,6 +21,14 @@ func Table(rows [][]string) string {
 	}
 	w.Flush()
 	return b.String()
+}
+
+// Pairs returns a map as rows for [Table], in the order of its keys.
+func Pairs(m map[string]string) (rows [][]string) {
+	for _, name := range slices.Sorted(maps.Keys(m)) {
+		rows = append(rows, []string{name, m[name]})
+	}
+	return rows
 }
 
 // Indent puts a mark before each line.
