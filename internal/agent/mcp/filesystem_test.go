@@ -41,7 +41,7 @@ func typescript(t *testing.T, node string, server *exec.Cmd) func(request, resul
 	}
 }
 
-// TestTheFilesystemServer follows docs/agents.md.
+// TestTheFilesystemServer follows docs/mcp.md.
 func TestTheFilesystemServer(t *testing.T) {
 	node := testenv.Program(t, "node")
 	script := testenv.Must(filepath.Abs("testdata/npm/node_modules/@modelcontextprotocol/server-filesystem/dist/index.js"))
