@@ -50,7 +50,7 @@ func (s *Server) call(ctx context.Context, way way, c agent.Call) (format.Tool, 
 }
 
 // callTool reports a wait or a refusal as the tool's error, which a model reads.
-func (s *Server) callTool(ctx context.Context, p *sdk.CallToolParamsRaw) *sdk.CallToolResult {
+func (s *Server) callTool(ctx context.Context, p *sdk.CallToolParamsRaw) *result {
 	c, err := parseCall(p)
 	var tool format.Tool
 	var answer *agent.Answer
@@ -58,26 +58,26 @@ func (s *Server) callTool(ctx context.Context, p *sdk.CallToolParamsRaw) *sdk.Ca
 		tool, answer, err = s.call(ctx, asTool, c)
 	}
 	if err != nil {
-		return &sdk.CallToolResult{IsError: true, Content: say("%s", explain(err)), Meta: sdk.Meta{metaKey: standing{Reason: attest.ReasonOf(err)}}}
+		return &result{IsError: true, Content: say("%s", explain(err)), ResultBase: sdk.ResultBase{Meta: sdk.Meta{metaKey: standing{Reason: attest.ReasonOf(err)}}}}
 	}
-	result := resultOf(tool, answer)
+	out := resultOf(tool, answer)
 	if answer.Heard {
 		// The model may mean to do it again, and must not take the old success for a new one.
-		result.IsError, result.StructuredContent = true, nil
+		out.IsError, out.StructuredContent = true, nil
 	}
 	if answer.Repeated && answer.InDoubt() {
-		result.Content = append(result.Content, say("this same call was already sent as action %s, may have taken effect, and was not run again. "+
+		out.Content = append(out.Content, say("this same call was already sent as action %s, may have taken effect, and was not run again. "+
 			"Tell the user. Only if they want it sent once more, add the argument %q: %[1]q.", answer.Action.Short(), againArgument)...)
 	} else if answer.Repeated {
-		result.Content = append(result.Content, say("this same call already ran as action %s, and was not run again. To do it once more on purpose, add the argument %q: %[1]q.",
+		out.Content = append(out.Content, say("this same call already ran as action %s, and was not run again. To do it once more on purpose, add the argument %q: %[1]q.",
 			answer.Action.Short(), againArgument)...)
 	}
 	at := standing{Action: answer.Action, State: answer.State, Repeated: answer.Repeated}
 	if answer.Obstacle != nil {
 		at.Reason, at.Approvers = answer.Obstacle.Reason, answer.Approvers
 	}
-	result.Meta = sdk.Meta{metaKey: at}
-	return result
+	out.Meta = sdk.Meta{metaKey: at}
+	return out
 }
 
 // parseCall checks the arguments as they were written, before any decoder can
@@ -102,38 +102,38 @@ func parseCall(p *sdk.CallToolParamsRaw) (c agent.Call, err error) {
 	return c, err
 }
 
-func say(message string, args ...any) []sdk.Content {
-	return []sdk.Content{&sdk.TextContent{Text: "Countersign: " + fmt.Sprintf(message, args...)}}
+func say(message string, args ...any) []any {
+	return []any{&sdk.TextContent{Text: "Countersign: " + fmt.Sprintf(message, args...)}}
 }
 
 // resultOf returns the server's own result, with a word of ours only where that
 // would leave the wrong impression.
-func resultOf(tool format.Tool, a *agent.Answer) *sdk.CallToolResult {
-	result, r := new(sdk.CallToolResult), a.Report
+func resultOf(tool format.Tool, a *agent.Answer) *result {
+	out, r := new(result), a.Report
 	switch {
 	case a.State == api.Waiting || a.State == api.Refused:
-		return &sdk.CallToolResult{IsError: true, Content: say("%s", explain(a.Err()))}
+		return &result{IsError: true, Content: say("%s", explain(a.Err()))}
 	case r == nil:
 		// An error, since a client would hold a success to the tool's output schema.
-		return &sdk.CallToolResult{IsError: true, Content: say("the reply to action %s is not at hand. Its state is %s.", a.Action.Short(), a.State)}
-	case tool.Target.Kind == upstream.Kind && json.Unmarshal(r.Reply, result) == nil:
-		result.Content = append([]sdk.Content{}, result.Content...)
+		return &result{IsError: true, Content: say("the reply to action %s is not at hand. Its state is %s.", a.Action.Short(), a.State)}
+	case tool.Target.Kind == upstream.Kind && decode(r.Reply, out) == nil:
+		out.Content = append([]any{}, out.Content...)
 		switch {
-		case !result.IsError && a.State == format.Unresolved:
-			result.Content = append(result.Content, say("the probe has not seen the effect of action %s, so it is unresolved.", a.Action.Short())...)
-		case result.IsError && a.State == format.Confirmed:
-			result.Content = append(result.Content, say("despite this error, the probe has seen the effect of action %s. Do not try it again.", a.Action.Short())...)
-		case result.IsError && a.InDoubt() && tool.Class != format.ClassRead:
-			result.Content = append(result.Content, say("despite this error, action %s may have taken effect. Tell the user before you try it again.", a.Action.Short())...)
+		case !out.IsError && a.State == format.Unresolved:
+			out.Content = append(out.Content, say("the probe has not seen the effect of action %s, so it is unresolved.", a.Action.Short())...)
+		case out.IsError && a.State == format.Confirmed:
+			out.Content = append(out.Content, say("despite this error, the probe has seen the effect of action %s. Do not try it again.", a.Action.Short())...)
+		case out.IsError && a.InDoubt() && tool.Class != format.ClassRead:
+			out.Content = append(out.Content, say("despite this error, action %s may have taken effect. Tell the user before you try it again.", a.Action.Short())...)
 		}
-		return result
+		return out
 	}
-	result.Content = say("%s", account(a))
-	result.IsError = r.Dispatch != format.Acknowledged && a.State != format.Confirmed
+	out.Content = say("%s", account(a))
+	out.IsError = r.Dispatch != format.Acknowledged && a.State != format.Confirmed
 	if len(r.Reply) > 0 {
-		result.Content = append(result.Content, &sdk.TextContent{Text: string(r.Reply)})
+		out.Content = append(out.Content, &sdk.TextContent{Text: string(r.Reply)})
 	}
-	return result
+	return out
 }
 
 func account(a *agent.Answer) string {
@@ -164,29 +164,29 @@ func (s *Server) fetch(ctx context.Context, way way, name string, arguments map[
 	case a.Report.Dispatch != format.Acknowledged:
 		return attest.TargetRefused.Errorf("%s", a.Report.Message)
 	}
-	return json.Unmarshal(a.Report.Reply, into)
+	return decode(a.Report.Reply, into)
 }
 
-func (s *Server) getPrompt(ctx context.Context, p *sdk.GetPromptParams) (sdk.Result, error) {
-	result := new(sdk.GetPromptResult)
-	if err := s.fetch(ctx, asPrompt, p.Name, p.Arguments, result); err != nil {
+func (s *Server) getPrompt(ctx context.Context, req *sdk.GetPromptRequest) (sdk.Result, error) {
+	out := new(result)
+	if err := s.fetch(ctx, asPrompt, req.Params.Name, req.Params.Arguments, out); err != nil {
 		return nil, protocolError(err)
 	}
-	return result, nil
+	return out.typed(req.ProtocolVersion()), nil
 }
 
 // readResource uses the first tool, by name, under which the policy reaches the URI.
-func (s *Server) readResource(ctx context.Context, p *sdk.ReadResourceParams) (sdk.Result, error) {
+func (s *Server) readResource(ctx context.Context, req *sdk.ReadResourceRequest) (sdk.Result, error) {
 	reach, err := s.Agent.Reach(ctx)
 	if err != nil {
 		return nil, protocolError(err)
 	}
 	maps.DeleteFunc(reach, func(_ string, t format.Tool) bool { return s.way(t) != asResource })
 	for _, name := range slices.Sorted(maps.Keys(reach)) {
-		result := new(sdk.ReadResourceResult)
-		if err = s.fetch(ctx, asResource, name, map[string]string{upstream.URIField: p.URI}, result); err == nil {
-			result.Cacheable = private
-			return result, nil
+		out := new(result)
+		if err = s.fetch(ctx, asResource, name, map[string]string{upstream.URIField: req.Params.URI}, out); err == nil {
+			out.Cacheable = &private
+			return out.typed(req.ProtocolVersion()), nil
 		} else if attest.ReasonOf(err) != attest.OutsideMatch {
 			break
 		}

@@ -2,7 +2,6 @@ package mcp
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -115,15 +114,15 @@ func (m *menu) add(name string, tool format.Tool, way way, offer api.Offer) erro
 		var err error
 		switch t, p, r := new(sdk.Tool), new(sdk.Prompt), new(sdk.Resource); way {
 		case asResource:
-			if err = json.Unmarshal(definition, r); err == nil {
+			if err = decode(definition, r); err == nil {
 				m.resources = append(m.resources, r)
 			}
 		case asPrompt:
-			if err = json.Unmarshal(definition, p); err == nil {
+			if err = decode(definition, p); err == nil {
 				p.Name, m.prompts = name, append(m.prompts, p)
 			}
 		default:
-			if err = json.Unmarshal(definition, t); err == nil {
+			if err = decode(definition, t); err == nil {
 				m.addTool(name, tool, t)
 			}
 		}

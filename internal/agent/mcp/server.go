@@ -73,11 +73,11 @@ func (s *Server) answer(next sdk.MethodHandler) sdk.MethodHandler {
 	return func(ctx context.Context, method string, req sdk.Request) (sdk.Result, error) {
 		switch req := req.(type) {
 		case *sdk.CallToolRequest:
-			return s.callTool(ctx, req.Params), nil
+			return s.callTool(ctx, req.Params).typed(req.ProtocolVersion()), nil
 		case *sdk.GetPromptRequest:
-			return s.getPrompt(ctx, req.Params)
+			return s.getPrompt(ctx, req)
 		case *sdk.ReadResourceRequest:
-			return s.readResource(ctx, req.Params)
+			return s.readResource(ctx, req)
 		case *sdk.ListToolsRequest, *sdk.ListPromptsRequest, *sdk.ListResourcesRequest:
 			return s.list(ctx, req)
 		}

@@ -21,11 +21,15 @@ const ToolWithdrawn attest.Reason = "tool_withdrawn"
 // left out.
 type Entry struct {
 	Name       string         // a resource's is its URI
-	Definition jsontext.Value // in RFC 8785 form
+	Definition jsontext.Value // in RFC 8785 form, but with its numbers as the server wrote them
 }
 
 // Pin returns the digest by which a policy fixes an entry.
-func (e Entry) Pin() attest.ID { return format.Sum(e.Definition) }
+func (e Entry) Pin() attest.ID {
+	canonical := e.Definition.Clone()
+	_ = canonical.Canonicalize() // only its numbers are left to do, which cannot fail
+	return format.Sum(canonical)
+}
 
 // A Catalog is what a server offers.
 type Catalog struct {
@@ -91,7 +95,7 @@ func entries[T any](pages iter.Seq2[*T, error], keep func(*T) (string, any)) (al
 		if e.Definition, err = marshal(kept); err != nil {
 			return nil, err
 		}
-		if err := e.Definition.Canonicalize(); err != nil {
+		if err := e.Definition.Canonicalize(jsontext.CanonicalizeRawInts(false), jsontext.CanonicalizeRawFloats(false)); err != nil {
 			return nil, err
 		}
 		all = append(all, e)

@@ -249,8 +249,6 @@ func textOf(result *mcp.CallToolResult) string {
 	return strings.Join(texts, "\n")
 }
 
-func marshal(v any) (jsontext.Value, error) { return json.Marshal(v) }
-
 // redact encodes a reply without the credentials. It goes string by string,
 // so that the reply stays JSON and its images and blobs stay base64.
 func redact(reply any, secrets targets.Secrets) ([]byte, error) {

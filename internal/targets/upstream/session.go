@@ -78,7 +78,7 @@ func (l *link) connect(ctx context.Context, version string) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.ClientSession, err = newClient().Connect(ctx, transport, &mcp.ClientSessionOptions{ProtocolVersion: version}); err != nil {
+	if s.ClientSession, err = newClient().Connect(ctx, exactly(transport), &mcp.ClientSessionOptions{ProtocolVersion: version}); err != nil {
 		s.end()
 		return nil, s.unreachable(err)
 	}
