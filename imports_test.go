@@ -71,6 +71,7 @@ var layers = []string{
 	"internal/inbox",
 	"internal/assess",
 	"internal/home",
+	".", // package countersign
 	"internal/service",
 	"internal/cli",
 	"cmd",
@@ -105,7 +106,7 @@ func TestImportsFollowTheLayers(t *testing.T) {
 			continue
 		}
 		for _, spec := range file.Imports {
-			if dep, ours := strings.CutPrefix(importPath(spec), module); ours && !mayImport(pkg, dep) {
+			if dep, ours := strings.CutPrefix(importPath(spec)+"/", module); ours && !mayImport(pkg, path.Clean(dep)) {
 				t.Errorf("%s imports %s, which is not below it", name, dep)
 			}
 		}

@@ -60,13 +60,16 @@ func (a *Agent) Gateway(ctx context.Context, principal string) (api.Gateway, err
 	return g, nil
 }
 
-// A Call is one use of a tool that a gateway runs.
+// A Call is one use of a tool.
 type Call struct {
 	Tool      string
 	Arguments []byte
 	// Again tells a deliberate repeat from a re-issued request: calls that
 	// differ in it are different calls. It is sent nowhere.
 	Again string
+	// ID is the caller's name for the call, if it has one. Such a call is one
+	// action for good, whatever the window and the tool's class. It is sent nowhere.
+	ID string
 }
 
 // An Answer is where a call stands.
@@ -74,6 +77,8 @@ type Answer struct {
 	*api.Status
 	// Report is nil unless the call has run, and this home saw it end.
 	Report *gateway.Report
+	// Ending is the same for a call that [Agent.Guard] made.
+	Ending *Ending
 	// Repeated says that it had run before this request came, and Heard that an
 	// earlier request was answered with that.
 	Repeated, Heard bool
@@ -146,6 +151,16 @@ func (a *Agent) Call(ctx context.Context, tool format.Tool, c Call) (*Answer, er
 	return answer, nil
 }
 
+// Ask is [Agent.Call] or [Agent.Guard] up to the point at which the action would be spent.
+func (a *Agent) Ask(ctx context.Context, tool format.Tool, c Call) (*api.Status, error) {
+	n, err := a.recall(ctx, c, tool.Class != format.ClassRead)
+	if err != nil {
+		return nil, err
+	}
+	defer n.close()
+	return a.resume(ctx, n, planner{a, tool.Gateway})
+}
+
 // resume returns the action that a call became, or else proposes one.
 func (a *Agent) resume(ctx context.Context, n *note, p client.Planner) (*api.Status, error) {
 	if n.Action != "" {
@@ -215,7 +230,7 @@ func (a *Agent) settle(ctx context.Context, n *note, answer *Answer) error {
 	}
 	n.Report, n.Spent = r, spent(answer.Status)
 	// While nobody knows whether it took effect, or its caller has not heard, it stands for good.
-	if !answer.InDoubt() && ctx.Err() == nil && !answer.Heard {
+	if !answer.InDoubt() && ctx.Err() == nil && !answer.Heard && n.call.ID == "" {
 		n.Until = format.At(a.Now().Add(a.Window))
 	}
 	return n.save()

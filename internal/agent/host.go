@@ -25,12 +25,9 @@ type Use struct {
 // Once it is spent, the same call is a new action, unless it is a remote write
 // that is still in doubt.
 func (a *Agent) Admit(ctx context.Context, u Use) error {
-	tool, err := a.Tool(ctx, u.Tool)
+	tool, err := a.hostTool(ctx, u.Tool)
 	if err != nil {
 		return err
-	}
-	if tool.Gateway != "" {
-		return a.Refuse(ctx, u.Tool, attest.GrantAudience.Errorf("%s runs only through a gateway: call it through `countersign mcp`", u.Tool))
 	}
 	if !u.Remote || tool.Class == format.ClassRead || tool.Class == "" {
 		_, err := a.spend(ctx, tool, u)
@@ -48,6 +45,15 @@ func (a *Agent) Admit(ctx context.Context, u Use) error {
 		return err
 	}
 	return doubt.save()
+}
+
+// hostTool is [Agent.Tool] for a tool that no gateway runs.
+func (a *Agent) hostTool(ctx context.Context, name string) (format.Tool, error) {
+	tool, err := a.Tool(ctx, name)
+	if err == nil && tool.Gateway != "" {
+		err = a.Refuse(ctx, name, attest.GrantAudience.Errorf("%s runs only through a gateway: call it through `countersign mcp` or `countersign call`", name))
+	}
+	return tool, err
 }
 
 // doubt returns the note that names a remote write from when it is admitted

@@ -30,6 +30,7 @@ type record struct {
 	Version int             `json:"version"`
 	Action  attest.ID       `json:"action"`
 	Report  *gateway.Report `json:"report,omitempty"`
+	Ending  *Ending         `json:"ending,omitempty"`
 	Until   format.Time     `json:"until,omitzero"` // from then the same call is a new one
 	Spent   bool            `json:"spent,omitzero"` // the action was seen to be spent, whatever a ledger says later
 	Spare   bool            `json:"spare,omitzero"` // no effect can be doubled by losing this record
@@ -38,24 +39,25 @@ type record struct {
 // A note is the record of one call, if it has one.
 type note struct {
 	record
-	call Call
-	once bool // it has an effect, so a repeat must not run it again
-	path string
-	lock *flock.Flock
+	call   Call
+	once   bool // a repeat must not run it again
+	writes bool // it has an effect
+	path   string
+	lock   *flock.Flock
 }
 
 // recall returns the note of a call. Until that is closed, the same call by
-// any process waits, if it has an effect.
-func (a *Agent) recall(ctx context.Context, c Call, once bool) (_ *note, err error) {
+// any process waits, if it has an effect or an id.
+func (a *Agent) recall(ctx context.Context, c Call, writes bool) (_ *note, err error) {
 	if c.Arguments, err = format.CanonicalArguments(c.Arguments); err != nil {
 		return nil, err
 	}
-	name := format.Sum(fmt.Appendf(nil, "%q %q %q %q %s", a.Key.Principal, a.Work, c.Tool, c.Again, c.Arguments)).Hex()
-	n := &note{call: c, once: once, path: filepath.Join(a.Dir, name+".json")}
+	name := format.Sum(fmt.Appendf(nil, "%q %q %q %q %s%s", a.Key.Principal, a.Work, c.Tool, c.Again, c.Arguments, c.ID)).Hex()
+	n := &note{call: c, once: writes || c.ID != "", writes: writes, path: filepath.Join(a.Dir, name+".json")}
 	if err := os.MkdirAll(a.Dir, 0o700); err != nil {
 		return nil, n.fault(err)
 	}
-	if once {
+	if n.once {
 		n.lock = flock.New(filepath.Join(a.Dir, name+".lock"))
 		_ = os.Chtimes(n.lock.Path(), time.Time{}, time.Now()) // or Sweep might take it
 		if _, err := n.lock.TryLockContext(ctx, 20*time.Millisecond); err != nil {
@@ -86,7 +88,7 @@ func (n *note) load(now format.Time) error {
 }
 
 func (n *note) save() error {
-	n.Version, n.Spare = recordVersion, !n.once
+	n.Version, n.Spare = recordVersion, !n.writes
 	data, err := json.Marshal(n.record)
 	if err == nil {
 		err = textfile.Replace(n.path, data, 0o600)

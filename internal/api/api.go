@@ -185,8 +185,10 @@ type Status struct {
 	// Seen is how what the probe last saw differs from the effect.
 	Seen string `json:"seen,omitempty"`
 	// Reported is set for a counted call whose actor has said how it went.
-	Reported bool     `json:"reported,omitzero"`
-	Release  *Release `json:"release,omitempty"`
+	Reported bool `json:"reported,omitzero"`
+	// Failure is the code that the actor gave, if it said that the call failed.
+	Failure attest.Reason `json:"failure,omitempty"`
+	Release *Release      `json:"release,omitempty"`
 
 	Statements *attest.Set     `json:"statements"`          // the action and its bindings
 	Arguments  *format.Opening `json:"arguments,omitempty"` // if the caller may read them
@@ -199,6 +201,25 @@ type Status struct {
 // ErrPruned refuses what would need the arguments of an action that has lost them.
 func ErrPruned(action attest.ID) error {
 	return attest.NotFound.Errorf("the arguments of action %s were pruned: propose it anew, with its arguments", action.Short())
+}
+
+// Why returns what keeps the action from running, or last did, or else a zero error.
+func (s *Status) Why() attest.Error {
+	switch {
+	case s.Obstacle != nil:
+		return *s.Obstacle
+	case s.Setback != nil:
+		return *s.Setback.Cause
+	}
+	return attest.Error{}
+}
+
+// ObstacleOr returns what keeps the action from running, which says more than err, or else err.
+func (s *Status) ObstacleOr(err error) error {
+	if s.Obstacle != nil {
+		return s.Obstacle
+	}
+	return err
 }
 
 // Spent reports whether the action has been claimed or counted.

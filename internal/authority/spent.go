@@ -16,7 +16,7 @@ import (
 func (t *tx) describeSpent(s *api.Status, row *ledger.Action, state rules.Action) ([]*signed.Binding, error) {
 	s.Release = t.describeRelease(state)
 	if row.Claim == "" {
-		s.State, s.Reported = api.Counted, state.Reported
+		s.State, s.Reported, s.Failure = api.Counted, state.Reported, attest.Reason(state.Failure)
 		t.cite(s, t.openDecisions(t.countedUnder(row)))
 		b, err := open[format.Binding](t, state.Binding)
 		return []*signed.Binding{b}, err

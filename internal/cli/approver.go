@@ -28,11 +28,11 @@ func presenceError(b *format.Binding, who string) error {
 
 // attending returns the key with which to approve under a binding: the
 // session's, unless presence is required and only another of theirs can show it.
-func (a *app) attending(s *session, who *home.Who, b *format.Binding) (*signed.Key, error) {
-	if b.Gate.Presence == "" || !s.key.Human || isFIDO(s.key.Certificate) {
-		return s.key, nil
+func (a *app) attending(s *home.Session, who *home.Who, b *format.Binding) (*signed.Key, error) {
+	if b.Gate.Presence == "" || !s.Key.Human || isFIDO(s.Key.Certificate) {
+		return s.Key, nil
 	}
-	theirs, err := s.home.Certified(a.ctx, home.Who{Role: format.RoleApprover, Principal: s.key.Principal})
+	theirs, err := s.Home.Certified(a.ctx, home.Who{Role: format.RoleApprover, Principal: s.Key.Principal})
 	if err != nil {
 		return nil, err
 	}
@@ -44,7 +44,7 @@ func (a *app) attending(s *session, who *home.Who, b *format.Binding) (*signed.K
 			return &signed.Key{Signer: signer, Certificate: c}, nil
 		}
 	}
-	return nil, presenceError(b, s.key.Principal)
+	return nil, presenceError(b, s.Key.Principal)
 }
 
 // sshCertificate returns the certificate of the SSH key that is to sign elsewhere.
@@ -88,7 +88,7 @@ func (a *app) draftDecision(text string, o decideOptions) error {
 		return err
 	}
 	attended := o.Verdict == format.Admit && binding.Body.Gate.Presence != ""
-	approver, err := a.sshCertificate(s.home, *o.who, attended)
+	approver, err := a.sshCertificate(s.Home, *o.who, attended)
 	if err != nil {
 		return err
 	}

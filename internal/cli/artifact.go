@@ -12,13 +12,18 @@ import (
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/cli/shell"
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/home"
 )
 
 // artifactArguments returns the arguments that bind an action to a file: its
 // digest, which is approved, and its path, which only tells the gateway where to look.
-func (a *app) artifactArguments(s *session, tool, path string) (pairs []string, _ error) {
+func (a *app) artifactArguments(who *home.Who, tool, path string) (pairs []string, _ error) {
 	if path == "" {
 		return nil, nil
+	}
+	s, err := a.session(who)
+	if err != nil {
+		return nil, err
 	}
 	view, err := s.Directory.Sync(a.ctx)
 	if err != nil {

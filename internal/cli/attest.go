@@ -87,7 +87,7 @@ countersign attest --commit HEAD --type test-result --predicate results.json --a
 }
 
 // attester finds the key, and any fault, before the slow work starts.
-func (a *app) attester(o attestOptions, inputs []string) (*session, error) {
+func (a *app) attester(o attestOptions, inputs []string) (*home.Session, error) {
 	if slices.ContainsFunc(inputs, func(path string) bool { return sameFile(path, o.output) }) {
 		return nil, attest.BadInput.Errorf("%s is an input: the attestation needs a file of its own", o.output)
 	}
@@ -131,15 +131,15 @@ func (a *app) resources(o attestOptions, paths []string, dirHash bool) (all []fo
 	return append(all, commit), err
 }
 
-func (a *app) attest(s *session, statement *format.Attestation, output string) error {
-	e, file, err := s.Attest(a.ctx, s.key, statement)
+func (a *app) attest(s *home.Session, statement *format.Attestation, output string) error {
+	e, file, err := s.Attest(a.ctx, s.Key, statement)
 	if err != nil {
 		return err
 	}
 	if err := a.Write(output, file.Bytes()); err != nil {
 		return err
 	}
-	a.Say("Signed as %s, and logged:\n%s", s.key.Principal, strings.TrimSuffix(indent(table(subjectRows(statement.Subject)), "  "), "\n"))
+	a.Say("Signed as %s, and logged:\n%s", s.Key.Principal, strings.TrimSuffix(indent(table(subjectRows(statement.Subject)), "  "), "\n"))
 	if failure := statement.Failure(); failure != "" {
 		a.Say("It opens no gate: %s.", failure)
 	}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign"
 	"github.com/countersign/countersign/internal/cli/offline"
 	"github.com/countersign/countersign/internal/cli/shell"
 	"github.com/countersign/countersign/internal/home"
@@ -31,6 +31,7 @@ type app struct {
 	homeDir string
 	running *cobra.Command
 	opened  *home.Home
+	library *countersign.Client
 }
 
 func newApp(ctx context.Context, env Env) *app {
@@ -40,13 +41,16 @@ func newApp(ctx context.Context, env Env) *app {
 // Run runs one command, and returns its exit code.
 func Run(ctx context.Context, args []string, env Env) int {
 	a := newApp(ctx, env)
-	a.Passphrase = cmp.Or(a.Passphrase, os.Getenv(passphraseVariable))
+	a.Passphrase = cmp.Or(a.Passphrase, os.Getenv(home.PassphraseVariable))
 	root := a.rootCommand()
 	root.SetArgs(args)
 	a.running, _, _ = root.Find(args) // Execute reports a command that does not exist
 	err := root.Execute()
 	if a.opened != nil {
 		a.opened.Close()
+	}
+	if a.library != nil {
+		a.library.Close()
 	}
 	return a.Exit(err)
 }
@@ -96,7 +100,7 @@ func group(use, short string, commands ...*cobra.Command) *cobra.Command {
 }
 
 func (a *app) homePath() string {
-	return cmp.Or(a.homeDir, os.Getenv("COUNTERSIGN_HOME"), ".countersign")
+	return home.Locate(a.homeDir)
 }
 
 func (a *app) homeEnv() home.Env {
@@ -125,10 +129,20 @@ func (a *app) home() (*home.Home, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := h.Renew(a.ctx); attest.ReasonOf(err) == attest.Unavailable {
+	if err := h.Tend(a.ctx, a.tell); err != nil {
 		return nil, err
-	} else if err != nil {
-		a.Say("warning: no certificate was renewed: %v", err)
 	}
 	return h, nil
+}
+
+func (a *app) tell(message string) { a.Say("%s", message) }
+
+// client opens the home as a Go program would. It is closed when the command ends.
+func (a *app) client(who *home.Who, work string) (_ *countersign.Client, err error) {
+	o := &countersign.Options{Work: work, Passphrase: a.Passphrase, Prompt: a.passphrase, Log: a.tell, Now: a.Now}
+	if who != nil {
+		o.As, o.Key = who.Principal, who.KeyFile
+	}
+	a.library, err = countersign.Open(a.homeDir, o)
+	return a.library, err
 }

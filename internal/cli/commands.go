@@ -18,6 +18,9 @@ func (a *app) sections() []section {
 		{"Acting", []*cobra.Command{
 			a.proposeCommand(),
 			a.runCommand(),
+			a.waitCommand(),
+			a.callCommand(),
+			a.guardCommand(),
 			a.recoverCommand(),
 			a.mcpCommand(),
 			a.hookCommand(),

@@ -133,12 +133,12 @@ func (a *app) decide(text string, o decideOptions) error {
 }
 
 // signDecision signs a decision on an action, and hands it in.
-func (a *app) signDecision(s *session, id attest.ID, o decideOptions) (attest.ID, error) {
+func (a *app) signDecision(s *home.Session, id attest.ID, o decideOptions) (attest.ID, error) {
 	review, binding, err := a.review(s, id, o.binding)
 	if err != nil {
 		return "", err
 	}
-	key := s.key
+	key := s.Key
 	if o.Verdict == format.Admit {
 		if key, err = a.attending(s, o.who, binding.Body); err != nil {
 			return "", err
@@ -161,7 +161,7 @@ func (a *app) signDecision(s *session, id attest.ID, o decideOptions) (attest.ID
 }
 
 // review fetches an action that can still be decided on, and picks its binding.
-func (a *app) review(s *session, id attest.ID, name string) (*client.Review, *signed.Binding, error) {
+func (a *app) review(s *home.Session, id attest.ID, name string) (*client.Review, *signed.Binding, error) {
 	review, err := s.Review(a.ctx, id)
 	if err != nil {
 		return nil, nil, err
@@ -183,7 +183,7 @@ func (a *app) brief(review *client.Review, binding *signed.Binding) {
 }
 
 // decided says where an action stands after a decision.
-func (a *app) decided(s *session, action, decision attest.ID) error {
+func (a *app) decided(s *home.Session, action, decision attest.ID) error {
 	status, err := s.Authority.Status(a.ctx, action)
 	if err != nil {
 		return err
@@ -201,11 +201,11 @@ func (a *app) decided(s *session, action, decision attest.ID) error {
 }
 
 // change signs a change with the session's key, and hands it in.
-func (a *app) change(s *session, c format.Change) (attest.ID, error) {
+func (a *app) change(s *home.Session, c format.Change) (attest.ID, error) {
 	state, err := s.Authority.Excerpt(a.ctx, new(api.Concern))
 	if err != nil {
 		return "", err
 	}
-	c.Signer, c.Epoch, c.Nonce = s.key.ID(), state.Epoch, format.Nonce()
-	return s.Submit(a.ctx, &c, s.key)
+	c.Signer, c.Epoch, c.Nonce = s.Key.ID(), state.Epoch, format.Nonce()
+	return s.Submit(a.ctx, &c, s.Key)
 }

@@ -65,7 +65,7 @@ func (a *app) exportPeriod(dir string, period export.Period) error {
 		return err
 	}
 	summary, err := exporter.Write(a.ctx, s.Authority, dir, exporter.Options{
-		Root: s.home.Config.Root, Period: period, Witnessed: a.askWitnesses(s), Progress: a.Progress("Exported"),
+		Root: s.Home.Config.Root, Period: period, Witnessed: a.askWitnesses(s), Progress: a.Progress("Exported"),
 	})
 	if err != nil {
 		return err

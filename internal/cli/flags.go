@@ -11,8 +11,6 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/cli/shell"
-	"github.com/countersign/countersign/internal/client"
-	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
 )
@@ -39,42 +37,21 @@ func whoFlags(c *cobra.Command, role format.Role) *home.Who {
 	return who
 }
 
-// A session is a home, as the holder of one key uses it.
-type session struct {
-	*client.Client
-	home *home.Home
-	key  *signed.Key // nil if the command signs nothing
-}
-
 // session opens the home for whoever has it, or for the key that who picks.
-func (a *app) session(who *home.Who) (_ *session, err error) {
-	s := new(session)
-	if s.home, err = a.home(); err != nil {
+func (a *app) session(who *home.Who) (*home.Session, error) {
+	h, err := a.home()
+	if err != nil {
 		return nil, err
 	}
-	if who == nil {
-		s.Client, err = s.home.Client(a.ctx, nil)
-		return s, err
-	}
-	if s.key, err = s.home.Identity(a.ctx, *who); err != nil {
-		return nil, err
-	}
-	s.Client, err = s.home.Client(a.ctx, s.key)
-	return s, err
+	return h.Session(a.ctx, who)
 }
 
 // action opens a session, and completes an action's id.
-func (a *app) action(who *home.Who, text string) (*session, attest.ID, error) {
+func (a *app) action(who *home.Who, text string) (*home.Session, attest.ID, error) {
 	s, err := a.session(who)
 	if err != nil {
 		return nil, "", err
 	}
-	if id, err := attest.ParseID(text); err == nil && strings.HasPrefix(text, "sha256:") {
-		return s, id, nil
-	}
-	e, err := s.Resolve(a.ctx, text, format.KindAction)
-	if err != nil {
-		return nil, "", err
-	}
-	return s, e.ID(), nil
+	id, err := s.ActionID(a.ctx, text)
+	return s, id, err
 }

@@ -98,7 +98,7 @@ func (a *app) grantIssueCommand() *cobra.Command {
 			principal := review.Tool().Gateway
 			g, err := a.localGateway(principal)
 			if err != nil {
-				return obstacleOr(review.Status, err)
+				return review.Status.ObstacleOr(err)
 			}
 			granted, err := g.Authority.Grant(a.ctx, id)
 			if err != nil {
@@ -161,7 +161,7 @@ func (a *app) grantJournal(root attest.ID, path, principal string) (*revocation.
 	if err != nil {
 		return nil, "", err
 	}
-	return view.Journal, s.key.Principal, nil
+	return view.Journal, s.Key.Principal, nil
 }
 
 func (a *app) grantClaimCommand() *cobra.Command {
@@ -226,9 +226,9 @@ func (a *app) seal(in *claimed, result gateway.Result, output string) error {
 	if err != nil {
 		return err
 	}
-	s, err := a.session(nil)
+	c, err := a.client(nil, "")
 	if err == nil && output != "" {
-		err = a.savePacket(s, in.Action, output)
+		err = a.savePacket(c, string(in.Action), output)
 	}
 	if output != "-" {
 		if unprinted := a.Result(report, ""); err == nil {

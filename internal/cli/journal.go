@@ -10,6 +10,7 @@ import (
 	"github.com/countersign/countersign/internal/assess/feed"
 	"github.com/countersign/countersign/internal/cli/shell"
 	"github.com/countersign/countersign/internal/core/chain"
+	"github.com/countersign/countersign/internal/home"
 	"github.com/countersign/countersign/internal/text/english"
 )
 
@@ -24,7 +25,7 @@ func (a *app) journalPublishCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		summary, err := feed.Publisher{Source: s.Authority, Root: s.home.Config.Root, Dir: args[0]}.Publish(a.ctx, a.askWitnesses(s))
+		summary, err := feed.Publisher{Source: s.Authority, Root: s.Home.Config.Root, Dir: args[0]}.Publish(a.ctx, a.askWitnesses(s))
 		if err != nil {
 			return err
 		}
@@ -62,14 +63,14 @@ func (a *app) journalExportCommand() *cobra.Command {
 }
 
 // leavesOf returns where packets say that they are in the log.
-func (a *app) leavesOf(s *session, packets []string) (indexes []int64, _ error) {
+func (a *app) leavesOf(s *home.Session, packets []string) (indexes []int64, _ error) {
 	for _, path := range packets {
 		set, err := a.ReadSet(path)
 		if err != nil {
 			return nil, err
 		}
 		leaves := chain.Leaves(set)
-		if len(leaves) == 0 || set.Find(s.home.Config.Root) == nil {
+		if len(leaves) == 0 || set.Find(s.Home.Config.Root) == nil {
 			return nil, attest.BadInput.Errorf("%s is not a packet or an attestation from this deployment", path)
 		}
 		indexes = append(indexes, leaves...)

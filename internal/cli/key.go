@@ -207,7 +207,7 @@ func (a *app) keyNewCommand() *cobra.Command {
 	schemeFlag(c, &scheme)
 	c.Flags().StringVar(&principal, "principal", "", "certify it under this `name`, as someone's second key")
 	c.Flags().StringVar(&file, "file", "", "write the key to this `file`, outside any home")
-	encrypt = encryptFlag(c, "ask for a passphrase, or read $"+passphraseVariable+" (default true for an approver at a terminal or in a protected home)")
+	encrypt = encryptFlag(c, "ask for a passphrase, or read $"+home.PassphraseVariable+" (default true for an approver at a terminal or in a protected home)")
 	return c
 }
 

@@ -97,7 +97,7 @@ func (f fieldFlag) Set(text string) error {
 }
 
 // search returns the actions that a query picks, checked, and where the list goes on.
-func (a *app) search(s *session, q api.Query) (_ []*client.Review, next string, _ error) {
+func (a *app) search(s *home.Session, q api.Query) (_ []*client.Review, next string, _ error) {
 	found, err := api.Search(a.ctx, s.Authority, q, 0)
 	if err != nil {
 		return nil, "", err
@@ -200,7 +200,7 @@ proposed. The list is the authority's word: "export" and "audit" prove it.`
 	return c
 }
 
-func (a *app) log(s *session, q api.Query) error {
+func (a *app) log(s *home.Session, q api.Query) error {
 	reviews, next, err := a.search(s, q)
 	if err != nil {
 		return err

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -15,16 +14,12 @@ import (
 
 	"github.com/countersign/countersign/internal/agent"
 	"github.com/countersign/countersign/internal/agent/mcp"
-	"github.com/countersign/countersign/internal/api"
 	"github.com/countersign/countersign/internal/cli/shell"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
 	"github.com/countersign/countersign/internal/targets"
 	"github.com/countersign/countersign/internal/targets/upstream"
 )
-
-// callsDir is where a home remembers which action each of an agent's calls became.
-const callsDir = "calls"
 
 type agentOptions struct {
 	who    *home.Who
@@ -44,15 +39,12 @@ func (a *app) agent(o *agentOptions) (*agent.Agent, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := s.home.CheckForAgent(a.ctx); err != nil {
+	actor, err := s.Agent(a.ctx, o.work)
+	if err != nil {
 		return nil, err
 	}
-	return &agent.Agent{
-		Client: s.Client, Key: s.key, Work: o.work, Dir: s.home.Path(callsDir), Window: o.window,
-		Connect: func(ctx context.Context, principal string) (api.Gateway, error) {
-			return s.home.Gateway(ctx, s.key, principal)
-		},
-	}, nil
+	actor.Window = o.window
+	return actor, nil
 }
 
 // A launch is an MCP server that the command line gives, after --.

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/home"
 )
 
 // interruptible waits for a read from the person, unless they press Ctrl-C.
@@ -52,8 +53,6 @@ func (a *app) terminal() *os.File {
 	return nil
 }
 
-const passphraseVariable = "COUNTERSIGN_PASSPHRASE" //nolint:gosec // its name, not its value
-
 func (a *app) passphrase(path string) ([]byte, error) {
 	return a.secret("Passphrase for " + path + ": ")
 }
@@ -64,7 +63,7 @@ func (a *app) secret(prompt string) ([]byte, error) {
 	}
 	in := a.terminal()
 	if in == nil {
-		return nil, attest.BadInput.Errorf("a passphrase is needed: run this at a terminal, or set %s", passphraseVariable)
+		return nil, attest.BadInput.Errorf("a passphrase is needed: run this at a terminal, or set %s", home.PassphraseVariable)
 	}
 	state, err := term.GetState(int(in.Fd()))
 	if err != nil {

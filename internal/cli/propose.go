@@ -2,29 +2,27 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
+	"github.com/countersign/countersign"
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/api"
 	"github.com/countersign/countersign/internal/cli/shell"
 	"github.com/countersign/countersign/internal/client"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
-	"github.com/countersign/countersign/internal/inbox/brief"
-	"github.com/countersign/countersign/internal/targets/mux"
 	"github.com/countersign/countersign/internal/text/visible"
 )
 
 type proposeOptions struct {
-	who                  *home.Who
-	pairs                []string
-	file, work, artifact string
-	dryRun               bool
+	who                      *home.Who
+	pairs                    []string
+	file, work, artifact, id string
+	dryRun                   bool
 }
 
 func (a *app) proposeCommand() *cobra.Command {
@@ -32,23 +30,26 @@ func (a *app) proposeCommand() *cobra.Command {
 	c := shell.Command("propose TOOL", "Ask to take an action, and print its id",
 		`countersign propose git.merge --arg repo=. --arg base=main --arg head=feature`,
 		1, 1, func(args []string) error { return a.propose(args[0], o) })
-	o.who = whoFlags(c, format.RoleActor)
+	callFlags(c, &o)
 	f := c.Flags()
-	f.StringArrayVar(&o.pairs, "arg", nil, "an argument, as `NAME=TEXT`")
-	f.StringVar(&o.file, "args", "", "a JSON `file` of arguments, for those that are not text")
 	f.StringVar(&o.artifact, "artifact", "", "the `file` to publish, whose digest is what gets approved")
-	f.StringVar(&o.work, "work", format.Default, "the work item's `id`")
 	f.BoolVar(&o.dryRun, "dry-run", false, "only read the target, and print the fields that the action would have")
 	a.allowAgain(c, &o)
 	return c
 }
 
+// callFlags adds those that say what a call is, and whose.
+func callFlags(c *cobra.Command, o *proposeOptions) {
+	o.who = whoFlags(c, format.RoleActor)
+	f := c.Flags()
+	f.StringArrayVar(&o.pairs, "arg", nil, "an argument, as `NAME=TEXT`")
+	f.StringVar(&o.file, "args", "", "a JSON `file` of arguments, for those that are not text")
+	f.StringVar(&o.work, "work", format.Default, "the work item's `id`")
+	f.StringVar(&o.id, "id", "", "your `name` for this call: with the same one it is one action for good")
+}
+
 func (a *app) propose(tool string, o proposeOptions) error {
-	s, err := a.session(o.who)
-	if err != nil {
-		return err
-	}
-	bound, err := a.artifactArguments(s, tool, o.artifact)
+	bound, err := a.artifactArguments(o.who, tool, o.artifact)
 	if err != nil {
 		return err
 	}
@@ -57,35 +58,50 @@ func (a *app) propose(tool string, o proposeOptions) error {
 	if err != nil {
 		return err
 	}
-	if err := a.spellArguments(s, tool, arguments); err != nil {
+	if o.dryRun {
+		return a.dryRun(tool, arguments, o)
+	}
+	c, err := a.client(o.who, o.work)
+	if err != nil {
+		return err
+	}
+	action, err := c.Propose(a.ctx, countersign.Call{Tool: tool, Arguments: arguments, ID: o.id})
+	if err != nil {
+		return err
+	}
+	a.Say("%s", proposed(action.State, action.Message, action.Next))
+	return a.Result(action, action.ID)
+}
+
+// proposed says where an action stands that has just been asked for.
+func proposed(state, obstacle, next string) string {
+	switch state {
+	case api.Ready:
+		return "Proposed, and " + next + "."
+	case api.Waiting, api.Refused:
+		return "Proposed; " + obstacle + "."
+	}
+	return "This call was proposed before, and is " + state + "."
+}
+
+func (a *app) dryRun(tool string, arguments map[string]jsontext.Value, o proposeOptions) error {
+	s, err := a.session(o.who)
+	if err != nil {
 		return err
 	}
 	r := client.Request{Tool: tool, Work: o.work}
 	if r.Arguments, err = json.Marshal(arguments); err != nil {
 		return err
 	}
-	if o.dryRun {
-		d, err := s.Draft(a.ctx, s.key, s, r)
-		if err != nil {
-			return err
-		}
-		a.Say("Binding %s would cover this. Nothing was proposed.", d.Binding.Body.Name)
-		return a.Result(map[string]any{"binding": d.Binding.Body.Name, "fields": d.Action.Fields}, table(visible.Pairs(d.Action.Fields)))
+	if r.Arguments, err = s.Spell(a.ctx, tool, r.Arguments); err != nil {
+		return err
 	}
-	return a.proposeRequest(s, r)
-}
-
-func (a *app) proposeRequest(s *session, r client.Request) error {
-	status, err := s.Propose(a.ctx, s.key, s, r)
+	d, err := s.Draft(a.ctx, s.Key, s, r)
 	if err != nil {
 		return err
 	}
-	if status.Obstacle != nil {
-		a.Say("Proposed; %v.", status.Obstacle)
-	} else {
-		a.Say("Proposed, and %s.", brief.Onward(status))
-	}
-	return a.Result(progressOf(status), string(status.Action))
+	a.Say("Binding %s would cover this. Nothing was proposed.", d.Binding.Body.Name)
+	return a.Result(map[string]any{"binding": d.Binding.Body.Name, "fields": d.Action.Fields}, table(visible.Pairs(d.Action.Fields)))
 }
 
 // arguments joins the file's arguments and the flags'.
@@ -117,49 +133,6 @@ func (a *app) arguments(o proposeOptions) (map[string]jsontext.Value, error) {
 	return arguments, nil
 }
 
-// spellArguments spells values as the policy does. That happens here
-// because a relative path means something only in the caller's folder.
-func (a *app) spellArguments(s *session, tool string, arguments map[string]jsontext.Value) error {
-	view, err := s.Directory.Sync(a.ctx)
-	if err != nil {
-		return err
-	}
-	for _, b := range view.InForce() {
-		for name, spell := range mux.Kinds().Named(b.Body.Tools[tool].Target.Kind).Spellings {
-			var value string
-			if json.Unmarshal(arguments[name], &value) != nil {
-				continue
-			}
-			if value, err = spell(value); err != nil {
-				return err
-			}
-			if arguments[name], err = json.Marshal(value); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// Plan implements [client.Planner], with the gateway that the binding names.
-func (s *session) Plan(ctx context.Context, r *api.PlanRequest) ([]byte, error) {
-	view, err := s.Directory.Sync(ctx)
-	if err != nil {
-		return nil, err
-	}
-	var principal string
-	for _, b := range view.InForce() {
-		if b.ID() == r.Binding {
-			principal = b.Body.Tools[r.Tool].Gateway
-		}
-	}
-	g, err := s.home.Gateway(ctx, s.key, principal)
-	if err != nil {
-		return nil, err
-	}
-	return g.Plan(ctx, r)
-}
-
 // A progress is where an action stands, as JSON output has it.
 type progress struct {
 	Action    attest.ID     `json:"action"`
@@ -173,12 +146,5 @@ type progress struct {
 }
 
 func progressOf(s *api.Status) progress {
-	p := progress{Action: s.Action, State: s.State, Condition: cmp.Or(s.Condition, s.State), Approvers: s.Approvers, Voided: s.Voided}
-	if s.Setback != nil {
-		p.Reason, p.Message = s.Setback.Cause.Reason, s.Setback.Cause.Message
-	}
-	if s.Obstacle != nil {
-		p.Reason, p.Message = s.Obstacle.Reason, s.Obstacle.Message
-	}
-	return p
+	return progress{s.Action, s.State, cmp.Or(s.Condition, s.State), s.Why().Reason, s.Why().Message, s.Approvers, s.Voided}
 }

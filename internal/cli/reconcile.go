@@ -43,7 +43,7 @@ func (a *app) reconcile(r *api.ReconcileRequest) (all []*api.Reconciled, _ error
 	if err != nil {
 		return nil, err
 	}
-	drivers, err := s.home.Targets()
+	drivers, err := s.Home.Targets()
 	if err != nil {
 		return nil, err
 	}
@@ -52,7 +52,7 @@ func (a *app) reconcile(r *api.ReconcileRequest) (all []*api.Reconciled, _ error
 		return nil, err
 	}
 	for _, probe := range probes {
-		results, err := s.home.Reconcile(a.ctx, probe, r)
+		results, err := s.Home.Reconcile(a.ctx, probe, r)
 		if err != nil && len(all) == 0 {
 			return nil, err
 		} else if err != nil { // what the others found is in the log, and will not be found again

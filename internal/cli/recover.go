@@ -10,7 +10,6 @@ import (
 	"github.com/countersign/countersign/gateway"
 	"github.com/countersign/countersign/internal/api"
 	"github.com/countersign/countersign/internal/cli/shell"
-	"github.com/countersign/countersign/internal/client"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/inbox/brief"
 	"github.com/countersign/countersign/internal/text/visible"
@@ -36,7 +35,7 @@ func (a *app) recoverAll(principal string) error {
 	if err != nil {
 		return err
 	}
-	g, err := s.gateway(a.ctx, principal)
+	g, err := s.Gateway(a.ctx, principal)
 	if err != nil {
 		return err
 	}
@@ -102,18 +101,4 @@ func explain(r *gateway.Report) string {
 		return brief.TargetsWord
 	}
 	return ""
-}
-
-// look has an action's gateway settle its claim. It returns no report if the
-// claim is settled already, or if its write is still being made.
-func (a *app) look(s *session, review *client.Review) (*gateway.Report, error) {
-	g, err := s.gateway(a.ctx, review.Tool().Gateway)
-	if err != nil {
-		return nil, err
-	}
-	reports, err := g.Recover(a.ctx, review.Action.ID())
-	if len(reports) == 0 {
-		return nil, err
-	}
-	return reports[0], err
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/countersign/countersign/internal/assess/feed"
 	"github.com/countersign/countersign/internal/cli/offline"
 	"github.com/countersign/countersign/internal/cli/shell"
+	"github.com/countersign/countersign/internal/client"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/text/textfile"
 	"github.com/countersign/countersign/internal/text/visible"
@@ -49,10 +50,10 @@ func (a *app) refresh(paths []string, o refreshOptions) error {
 	if err != nil {
 		return err
 	}
-	for w := a.waiter(o.runOptions); ; {
+	for w := client.Patient(o.patience(), a.tell); ; {
 		paths, err = a.refreshOnce(paths, witnesses, o)
 		passing := attest.KindOf(err) == attest.Incomplete || attest.KindOf(err) == attest.Unreachable
-		if !passing || !w.again(err) {
+		if !passing || !w.Again(a.ctx, err) {
 			return err
 		}
 	}

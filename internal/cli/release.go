@@ -95,12 +95,12 @@ func (a *app) releaseAsRoot(drafts string, change format.Change) error {
 	return nil
 }
 
-func (a *app) releaseAsApprover(s *session, review *client.Review, who *home.Who, change format.Change) (err error) {
+func (a *app) releaseAsApprover(s *home.Session, review *client.Review, who *home.Who, change format.Change) (err error) {
 	signer := *s
-	if signer.key, err = a.attending(s, who, review.Bindings[0].Body); err != nil {
+	if signer.Key, err = a.attending(s, who, review.Bindings[0].Body); err != nil {
 		return err
 	}
-	if isFIDO(signer.key.Certificate) {
+	if isFIDO(signer.Key.Certificate) {
 		a.Say("Touch your security key.")
 	}
 	id, err := a.change(&signer, change)
@@ -121,9 +121,9 @@ func (a *app) releaseAsApprover(s *session, review *client.Review, who *home.Who
 // lookFirst has the probe look, and returns the action as it then stands. A
 // probe that is out of reach stops no signature, since no approver's frees the
 // key until it has looked.
-func (a *app) lookFirst(s *session, review *client.Review) (*client.Review, error) {
+func (a *app) lookFirst(s *home.Session, review *client.Review) (*client.Review, error) {
 	id := review.Action.ID()
-	report, unreached := a.look(s, review)
+	report, unreached := s.Look(a.ctx, review)
 	if unreached != nil {
 		a.Say("warning: the probe has not looked: %v", unreached)
 	} else if report != nil && report.Outcome == format.Unresolved && report.Message != "" {

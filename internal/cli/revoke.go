@@ -94,18 +94,18 @@ func (a *app) revoke(text string, o revokeOptions) error {
 	if result.Change, err = a.change(s, change); err != nil {
 		return err
 	}
-	s.home.NoteJournal(a.ctx)
+	s.Home.NoteJournal(a.ctx)
 	return a.Result(result, "Revoked "+what+".\n"+describeImpact(impact))
 }
 
 // revocable finds the one thing that a name or an id stands for. A slip must
 // not look like a revocation that took effect.
-func (a *app) revocable(s *session, text string, grant bool) (target attest.ID, what string, err error) {
+func (a *app) revocable(s *home.Session, text string, grant bool) (target attest.ID, what string, err error) {
 	if grant {
 		target, err = shell.ParseFullID(text)
 		return target, "grant " + target.Short(), err
 	}
-	c, err := s.home.Ceremony(a.ctx)
+	c, err := s.Home.Ceremony(a.ctx)
 	if err != nil {
 		return "", "", err
 	}

@@ -1,16 +1,16 @@
 package cli
 
 import (
-	"context"
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/countersign/countersign"
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/gateway"
-	"github.com/countersign/countersign/internal/api"
 	"github.com/countersign/countersign/internal/cli/offline"
 	"github.com/countersign/countersign/internal/cli/shell"
 	"github.com/countersign/countersign/internal/client"
@@ -25,6 +25,14 @@ type runOptions struct {
 	witnesses string // the path of a witness policy
 	wait      bool
 	timeout   time.Duration
+}
+
+// patience returns how long the command may wait.
+func (o runOptions) patience() time.Duration {
+	if !o.wait {
+		return 0
+	}
+	return cmp.Or(o.timeout, countersign.Forever)
 }
 
 func (a *app) runCommand() *cobra.Command {
@@ -57,36 +65,34 @@ func (a *app) run(text string, o runOptions) error {
 	if err != nil {
 		return err
 	}
-	w := a.waiter(o)
-	s, id, err := a.action(nil, text)
-	for attest.ReasonOf(err) == attest.Unavailable && w.again(err) {
-		s, id, err = a.action(nil, text)
-	}
+	c, err := a.client(nil, "")
 	if err != nil {
 		return err
 	}
-	report, err := a.take(s, id, w)
-	if err != nil {
-		return err
+	w := client.Patient(o.patience(), a.tell)
+	result, failure := c.Run(a.ctx, text, o.patience())
+	if result == nil {
+		return failure
 	}
+	report := result.Report
 	if report.Manifest == "" && o.output != "" {
 		a.Say("This call is only counted, so it leaves no packet.")
 		o.output = ""
 	}
 	switch {
 	case witnesses != nil && report.Manifest != "":
-		err = a.saveWitnessed(s, id, o.output, witnesses, w)
+		err = a.saveWitnessed(report.Action, o.output, witnesses, w)
 	case witnesses != nil:
 		err = attest.WitnessMissing.Errorf("the call ran, and has no packet for witnesses to cosign")
 	case o.output != "":
-		err = a.savePacket(s, id, o.output)
+		err = a.savePacket(c, result.ID, o.output)
 	}
 	if o.output != "-" {
 		if unprinted := a.Result(report, describeReport(report)); err == nil {
 			err = unprinted
 		}
 	}
-	switch failure := report.Err(); {
+	switch {
 	case failure == nil && report.Outcome == format.Unobserved:
 		a.Say("Not confirmed: %s.", brief.TargetsWord)
 	case failure == nil && report.Message != "":
@@ -94,68 +100,30 @@ func (a *app) run(text string, o runOptions) error {
 	case failure != nil && report.Reason != "":
 		a.Say("The gateway's reason: %s", report.Reason)
 	}
-	if failure := report.Err(); failure != nil {
+	if failure != nil {
 		return failure
 	}
 	return err
 }
 
-// take runs an action, and with a waiter follows it to its outcome.
-func (a *app) take(s *session, id attest.ID, w *waiter) (*gateway.Report, error) {
-	if w != nil {
-		return a.pursue(s, id, w)
-	}
-	review, err := s.Review(a.ctx, id)
-	if err != nil {
-		return nil, err
-	}
-	return a.runOnce(s, review)
-}
-
-func (a *app) runOnce(s *session, review *client.Review) (*gateway.Report, error) {
-	if review.Status.State == api.Ready && review.Tool().Gateway == "" {
-		return nil, attest.GrantAudience.Errorf("no gateway runs %s: the agent's own host does, under `countersign hook`, when the agent makes the call again", review.Action.Body.Tool)
-	}
-	g, err := s.gateway(a.ctx, review.Tool().Gateway)
-	if err != nil {
-		return nil, obstacleOr(review.Status, err)
-	}
-	if warning := brief.BreakGlass(review); warning != "" {
-		a.Say("Warning: Break-glass. %s", warning)
-	}
-	return g.Run(a.ctx, review.Action.ID())
-}
-
-// gateway returns a gateway that is called with the session's key, if it has one.
-func (s *session) gateway(ctx context.Context, principal string) (api.Gateway, error) {
-	if s.key == nil {
-		return s.home.Gateway(ctx, nil, principal)
-	}
-	return s.home.Gateway(ctx, s.key, principal)
-}
-
-// obstacleOr returns what keeps an action from running, which says more than err, or else err.
-func obstacleOr(s *api.Status, err error) error {
-	if s.Obstacle != nil {
-		return s.Obstacle
-	}
-	return err
-}
-
-func (a *app) savePacket(s *session, id attest.ID, path string) error {
-	packet, err := s.Authority.Packet(a.ctx, id)
+func (a *app) savePacket(c *countersign.Client, id, path string) error {
+	packet, err := c.Packet(a.ctx, id)
 	if err == nil {
-		err = a.Write(path, packet.Bytes())
+		err = a.Write(path, packet)
 	}
 	if err != nil {
-		return fmt.Errorf("the action is spent, but its packet was not saved, so use `countersign export %s -o FILE`: %w", id.Short(), err)
+		return fmt.Errorf("the action is spent, but its packet was not saved, so use `countersign export %s -o FILE`: %w", attest.ID(id).Short(), err)
 	}
 	return nil
 }
 
 // saveWitnessed saves the packet even if it falls short, since the write has been made.
-func (a *app) saveWitnessed(s *session, id attest.ID, path string, policy *revocation.WitnessPolicy, w *waiter) error {
-	packet, err := a.witnessedPacket(s, id, policy, w)
+func (a *app) saveWitnessed(id attest.ID, path string, policy *revocation.WitnessPolicy, w *client.Patience) error {
+	var packet *attest.Set
+	s, err := a.session(nil)
+	if err == nil {
+		packet, err = a.witnessedPacket(s, id, policy, w)
+	}
 	if packet != nil && path != "" {
 		err = errors.Join(a.Write(path, packet.Bytes()), err)
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/countersign/countersign/internal/client"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/format/match"
+	"github.com/countersign/countersign/internal/home"
 	"github.com/countersign/countersign/internal/inbox/brief"
 	"github.com/countersign/countersign/internal/policy"
 )
@@ -103,7 +104,7 @@ func (a *app) approveStanding(example []string, class client.Class, o decideOpti
 }
 
 // classLike shows an action, and returns its class as the flags amend it.
-func (a *app) classLike(s *session, text string, given client.Class) (client.Class, error) {
+func (a *app) classLike(s *home.Session, text string, given client.Class) (client.Class, error) {
 	action, err := s.Resolve(a.ctx, text, format.KindAction)
 	if err != nil {
 		return given, err
@@ -126,7 +127,7 @@ func (a *app) classLike(s *session, text string, given client.Class) (client.Cla
 func (a *app) allowAgain(c *cobra.Command, o *proposeOptions) {
 	c.Example += "\n  countersign propose --again 3f2a9c    # the same head commit, on the base as it is now"
 	again := c.Flags().Bool("again", false, "take an action's id in place of TOOL, and ask for the same again")
-	for _, other := range []string{"arg", "args", "work", "dry-run"} {
+	for _, other := range []string{"arg", "args", "work", "dry-run", "id"} {
 		c.MarkFlagsMutuallyExclusive("again", other)
 	}
 	fresh := c.RunE
@@ -146,7 +147,12 @@ func (a *app) allowAgain(c *cobra.Command, o *proposeOptions) {
 		if err != nil {
 			return err
 		}
-		return a.proposeRequest(s, request)
+		status, err := s.Propose(a.ctx, s.Key, s, request)
+		if err != nil {
+			return err
+		}
+		a.Say("%s", proposed(status.State, status.Why().Message, brief.Onward(status)))
+		return a.Result(progressOf(status), string(status.Action))
 	}
 }
 

@@ -58,7 +58,7 @@ end, as far as the caller may read. It exits with 0 whatever it finds.`
 	return c
 }
 
-func (a *app) health(s *session) (*health, error) {
+func (a *app) health(s *home.Session) (*health, error) {
 	tally, err := s.Authority.Tally(a.ctx, new(api.Filter))
 	if err != nil {
 		return nil, err
@@ -83,7 +83,7 @@ func (a *app) health(s *session) (*health, error) {
 	if err != nil {
 		return nil, err
 	}
-	keys, err := ceremony.New(s.home.Config.Root, roster)
+	keys, err := ceremony.New(s.Home.Config.Root, roster)
 	if err != nil {
 		return nil, err
 	}

@@ -3,12 +3,9 @@ package cli
 import (
 	"cmp"
 	"errors"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
@@ -80,14 +77,7 @@ func (a *app) attestStep(argv []string, o stepOptions) error {
 // runStep returns a command's exit status, which is -1 if a signal ended it.
 // Its output is passed on as it comes, and none of it is recorded.
 func (a *app) runStep(argv []string, stdoutTaken bool) (int, error) {
-	step := exec.CommandContext(a.ctx, argv[0], argv[1:]...)
-	step.Stdin, step.Stdout, step.Stderr = a.Stdin, a.Stdout, a.Stderr
-	if stdoutTaken {
-		step.Stdout = a.Stderr
-	}
-	step.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, passphraseVariable+"=") })
-	step.Cancel, step.WaitDelay = func() error { return step.Process.Signal(os.Interrupt) }, 10*time.Second
-	err := step.Run()
+	err := a.runChild(argv, stdoutTaken)
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && a.ctx.Err() == nil {
 		return exit.ExitCode(), nil
 	}

@@ -66,7 +66,7 @@ func (a *app) unsuspendCommand() *cobra.Command {
 }
 
 // resumption shows a suspension, and asks at a terminal whether to end it.
-func (a *app) resumption(s *session, name string, o unsuspendOptions) (*format.Change, error) {
+func (a *app) resumption(s *home.Session, name string, o unsuspendOptions) (*format.Change, error) {
 	change, suspension, err := s.Resumption(a.ctx, name, o.reason)
 	if err != nil {
 		return nil, err

@@ -21,7 +21,7 @@ func (a *app) workCommand() *cobra.Command {
 }
 
 // work opens a session, and fetches a work item.
-func (a *app) work(who *home.Who, id string) (*session, *client.Work, error) {
+func (a *app) work(who *home.Who, id string) (*home.Session, *client.Work, error) {
 	s, err := a.session(who)
 	if err != nil {
 		return nil, nil, err
@@ -43,7 +43,7 @@ func (a *app) workChangeCommand(use, short, example string, draft func(*client.W
 		if err != nil {
 			return err
 		}
-		warrant, err := w.Warrant(shape, s.key.Certificate.Certificate)
+		warrant, err := w.Warrant(shape, s.Key.Certificate.Certificate)
 		if err != nil {
 			return err
 		}
@@ -59,7 +59,7 @@ func (a *app) workChangeCommand(use, short, example string, draft func(*client.W
 }
 
 // workChanged says where work stands after the statement that changed it.
-func (a *app) workChanged(s *session, id, kind string, statement attest.ID) error {
+func (a *app) workChanged(s *home.Session, id, kind string, statement attest.ID) error {
 	w, err := s.Authority.Work(a.ctx, id)
 	if err != nil {
 		return err
@@ -154,10 +154,10 @@ func (a *app) advance(id string, o advanceOptions) error {
 		}
 		return shell.ExitCode(attest.ExitCode(status.Obstacle))
 	}
-	return a.takeTransition(s, w.ID, status.Action, o.runOptions)
+	return a.takeTransition(s, w.ID, status.Action, o)
 }
 
-func (a *app) proposeTransition(s *session, w *client.Work, o advanceOptions) (*api.Status, error) {
+func (a *app) proposeTransition(s *home.Session, w *client.Work, o advanceOptions) (*api.Status, error) {
 	to, err := w.Next(o.to)
 	if err != nil {
 		return nil, err
@@ -181,23 +181,27 @@ func (a *app) proposeTransition(s *session, w *client.Work, o advanceOptions) (*
 	if r.Arguments, err = json.Marshal(arguments); err != nil {
 		return nil, err
 	}
-	return s.ProposeOnce(a.ctx, s.key, s, r)
+	return s.ProposeOnce(a.ctx, s.Key, s, r)
 }
 
-func (a *app) takeTransition(s *session, work string, action attest.ID, o runOptions) error {
-	report, err := a.take(s, action, a.waiter(o))
+func (a *app) takeTransition(s *home.Session, work string, action attest.ID, o advanceOptions) error {
+	c, err := a.client(&home.Who{Principal: s.Key.Principal, KeyFile: o.who.KeyFile}, work)
 	if err != nil {
 		return err
 	}
+	result, failure := c.Run(a.ctx, string(action), o.patience())
+	if result == nil {
+		return failure
+	}
 	if o.output != "" {
-		err = a.savePacket(s, action, o.output)
+		err = a.savePacket(c, result.ID, o.output)
 	}
 	if o.output != "-" {
 		if unprinted := a.workChanged(s, work, "action", action); err == nil {
 			err = unprinted
 		}
 	}
-	if failure := report.Err(); failure != nil {
+	if failure != nil {
 		return failure
 	}
 	return err

@@ -42,6 +42,18 @@ func (c *Client) Submit(ctx context.Context, p format.Predicate, key attest.Sign
 	return e.ID(), c.Authority.Submit(ctx, attest.NewSet(e))
 }
 
+// ActionID completes the id of an action.
+func (c *Client) ActionID(ctx context.Context, text string) (attest.ID, error) {
+	if id, err := attest.ParseID(text); err == nil && strings.HasPrefix(text, "sha256:") {
+		return id, nil
+	}
+	e, err := c.Resolve(ctx, text, format.KindAction)
+	if err != nil {
+		return "", err
+	}
+	return e.ID(), nil
+}
+
 // Resolve completes an id that may be shortened, among statements of these kinds.
 func (c *Client) Resolve(ctx context.Context, text string, kinds ...format.Kind) (*attest.Envelope, error) {
 	digits := strings.ToLower(strings.TrimPrefix(strings.TrimSpace(text), "sha256:"))

@@ -3,10 +3,12 @@
 package home
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
 	"net/http"
+	"os"
 	"path/filepath"
 	"sync"
 	"time"
@@ -34,6 +36,12 @@ const (
 	repliesDir = "replies"
 	cacheDir   = "cache"
 )
+
+// PassphraseVariable names the variable that may hold the passphrase of a home's keys.
+const PassphraseVariable = "COUNTERSIGN_PASSPHRASE" //nolint:gosec // its name, not its value
+
+// Locate returns dir, or if that is empty the folder in which a home is by default.
+func Locate(dir string) string { return cmp.Or(dir, os.Getenv("COUNTERSIGN_HOME"), ".countersign") }
 
 // Env is what a home needs of its process.
 type Env struct {
@@ -280,6 +288,18 @@ func (h *Home) Renew(ctx context.Context) error {
 		_, err = h.Enact(ctx, c.Set())
 	}
 	return err
+}
+
+// Tend is [Home.Renew] for a caller with other work, which only an authority that is out of reach stops.
+func (h *Home) Tend(ctx context.Context, warn func(message string)) error {
+	err := h.Renew(ctx)
+	if attest.ReasonOf(err) == attest.Unavailable {
+		return err
+	}
+	if err != nil {
+		warn("warning: no certificate was renewed: " + err.Error())
+	}
+	return nil
 }
 
 // maxStep is how far the clock may move between two looks of one process. A

@@ -22,6 +22,7 @@ type Action struct {
 	Spent    bool      `json:"spent,omitzero"`
 	Counted  bool      `json:"counted,omitzero"`  // it took no grant, and gets no manifest
 	Reported bool      `json:"reported,omitzero"` // its actor's host said that it ran
+	Failure  string    `json:"failure,omitempty"` // and the code with which it failed
 	Actor    attest.ID `json:"actor,omitempty"`   // the certificate
 	Tool     string    `json:"tool,omitempty"`
 	Binding  attest.ID `json:"binding,omitempty"` // that admitted it

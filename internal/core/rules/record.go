@@ -17,7 +17,7 @@ func record(l Log, e *Entry) error {
 		return attested(l, e)
 	case r.Event == format.EventResult:
 		if a := ActionOf(l, r.Action); a.Spent {
-			a.Reported = true
+			a.Reported, a.Failure = true, r.Reason
 			a.save(l)
 		}
 	}

@@ -67,6 +67,8 @@ func counted(r *client.Review) string {
 	switch {
 	case r.Tool().Gateway != "":
 		return "the gateway was cleared to send it, and no record says whether it took effect"
+	case r.Status.Failure != "":
+		return fmt.Sprintf("the actor's own host says that it made the call and that this failed (%s), and nothing has checked its effect", r.Status.Failure)
 	case r.Status.Reported:
 		return "the actor's own host says that it made the call, and nothing has checked its effect"
 	}
