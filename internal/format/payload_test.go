@@ -267,7 +267,7 @@ func TestEncodeRefuses(t *testing.T) {
 		{"separation", sample(func(o *Observation) { o.Separation = Organizational })},
 		{"dispatch", sample(func(m *Manifest) { m.Dispatch = "SENT" })},
 		{"go together", sample(func(m *Manifest) { m.Request = id("request") })},
-		{"newer format", sample(func(c *Change) { c.Op = "suspend" })},
+		{"newer format", sample(func(c *Change) { c.Op = "annul" })},
 		{"reason", sample(func(c *Change) { c.Reason = "free text" })},
 		{"either the root", sample(func(c *Change) { c.Signer = id("signer") })},
 		{"since a time", sample(func(c *Change) { c.All, c.Since = true, noon })},
