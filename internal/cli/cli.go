@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
 	"os"
 	"strings"
 
@@ -104,8 +105,10 @@ func (a *app) homePath() string {
 }
 
 func (a *app) homeEnv() home.Env {
-	return home.Env{Now: a.Now, Passphrase: a.passphrase, Secret: []byte(a.Passphrase), ReadOnly: a.onlyReads()}
+	return home.Env{Now: a.Now, Passphrase: a.passphrase, Secret: []byte(a.Passphrase), ReadOnly: a.onlyReads(), Log: a.logger()}
 }
+
+func (a *app) logger() *slog.Logger { return slog.New(slog.NewTextHandler(a.Stderr, nil)) }
 
 // homeAsItIs opens the home.
 func (a *app) homeAsItIs() (_ *home.Home, err error) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/countersign/countersign/internal/agent/mcp"
 	"github.com/countersign/countersign/internal/cli/shell"
+	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/targets"
 	"github.com/countersign/countersign/internal/targets/upstream"
 	"github.com/countersign/countersign/internal/text/textfile"
@@ -38,18 +39,21 @@ func (a *app) mcpDraftCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		draft, err := mcp.Draft(catalog, choice)
+		draft, advice, err := mcp.Draft(catalog, choice, a.publishedHere())
 		if err != nil {
 			return err
 		}
+		for _, text := range advice {
+			a.Say("%s", text)
+		}
 		if output == "-" {
-			return a.Result(map[string]string{"policy": string(draft)}, string(draft))
+			return a.Result(map[string]any{"policy": string(draft), "advice": advice}, string(draft))
 		}
 		if err := textfile.Create(output, draft, 0o644); err != nil { // it may have been reviewed and edited
 			return err
 		}
 		a.Say("Wrote %s. Review it, set its status to approved, and publish it.", output)
-		return a.Result(map[string]string{"file": output}, "")
+		return a.Result(map[string]any{"file": output, "advice": advice}, "")
 	})
 	l = launchFlags(c)
 	f := c.Flags()
@@ -57,8 +61,26 @@ func (a *app) mcpDraftCommand() *cobra.Command {
 	f.StringSliceVar(&choice.Write, "write", nil, "the `tools` that take an approval for each call; with neither flag, all of them")
 	f.StringArrayVar(&paths, "path", nil, "confine a file path, as `ARGUMENT=PATTERN`, and deny the tools that lack it")
 	f.StringVar(&choice.Prefix, "prefix", "", "`text` to put before each tool's name, where two servers share one")
+	f.StringVar(&choice.Profile, "profile", "", "give the tools only to actors of the profile with this `name`, which keeps them apart from other bindings")
 	f.StringVarP(&output, "output", "o", "-", "write the draft to this new `file`")
 	return c
+}
+
+// publishedHere returns the published bindings that this home can read. A draft needs no home, so there may be none.
+func (a *app) publishedHere() []*format.Binding {
+	h, err := a.homeAsItIs()
+	if err != nil {
+		return nil
+	}
+	c, err := h.Ceremony(a.ctx)
+	if err != nil {
+		a.Say("warning: cannot read what is published: %v", err)
+		return nil
+	}
+	if c.State.Partial {
+		a.Say("warning: this home's key reads only some bindings, so the draft takes no account of the others.")
+	}
+	return c.Published()
 }
 
 // catalog asks the server on the command line, or else the one that the home lists.
@@ -87,5 +109,6 @@ func (a *app) catalog(connector string, l *launch) (*upstream.Catalog, error) {
 		return nil, err
 	}
 	defer d.Close()
+	d.Log = a.logger()
 	return d.Catalog(a.ctx, connector)
 }

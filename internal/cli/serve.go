@@ -86,7 +86,8 @@ func (a *app) serve(o *serveOptions, listen func(*home.Home, *slog.Logger) (*ser
 	if a.JSON {
 		handler = slog.NewJSONHandler(a.Stderr, options)
 	}
-	s, err := listen(h, slog.New(handler))
+	h.Log = slog.New(handler)
+	s, err := listen(h, h.Log)
 	if err != nil {
 		return err
 	}

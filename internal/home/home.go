@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"log/slog"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -52,6 +53,8 @@ type Env struct {
 	Secret []byte
 	// ReadOnly keeps the home from renewing certificates and from saving what it sees.
 	ReadOnly bool
+	// Log takes what drivers note in passing. If it is nil, that is dropped.
+	Log *slog.Logger
 }
 
 // A Home is an open home. It is safe for concurrent use.

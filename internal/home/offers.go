@@ -21,7 +21,9 @@ func (h *Home) Targets() (_ *mux.Mux, err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.targets == nil {
-		h.targets, err = mux.New(h.Config.Targets, h.Dir)
+		if h.targets, err = mux.New(h.Config.Targets, h.Dir); err == nil && h.Log != nil {
+			h.targets.MCP().Log = h.Log
+		}
 	}
 	return h.targets, err
 }

@@ -74,11 +74,11 @@ func (c *compiler) combine() {
 			var members []*unit
 			var names, tags []string
 			for _, u := range units {
-				if own := u.tags(profile); len(own) > 0 {
+				if own := tagsOf(u.Binding, profile); len(own) > 0 {
 					members, names, tags = append(members, u), union(names, []string{u.Name}), union(tags, own)
 				}
 			}
-			if len(tags) < len(enums["tag"]) {
+			if !allThree(tags) {
 				c.checkUntagged(units, profile, tags)
 				continue
 			}
@@ -87,22 +87,12 @@ func (c *compiler) combine() {
 			for _, u := range members {
 				u.Combination = union(u.Combination, names)
 				if u.Gate.Mode == format.ModeDoctrine {
-					c.fail(u.at("gate", "mode"), "C-5", "%s has no human gate, and gives the profile %s %s of all three tags", u.Name, profile, join(u.tags(profile))).
+					c.fail(u.at("gate", "mode"), "C-5", "%s has no human gate, and gives the profile %s %s of all three tags", u.Name, profile, join(tagsOf(u.Binding, profile))).
 						fix("Set its mode to %s, or move one tag to another stage or profile.", format.ModeHuman)
 				}
 			}
 		}
 	})
-}
-
-// tags returns what u brings to an actor of this profile.
-func (u *unit) tags(profile string) (tags []string) {
-	for _, tool := range u.Tools {
-		if u.declared != nil && u.Enforcement != format.Off && slices.Contains(tool.Profiles, profile) {
-			tags = union(tags, tool.Tags)
-		}
-	}
-	return tags
 }
 
 // checkLive is C-6.

@@ -71,6 +71,7 @@ func (c *Change) note(effect Effect, what string, args ...any) {
 func Plan(published, next []*format.Binding) *Diff {
 	d := &Diff{current: published, next: next}
 	before, after := byName(published), byName(next)
+	anyDrawn := false
 	for _, name := range union(sortedKeys(before), sortedKeys(after)) {
 		a, b := before[name], after[name]
 		c := Change{Binding: name, Effect: Explicit}
@@ -93,9 +94,13 @@ func Plan(published, next []*format.Binding) *Diff {
 			c.uncovers(a, b, next)
 		}
 		if c.Effect != Explicit && c.From == c.To {
-			d.Refused = append(d.Refused, fmt.Sprintf("%s %s under its old version %s: give it a new version", name, c.Effect, c.From))
+			refusal, drawn := c.oldVersion(a, b)
+			d.Refused, anyDrawn = append(d.Refused, refusal), anyDrawn || drawn
 		}
 		d.Changes = append(d.Changes, c)
+	}
+	if anyDrawn {
+		d.Refused = append(d.Refused, keepApart)
 	}
 	d.checkBypasses(published)
 	return d

@@ -20,6 +20,7 @@ import (
 type Choice struct {
 	Connector string
 	Prefix    string // of the policy's ids
+	Profile   string // the only one that reaches the tools; by default, the default
 	// Read and Write name the tools to admit. With neither, every tool is taken to write.
 	Read, Write []string
 	// Paths confines each of these arguments to a pattern. A tool that does not
@@ -31,6 +32,13 @@ type draft struct {
 	Choice
 	Reads, Writes, Denied, Prompts []drafted
 	Resources                      bool
+	Profiles                       []draftedProfile
+	Advice                         []string
+}
+
+type draftedProfile struct {
+	ID    string
+	Tools []drafted
 }
 
 type drafted struct {
@@ -41,22 +49,23 @@ type drafted struct {
 
 // Draft returns a policy for a server: registry entries, an onboarding record
 // that has yet to be approved, and bindings under which a person decides.
-func Draft(catalog *upstream.Catalog, c Choice) ([]byte, error) {
+// The advice says what publishing it beside the published bindings takes.
+func Draft(catalog *upstream.Catalog, c Choice, published []*format.Binding) (text []byte, advice []string, _ error) {
 	chosen := slices.Concat(c.Read, c.Write)
 	for i, name := range chosen {
 		if !slices.Contains(catalog.ToolNames(), name) || slices.Contains(chosen[:i], name) {
-			return nil, attest.BadInput.Errorf("%q is named twice, or is not among the server's tools: %s", name, strings.Join(catalog.ToolNames(), ", "))
+			return nil, nil, attest.BadInput.Errorf("%q is named twice, or is not among the server's tools: %s", name, strings.Join(catalog.ToolNames(), ", "))
 		}
 	}
-	if !format.IsName(c.Prefix + c.Connector) {
-		return nil, attest.BadInput.Errorf("a connector's id and a prefix are printable ASCII with no space")
+	if !format.IsName(c.Prefix+c.Connector) || c.Profile != "" && !format.IsName(c.Profile) {
+		return nil, nil, attest.BadInput.Errorf("a connector's id, a prefix and a profile are printable ASCII with no space")
 	}
 	d := draft{Choice: c, Resources: len(catalog.Resources) > 0}
 	for _, e := range catalog.Tools {
 		t, err := c.entry(e), c.fits(catalog, e)
 		switch named := slices.Contains(chosen, e.Name); {
 		case err != nil && named:
-			return nil, err
+			return nil, nil, err
 		case err != nil || !named && len(chosen) > 0:
 			d.Denied = append(d.Denied, t)
 		case slices.Contains(c.Read, e.Name):
@@ -68,9 +77,10 @@ func Draft(catalog *upstream.Catalog, c Choice) ([]byte, error) {
 	for _, e := range catalog.Prompts {
 		d.Prompts = append(d.Prompts, c.entry(e))
 	}
+	d.place(published)
 	var out strings.Builder
 	err := draftTemplate.Execute(&out, d)
-	return []byte(out.String()), err
+	return []byte(out.String()), d.Advice, err
 }
 
 func (c Choice) entry(e upstream.Entry) drafted {
@@ -107,13 +117,15 @@ func (c Choice) fits(catalog *upstream.Catalog, e upstream.Entry) error {
 var draftTemplate = template.Must(template.New("").Funcs(template.FuncMap{
 	"q": strconv.QuoteToASCII, // YAML reads Go's escapes
 	"group": func(d draft, class string, tools []drafted) any {
-		return map[string]any{"Connector": d.Connector, "Paths": d.Paths, "Class": class, "Tools": tools}
+		return map[string]any{"Connector": d.Connector, "Profile": d.Profile, "Paths": d.Paths, "Class": class, "Tools": tools}
 	},
-	"ids": func(tools []drafted) string { return flow(tools, func(t drafted) string { return t.ID }) },
+	"ids": ids,
 	"names": func(tools []drafted) string {
 		return flow(tools, func(t drafted) string { return t.Name })
 	},
 }).Parse(draftText))
+
+func ids(tools []drafted) string { return flow(tools, func(t drafted) string { return t.ID }) }
 
 func flow(tools []drafted, word func(drafted) string) string {
 	var words []string
@@ -126,12 +138,19 @@ func flow(tools []drafted, word func(drafted) string) string {
 const draftText = `# A draft for the MCP server {{.Connector}}. Read each definition below, since a model will.
 # Then set the record's status to approved, and run: countersign policy publish
 schema_version: 1
-
+{{if .Profiles}}
+profiles: # each reaches only the tools that it lists
+{{- range .Profiles}}
+  - id: {{q .ID}}
+    allowed_tools: {{ids .Tools}}
+{{- end}}
+{{end}}
 connectors:
   - id: {{q .Connector}}
     status: pending # approved, once a person has reviewed this file
     connector_kind: mcp
     allowed_scopes: [{{q .Connector}}]
+    {{- template "profile" .}}
 {{- if .Writes}}
     approval_required_for: [every write]
     write_operations: {{names .Writes}}
@@ -173,6 +192,12 @@ tools:
 {{- end}}
 {{end}}
 
+{{- define "profile"}}
+{{- if .Profile}}
+    allowed_profiles: [{{q .Profile}}]
+{{- end}}
+{{- end}}
+
 {{- define "subject"}}
 {{- if .Paths}}
     subject:
@@ -192,6 +217,7 @@ tools:
     tags: [untrusted-input, sensitive-access]
     category: mcp
     allowed_scopes: [{{q $.Connector}}]
+    {{- template "profile" $}}
 {{- if ne $.Class "read"}}
     risk_tier: high
     approval_required_for: [every write]

@@ -7,7 +7,9 @@ import (
 	"encoding/base64"
 	"encoding/json" // the SDK's types are written for it
 	"errors"
+	"log/slog"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -23,11 +25,15 @@ import (
 
 // A Driver is the [targets.Driver] for MCP servers. It starts each when it is
 // first needed, and keeps it until Close.
-type Driver struct{ links map[string]*link }
+type Driver struct {
+	// Log takes a server's stray output. Set it before the driver is in use.
+	Log   *slog.Logger
+	links map[string]*link
+}
 
 // New returns a driver that reaches these servers and no others.
 func New(servers []Server, folders targets.Folders) (*Driver, error) {
-	d := &Driver{links: map[string]*link{}}
+	d := &Driver{Log: slog.New(slog.DiscardHandler), links: map[string]*link{}}
 	for _, s := range servers {
 		if err := s.check(); err != nil {
 			return nil, err
@@ -35,7 +41,7 @@ func New(servers []Server, folders targets.Folders) (*Driver, error) {
 		if d.links[s.Name] != nil {
 			return nil, attest.BadInput.Errorf("the MCP server %s is listed twice", s.Name)
 		}
-		d.links[s.Name] = &link{Server: s, folders: folders}
+		d.links[s.Name] = &link{Server: s, driver: d, folders: folders}
 	}
 	return d, nil
 }
@@ -63,17 +69,25 @@ func (d *Driver) link(connector string) (*link, error) {
 	return nil, attest.TargetNotListed.Errorf("config.yaml does not list the server %q under targets.mcp", connector)
 }
 
-// pinned returns a session whose server has just shown what s declares, unchanged.
-func (d *Driver) pinned(ctx context.Context, s *Spec) (*session, error) {
+// ready returns a request to a server that has just shown what s declares, unchanged.
+func (d *Driver) ready(ctx context.Context, s *Spec, arguments []byte) (*request, error) {
 	l, err := d.link(s.Connector)
 	if err != nil {
 		return nil, err
 	}
 	session, all, err := l.list(ctx, s)
-	if err == nil {
-		_, err = s.offered(all)
+	if err != nil {
+		return nil, err
 	}
-	return session, err
+	offered, err := s.offered(all)
+	if err != nil {
+		return nil, err
+	}
+	r := &request{session: session, spec: s, arguments: arguments}
+	if s.Tool != "" && l.URL != "" {
+		r.headers, err = paramHeaders(offered[0], arguments)
+	}
+	return r, err
 }
 
 // Plan implements [targets.Driver]. It adds the digests, and sees that nobody is
@@ -83,9 +97,9 @@ func (d *Driver) Plan(ctx context.Context, p *targets.Proposal) ([]byte, error) 
 	if err != nil {
 		return nil, err
 	}
-	committed, _, err := s.complete(p.Arguments, saltFor(p))
+	committed, sent, err := s.complete(p.Arguments, saltFor(p))
 	if err == nil && p.Definition.Class != format.ClassRead {
-		_, err = d.pinned(ctx, s)
+		_, err = d.ready(ctx, s, sent)
 	}
 	return committed, err
 }
@@ -103,11 +117,11 @@ func (d *Driver) Prepare(ctx context.Context, call *gateway.Call) (gateway.Write
 	if !bytes.Equal(committed, call.Arguments) {
 		return nil, attest.ArgumentsMismatch.Errorf("a digest among the arguments is not that of its text")
 	}
-	session, err := d.pinned(ctx, s)
+	r, err := d.ready(ctx, s, sent)
 	if err != nil {
 		return nil, err
 	}
-	return &request{session, s, sent}, nil
+	return r, nil
 }
 
 // A request is one call, ready to go.
@@ -115,14 +129,15 @@ type request struct {
 	session   *session
 	spec      *Spec
 	arguments []byte
+	headers   http.Header // that mirror arguments
 }
 
 func (*request) Close() {}
 
 // Send reports the server's result as its reply.
 func (r *request) Send(ctx context.Context) gateway.Result {
-	secrets, result := r.session.secrets, gateway.Result{Dispatch: gateway.DispatchUnknown}
 	reply, err := r.send(ctx)
+	secrets, result := r.session.secrets(), gateway.Result{Dispatch: gateway.DispatchUnknown}
 	if err == nil {
 		result.Reply, err = redact(reply, secrets)
 	}
@@ -149,7 +164,7 @@ func (r *request) send(ctx context.Context) (any, error) {
 	ctx, cancel := context.WithTimeout(ctx, cmp.Or(r.session.link.Timeout, defaultTimeout))
 	defer cancel()
 	if r.spec.Tool != "" {
-		reply, err := r.session.CallTool(ctx, &mcp.CallToolParams{Name: r.spec.Tool, Arguments: json.RawMessage(r.arguments)})
+		reply, err := r.session.CallTool(withParams(ctx, r.headers), &mcp.CallToolParams{Name: r.spec.Tool, Arguments: json.RawMessage(r.arguments)})
 		if err != nil {
 			return nil, err
 		}
@@ -195,18 +210,19 @@ func (d *Driver) Read(ctx context.Context, q *probe.Query) (*probe.Reading, erro
 	if err != nil {
 		return nil, err
 	}
-	r := &request{spec: &Spec{Connector: cmp.Or(s.Read.Connector, s.Connector), Tool: s.Read.Tool, Pin: s.Read.Pin}}
-	if r.arguments, err = s.Read.Fill(plain); err != nil {
+	reader := &Spec{Connector: cmp.Or(s.Read.Connector, s.Connector), Tool: s.Read.Tool, Pin: s.Read.Pin}
+	arguments, err := s.Read.Fill(plain)
+	if err != nil {
 		return nil, err
 	}
-	called, err := d.ask(ctx, r)
-	if err == nil && called.IsError && r.session.renew(textOf(called)) {
-		called, err = d.ask(ctx, r)
+	called, session, err := d.ask(ctx, reader, arguments)
+	if err == nil && called.IsError && session.renew(textOf(called)) {
+		called, session, err = d.ask(ctx, reader, arguments)
 	}
 	if err != nil {
 		return nil, err
 	}
-	text, secrets := textOf(called), r.session.secrets
+	text, secrets := textOf(called), session.secrets()
 	if !called.IsError {
 		reading, err := s.Read.Pick(plain, text, secrets)
 		if err != nil {
@@ -223,15 +239,16 @@ func (d *Driver) Read(ctx context.Context, q *probe.Query) (*probe.Reading, erro
 }
 
 // ask makes a probe's call.
-func (d *Driver) ask(ctx context.Context, r *request) (_ *mcp.CallToolResult, err error) {
-	if r.session, err = d.pinned(ctx, r.spec); err != nil {
-		return nil, err
+func (d *Driver) ask(ctx context.Context, s *Spec, arguments []byte) (*mcp.CallToolResult, *session, error) {
+	r, err := d.ready(ctx, s, arguments)
+	if err != nil {
+		return nil, nil, err
 	}
 	reply, err := r.send(ctx)
 	if err != nil {
-		return nil, r.session.unreachable(err)
+		return nil, nil, r.session.unreachable(err)
 	}
-	return reply.(*mcp.CallToolResult), nil
+	return reply.(*mcp.CallToolResult), r.session, nil
 }
 
 // textOf returns a result's text, or its structured content if it has no text.

@@ -22,6 +22,7 @@ type Server struct {
 	Token  targets.Secret `yaml:"token,omitempty"`
 	Header string         `yaml:"header,omitempty"` // that takes the token as it is; by default it is a bearer token
 	CA     string         `yaml:"ca,omitempty"`     // a PEM file, in place of the system's authorities
+	OAuth  OAuth          `yaml:"oauth,omitempty"`
 }
 
 const (
@@ -41,6 +42,9 @@ var discoverTimeout = 10 * time.Second
 func (s *Server) check() error {
 	if s.Name == "" || (len(s.Command) > 0) == (s.URL != "") {
 		return attest.BadInput.Errorf("each MCP server needs a name, and either a command or a url")
+	}
+	if s.OAuth.ClientID == "" && !s.OAuth.ClientSecret.IsZero() {
+		return attest.BadInput.Errorf("the MCP server %s has an oauth.client_secret, and no client_id", s.Name)
 	}
 	if s.URL == "" {
 		return nil

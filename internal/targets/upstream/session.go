@@ -2,8 +2,10 @@ package upstream
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -15,6 +17,7 @@ import (
 // A link keeps one session with a server, which may hold state between calls.
 type link struct {
 	Server
+	driver  *Driver
 	folders targets.Folders
 
 	mu      sync.Mutex
@@ -25,9 +28,29 @@ type link struct {
 type session struct {
 	*mcp.ClientSession
 	link    *link
-	secrets targets.Secrets
 	stderr  tail
-	process *launch.Process // nil unless the server was launched
+	stray   atomic.Pointer[string] // the last line of its standard output that was logged as no message
+	process *launch.Process        // nil unless the server was launched
+
+	mu    sync.Mutex
+	known targets.Secrets
+}
+
+// secrets returns the credentials that the server might repeat. A request may
+// bring a new one, so ask once its reply is in.
+func (s *session) secrets() targets.Secrets {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.known
+}
+
+// learn adds credentials. Those of long ago have expired, and are let go.
+func (s *session) learn(secrets targets.Secrets) {
+	const most = 32
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	older := slices.DeleteFunc(slices.Clone(s.known), func(old string) bool { return slices.Contains(secrets, old) })
+	s.known = append(older[max(0, len(older)-most):], secrets...)
 }
 
 // end waits for the session's calls, and stops its server.
@@ -118,6 +141,7 @@ func newClient() *mcp.Client {
 // look runs something that only reads. If an old session fails it, the server
 // has restarted or its credential has changed, so it tries a new one.
 func (l *link) look(ctx context.Context, read func(context.Context, *session) error) (*session, error) {
+	ctx = harmless(ctx)
 	for again := false; ; again = true {
 		s, fresh, err := l.open(ctx)
 		if err != nil {
@@ -159,7 +183,11 @@ func (l *link) close() {
 }
 
 func (s *session) unreachable(err error) error {
-	return attest.Unavailable.Errorf("cannot reach the MCP server %s: %s", s.link.Name, s.secrets.Quote(err.Error()+" "+s.stderr.String()))
+	why := s.secrets().Quote(err.Error() + " " + s.stderr.String())
+	if line := s.stray.Load(); line != nil {
+		why += " (its standard output had a line that is no message: " + *line + ")"
+	}
+	return attest.Unavailable.Errorf("cannot reach the MCP server %s: %s", s.link.Name, why)
 }
 
 // A tail keeps the last lines that a server wrote to its standard error, which

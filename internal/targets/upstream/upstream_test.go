@@ -9,8 +9,10 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/signal"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -45,7 +47,12 @@ func serveOld(manner string) {
 		}
 		_ = json.Unmarshal(lines.Bytes(), &r)
 		answer := func(result string) { fmt.Printf(`{"jsonrpc":"2.0","id":%s,"result":%s}`+"\n", r.ID, result) }
+		if strings.HasPrefix(manner, "chatters") {
+			fmt.Printf("ready\r\n\n[INFO] \x1b[2Jup\n[]\n42\n{\"level\":30,\"id\":%s}\n{\"jsonrpc\":\nmy key is %s\n", r.ID, os.Getenv("TOKEN"))
+		}
 		switch {
+		case manner == "chatters and quits":
+			return
 		case manner == "broken":
 			fmt.Fprintln(os.Stderr, "cannot log in with", os.Getenv("TOKEN"))
 			return
@@ -55,6 +62,10 @@ func serveOld(manner string) {
 			answer(`{"tools":[{"name":"echo","inputSchema":{"type":"object"}}]}`)
 		case r.Method == "tools/call" && manner != "hangs":
 			answer(fmt.Sprintf(`{"content":[{"type":"text","text":%q}]}`, r.Params.Arguments))
+		case r.Method == "server/discover" && manner == "lingers":
+			fmt.Printf(`{"jsonrpc":"2.0","id":%s,"error":{"code":-32601,"message":"no"}}`+"\n", r.ID)
+			signal.Ignore(syscall.SIGTERM)
+			defer time.Sleep(time.Hour)
 		case r.Method == "server/discover" && manner != "ignores":
 			return
 		}
