@@ -1946,6 +1946,8 @@ components:
           type: array
           items:
             type: string
+        link:
+          type: string
         visit:
           $ref: '#/components/schemas/ID'
         dispatch:
@@ -1956,6 +1958,8 @@ components:
           type: string
         reported:
           type: boolean
+        failure:
+          type: string
         release:
           $ref: '#/components/schemas/Release'
         statements:

@@ -82,6 +82,8 @@ type Answer struct {
 	// Repeated says that it had run before this request came, and Heard that an
 	// earlier request was answered with that.
 	Repeated, Heard bool
+	// Earlier is the action that the call was until this request, if it is now another.
+	Earlier attest.ID
 }
 
 // InDoubt reports whether the call was sent, and nobody knows what came of it.
@@ -136,19 +138,33 @@ func (a *Agent) Call(ctx context.Context, tool format.Tool, c Call) (*Answer, er
 		return nil, err
 	}
 	defer n.close()
+	earlier := n.Action
+	answer, err := a.try(ctx, n, tool)
+	if n.Action == earlier && earlier != "" && a.outdates(tool, err) {
+		answer, err = a.try(ctx, n, tool) // the gateway has now set the action back, so resume replaces it
+	}
+	if err != nil {
+		return nil, err
+	}
+	if answer.Action != earlier {
+		answer.Earlier = earlier
+	}
+	// The note already names the action, which is enough to stop a second effect.
+	_ = a.settle(ctx, n, answer)
+	return answer, nil
+}
+
+// try runs a call's action if that is ready.
+func (a *Agent) try(ctx context.Context, n *note, tool format.Tool) (*Answer, error) {
 	status, err := a.resume(ctx, n, planner{a, tool.Gateway})
 	if err != nil {
 		return nil, err
 	}
 	answer := &Answer{Status: status, Report: n.Report, Repeated: spent(status), Heard: n.Until != 0}
 	if status.State == api.Ready {
-		if err := a.run(ctx, n, tool.Gateway, answer); err != nil {
-			return nil, err
-		}
+		err = a.run(ctx, n, tool.Gateway, answer)
 	}
-	// The note already names the action, which is enough to stop a second effect.
-	_ = a.settle(ctx, n, answer)
-	return answer, nil
+	return answer, err
 }
 
 // Ask is [Agent.Call] or [Agent.Guard] up to the point at which the action would be spent.
@@ -177,6 +193,7 @@ func (a *Agent) resume(ctx context.Context, n *note, p client.Planner) (*api.Sta
 		case status.State == api.Refused && status.Obstacle.Reason != attest.ActionRefused:
 			// Its certificate or binding is gone, and a new action may do better.
 			// But nobody is asked again about what they have just refused.
+		case a.outdated(ctx, n, status, p):
 		default:
 			return status, nil
 		}

@@ -163,9 +163,16 @@ func (a *Agent) Refuse(ctx context.Context, tool string, err error) error {
 // Err tells a model why its call has not run, and what to do about that.
 func (a *Answer) Err() error {
 	id := a.Action.Short()
-	if a.State == api.Waiting {
-		return fmt.Errorf("action %s waits, and nothing has run: %w. Tell the user; `countersign show %[1]s` shows it and `countersign approve %[1]s` approves it. "+
-			"Then repeat this call with exactly the same arguments, and it runs once", id, a.Obstacle)
+	if a.State != api.Waiting {
+		return fmt.Errorf("action %s is %s, and nothing has run: %w", id, a.State, a.Obstacle)
 	}
-	return fmt.Errorf("action %s is %s, and nothing has run: %w", id, a.State, a.Obstacle)
+	var earlier, link string
+	if a.Earlier != "" {
+		earlier = fmt.Sprintf("Things have changed since action %s, and what was decided on that does not count for this one. ", a.Earlier.Short())
+	}
+	if a.Link != "" {
+		link = "Its page in the inbox is " + a.Link + " . "
+	}
+	return fmt.Errorf("action %s waits, and nothing has run: %w. %sTell the user; `countersign show %[1]s` shows it and `countersign approve %[1]s` approves it. "+
+		"%[4]sThen repeat this call with exactly the same arguments, and it runs once", id, a.Obstacle, earlier, link)
 }

@@ -179,6 +179,7 @@ type Status struct {
 	Objections []rules.Objection `json:"objections,omitempty"`
 	// Approvers may decide, and have no approval that counts.
 	Approvers []string  `json:"approvers"`
+	Link      string    `json:"link,omitempty"`  // to its page in the inbox, while it waits; not in lists
 	Visit     attest.ID `json:"visit,omitempty"` // that a new decision must name
 	Dispatch  string    `json:"dispatch,omitempty"`
 	Manifest  attest.ID `json:"manifest,omitempty"` // the latest

@@ -27,6 +27,9 @@ type Watcher interface {
 	Recent(ctx context.Context, n int) ([]*Status, error)
 }
 
+// LinkMemo names the memo that holds the address of an action's page in the inbox, up to the digits of its id.
+const LinkMemo = "link/action"
+
 // Memos are small values that expire. All replicas share them, and no evidence rests on one.
 type Memos interface {
 	Now() format.Time

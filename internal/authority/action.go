@@ -56,7 +56,7 @@ func (s Session) Propose(ctx context.Context, p *api.Proposal) (*api.Status, err
 			}
 			return nil, t.refuse(a, status.Obstacle)
 		}
-		return status, err
+		return t.linked(status), err
 	}, format.RoleActor)
 }
 
@@ -107,7 +107,7 @@ func (s Session) Status(ctx context.Context, id attest.ID) (*api.Status, error) 
 			return nil, err
 		}
 		status, readable, err := t.status(row, a)
-		if err != nil || !readable {
+		if status = t.linked(status); err != nil || !readable {
 			return status, err
 		}
 		if arguments := t.Arguments(id); arguments.Data != nil {
@@ -117,6 +117,14 @@ func (s Session) Status(ctx context.Context, id attest.ID) (*api.Status, error) 
 		}
 		return status, nil
 	})
+}
+
+// linked gives an action that waits its page, if an inbox has been served.
+func (t *tx) linked(s *api.Status) *api.Status {
+	if s != nil && s.State == api.Waiting && t.Memo(api.LinkMemo, &s.Link) {
+		s.Link += s.Action.Hex()
+	}
+	return s
 }
 
 // status also reports whether the caller may read the action's arguments.

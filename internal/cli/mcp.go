@@ -111,6 +111,7 @@ func (a *app) mcpCommand() *cobra.Command {
 	o, l = agentFlags(c), launchFlags(c)
 	c.Flags().StringVar(&server.Connector, "connector", "", "serve only the connector with this `id`, which is the one after -- if there is one")
 	durationFlag(c, &o.window, "window", "how long after its answer a repeated write gets that answer again")
+	durationFlag(c, &server.Wait, "wait", "have a call wait this long for its decision; keep it under the host's time-out")
 	durationFlag(c, &server.Refresh, "refresh", "how often to look for a change in what is offered")
 	c.AddCommand(a.mcpDraftCommand(), a.mcpLoginCommand())
 	return c

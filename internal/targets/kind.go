@@ -22,6 +22,12 @@ type Kind struct {
 	AlwaysObserved bool
 	// Planned are the fields that the driver's Plan fills in, so that no actor need give them.
 	Planned []string
+	// Needs returns, as pointers, the arguments without which the declaration
+	// cannot be filled in. It may leave out those that the tool's fields require.
+	Needs func(format.Tool) []string
+	// Outdated are the reasons which say that the target has moved on from what
+	// Plan filled in. Such an action cannot run, and a new one might.
+	Outdated []attest.Reason
 	// PlanOffline is set if planning reads no target, and so needs no gateway.
 	PlanOffline func(*Proposal) ([]byte, error)
 	// Spellings return, by field, the one spelling of a value that has several.

@@ -31,31 +31,35 @@ type standing struct {
 	State     string        `json:"state,omitempty"`
 	Reason    attest.Reason `json:"reason,omitempty"`
 	Approvers []string      `json:"approvers,omitempty"`
+	Link      string        `json:"link,omitempty"`
 	Repeated  bool          `json:"repeated,omitempty"`
 }
 
 func explain(err error) string { return fmt.Sprintf("%v [%s]", err, attest.ReasonOf(err)) }
 
 // call makes an action of a request that came in one way.
-func (s *Server) call(ctx context.Context, way way, c agent.Call) (format.Tool, *agent.Answer, error) {
-	tool, err := s.Agent.Tool(ctx, c.Tool)
+func (r *request) call(ctx context.Context, way way, c agent.Call) (format.Tool, *agent.Answer, error) {
+	tool, err := r.Agent.Tool(ctx, c.Tool)
 	if err != nil {
 		return tool, nil, err
 	}
-	if s.way(tool) != way {
-		return tool, nil, s.Agent.Refuse(ctx, c.Tool, attest.ToolNotBound.Errorf("the policy admits no %.128q here", c.Tool))
+	if r.way(tool) != way {
+		return tool, nil, r.Agent.Refuse(ctx, c.Tool, attest.ToolNotBound.Errorf("the policy admits no %.128q here", c.Tool))
 	}
-	answer, err := s.Agent.Call(ctx, tool, c)
+	answer, err := r.Agent.Call(ctx, tool, c)
+	if err == nil && answer.State == api.Waiting {
+		answer, err = r.await(ctx, tool, c, answer)
+	}
 	return tool, answer, err
 }
 
 // callTool reports a wait or a refusal as the tool's error, which a model reads.
-func (s *Server) callTool(ctx context.Context, p *sdk.CallToolParamsRaw) *result {
+func (r *request) callTool(ctx context.Context, p *sdk.CallToolParamsRaw) *result {
 	c, err := parseCall(p)
 	var tool format.Tool
 	var answer *agent.Answer
 	if err == nil {
-		tool, answer, err = s.call(ctx, asTool, c)
+		tool, answer, err = r.call(ctx, asTool, c)
 	}
 	if err != nil {
 		return &result{IsError: true, Content: say("%s", explain(err)), ResultBase: sdk.ResultBase{Meta: sdk.Meta{metaKey: standing{Reason: attest.ReasonOf(err)}}}}
@@ -72,7 +76,7 @@ func (s *Server) callTool(ctx context.Context, p *sdk.CallToolParamsRaw) *result
 		out.Content = append(out.Content, say("this same call already ran as action %s, and was not run again. To do it once more on purpose, add the argument %q: %[1]q.",
 			answer.Action.Short(), againArgument)...)
 	}
-	at := standing{Action: answer.Action, State: answer.State, Repeated: answer.Repeated}
+	at := standing{Action: answer.Action, State: answer.State, Link: answer.Link, Repeated: answer.Repeated}
 	if answer.Obstacle != nil {
 		at.Reason, at.Approvers = answer.Obstacle.Reason, answer.Approvers
 	}
@@ -147,49 +151,41 @@ func account(a *agent.Answer) string {
 	return text
 }
 
-// fetch makes a call whose result has no room for an error, and decodes its reply.
-func (s *Server) fetch(ctx context.Context, way way, name string, arguments map[string]string, into any) error {
+// fetch makes a call whose result has no room for an error.
+func (r *request) fetch(ctx context.Context, way way, name string, arguments map[string]string) (*result, error) {
 	data, err := targets.Encode(arguments)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	_, a, err := s.call(ctx, way, agent.Call{Tool: name, Arguments: data})
+	_, a, err := r.call(ctx, way, agent.Call{Tool: name, Arguments: data})
 	switch {
 	case err != nil:
-		return err
+		return nil, err
 	case a.State == api.Waiting || a.State == api.Refused:
-		return a.Err()
+		return nil, a.Err()
 	case a.Report == nil:
-		return attest.ActionSpent.Errorf("the reply to action %s is not at hand", a.Action.Short())
+		return nil, attest.ActionSpent.Errorf("the reply to action %s is not at hand", a.Action.Short())
 	case a.Report.Dispatch != format.Acknowledged:
-		return attest.TargetRefused.Errorf("%s", a.Report.Message)
+		return nil, attest.TargetRefused.Errorf("%s", a.Report.Message)
 	}
-	return decode(a.Report.Reply, into)
-}
-
-func (s *Server) getPrompt(ctx context.Context, req *sdk.GetPromptRequest) (sdk.Result, error) {
 	out := new(result)
-	if err := s.fetch(ctx, asPrompt, req.Params.Name, req.Params.Arguments, out); err != nil {
-		return nil, protocolError(err)
-	}
-	return out.typed(req.ProtocolVersion()), nil
+	return out, decode(a.Report.Reply, out)
 }
 
 // readResource uses the first tool, by name, under which the policy reaches the URI.
-func (s *Server) readResource(ctx context.Context, req *sdk.ReadResourceRequest) (sdk.Result, error) {
-	reach, err := s.Agent.Reach(ctx)
+func (r *request) readResource(ctx context.Context, uri string) (out *result, _ error) {
+	reach, err := r.Agent.Reach(ctx)
 	if err != nil {
-		return nil, protocolError(err)
+		return nil, err
 	}
-	maps.DeleteFunc(reach, func(_ string, t format.Tool) bool { return s.way(t) != asResource })
+	maps.DeleteFunc(reach, func(_ string, t format.Tool) bool { return r.way(t) != asResource })
 	for _, name := range slices.Sorted(maps.Keys(reach)) {
-		out := new(result)
-		if err = s.fetch(ctx, asResource, name, map[string]string{upstream.URIField: req.Params.URI}, out); err == nil {
+		if out, err = r.fetch(ctx, asResource, name, map[string]string{upstream.URIField: uri}); err == nil {
 			out.Cacheable = &private
-			return out.typed(req.ProtocolVersion()), nil
+			return out, nil
 		} else if attest.ReasonOf(err) != attest.OutsideMatch {
 			break
 		}
 	}
-	return nil, protocolError(cmp.Or(err, attest.ToolNotBound.Errorf("the policy admits no resources here")))
+	return nil, cmp.Or(err, attest.ToolNotBound.Errorf("the policy admits no resources here"))
 }

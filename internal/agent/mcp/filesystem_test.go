@@ -17,10 +17,10 @@ import (
 	"github.com/countersign/countersign/internal/testkit/testenv"
 )
 
-// typescript starts the TypeScript SDK as the client of a command, and returns
+// typescript starts a major version of the TypeScript SDK as the client of a command, and returns
 // a function that makes one request.
-func typescript(t *testing.T, node string, server *exec.Cmd) func(request, result any) {
-	cmd := exec.Command(node, append([]string{testenv.Must(filepath.Abs("testdata/npm/client.js"))}, server.Args...)...)
+func typescript(t *testing.T, node, major string, server *exec.Cmd) func(request, result any) {
+	cmd := exec.Command(node, append([]string{testenv.Must(filepath.Abs("testdata/npm/client.js")), major}, server.Args...)...)
 	cmd.Env, cmd.Stderr = server.Env, t.Output()
 	in, out := testenv.Must(cmd.StdinPipe()), json.NewDecoder(testenv.Must(cmd.StdoutPipe()))
 	if err := cmd.Start(); err != nil {
@@ -61,7 +61,7 @@ func TestTheFilesystemServer(t *testing.T) {
 	h.Publish(observed(approved(draft), "write_file", "read_text_file", "content", `path: "${path}"`))
 	h.Must(append([]string{"policy", "check", "--connector", "notes"}, server...)...)
 
-	request := typescript(t, node, h.Command(append([]string{"mcp"}, server...)...))
+	request := typescript(t, node, "1", h.Command(append([]string{"mcp"}, server...)...))
 	type args = map[string]string
 	call := func(tool string, arguments args) outcome {
 		result := new(sdk.CallToolResult)

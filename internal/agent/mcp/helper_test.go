@@ -223,6 +223,10 @@ func connect(t testing.TB, transport sdk.Transport, era string) *model {
 // serve runs countersign mcp in this process.
 func (d *desk) serve(era string, args ...string) *model {
 	d.t.Helper()
+	return connect(d.t, d.pipes(args...), era)
+}
+
+func (d *desk) pipes(args ...string) *sdk.IOTransport {
 	requests, in := io.Pipe()
 	out, replies := io.Pipe()
 	exit := make(chan int)
@@ -235,7 +239,7 @@ func (d *desk) serve(era string, args ...string) *model {
 		exit <- code
 	}()
 	d.t.Cleanup(func() { <-exit })
-	return connect(d.t, &sdk.IOTransport{Reader: out, Writer: in}, era)
+	return &sdk.IOTransport{Reader: out, Writer: in}
 }
 
 // An outcome is a tool's result.

@@ -79,7 +79,7 @@ func (s *Server) menu(ctx context.Context) (*menu, error) {
 		case s.way(tool) == notServed:
 			continue
 		case tool.Target.Kind != upstream.Kind:
-			m.addTool(name, tool, &sdk.Tool{Description: tool.Consequence, InputSchema: mux.Schema(tool)})
+			m.addTool(name, tool, &sdk.Tool{Description: tool.Consequence})
 			continue
 		case !asked[tool.Gateway]:
 			asked[tool.Gateway] = true
@@ -133,12 +133,14 @@ func (m *menu) add(name string, tool format.Tool, way way, offer api.Offer) erro
 	return nil
 }
 
-// addTool gives a tool the policy's name, and the one annotation that the
-// policy vouches for.
+// addTool gives a tool the policy's name, the arguments that the policy needs,
+// and the one annotation that the policy vouches for.
 func (m *menu) addTool(name string, tool format.Tool, t *sdk.Tool) {
 	reads := tool.Class == format.ClassRead
 	t.Name, t.Annotations = name, &sdk.ToolAnnotations{ReadOnlyHint: reads}
-	if schema, ok := t.InputSchema.(map[string]any); ok && !reads {
+	own, _ := t.InputSchema.(map[string]any)
+	schema := mux.Schema(tool, own)
+	if t.InputSchema = schema; !reads {
 		properties, _ := schema["properties"].(map[string]any)
 		if properties == nil {
 			properties = map[string]any{}

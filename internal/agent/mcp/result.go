@@ -32,20 +32,7 @@ type result struct {
 	*sdk.Cacheable
 
 	InputRequests sdk.InputRequestMap `json:"inputRequests,omitempty"`
-	RequestState  string              `json:"requestState,omitempty"`
 }
 
 // stateless is the first version of the protocol that has no initialize.
 const stateless = "2026-07-28"
-
-// typed gives a result the resultType that a version of the protocol asks for.
-func (r *result) typed(version string) *result {
-	switch {
-	case version < stateless:
-	case r.InputRequests != nil:
-		r.ResultType = "input_required"
-	default:
-		r.ResultType = "complete"
-	}
-	return r
-}

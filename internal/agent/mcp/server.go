@@ -21,7 +21,7 @@ import (
 // DefaultRefresh is the default of [Server.Refresh].
 const DefaultRefresh = 5 * time.Second
 
-const instructions = `Every call here is checked against a signed policy. A call that needs a person's approval returns at once and says so: ` +
+const instructions = `Every call here is checked against a signed policy. A call that needs a person's approval and has not got it says so: ` +
 	`tell the user, and repeat the call with exactly the same arguments once they have approved. Do not try to get around a refusal.`
 
 // A Server serves one agent.
@@ -31,12 +31,15 @@ type Server struct {
 	Connector string
 	// Refresh is how often to look for a change in what is offered.
 	Refresh time.Duration
+	// Wait is how long a call waits for its decision.
+	Wait time.Duration
 	// Warn tells the operator why something is not offered.
 	Warn func(message string)
 
-	server *sdk.Server
-	mu     sync.Mutex
-	last   *menu // that the client has had, or been told of
+	server  *sdk.Server
+	offered sync.Map // the actions whose link the user has been offered
+	mu      sync.Mutex
+	last    *menu // that the client has had, or been told of
 }
 
 // Serve speaks MCP, in either era of the protocol, until the input ends.
@@ -73,11 +76,14 @@ func (s *Server) answer(next sdk.MethodHandler) sdk.MethodHandler {
 	return func(ctx context.Context, method string, req sdk.Request) (sdk.Result, error) {
 		switch req := req.(type) {
 		case *sdk.CallToolRequest:
-			return s.callTool(ctx, req.Params).typed(req.ProtocolVersion()), nil
+			r := newRequest(s, req, req.Params.InputResponses)
+			return r.reply(r.callTool(ctx, req.Params), nil)
 		case *sdk.GetPromptRequest:
-			return s.getPrompt(ctx, req)
+			r := newRequest(s, req, req.Params.InputResponses)
+			return r.reply(r.fetch(ctx, asPrompt, req.Params.Name, req.Params.Arguments))
 		case *sdk.ReadResourceRequest:
-			return s.readResource(ctx, req)
+			r := newRequest(s, req, req.Params.InputResponses)
+			return r.reply(r.readResource(ctx, req.Params.URI))
 		case *sdk.ListToolsRequest, *sdk.ListPromptsRequest, *sdk.ListResourcesRequest:
 			return s.list(ctx, req)
 		}

@@ -38,7 +38,9 @@ const originMemo = memoFolder + "origin"
 // Announce records where the inbox is served, for [Announced].
 func Announce(ctx context.Context, a api.Embedded, o Origin) error {
 	return a.Memos(ctx, func(m api.Memos) error {
-		m.PutMemo(originMemo, o.String(), m.Now().Add(10*365*24*time.Hour))
+		forever := m.Now().Add(10 * 365 * 24 * time.Hour)
+		m.PutMemo(originMemo, o.String(), forever)
+		m.PutMemo(api.LinkMemo, o.String()+actionsPath, forever)
 		return nil
 	})
 }

@@ -65,11 +65,13 @@ func (o Origin) rpID() string   { return o.url.Hostname() }
 // Link returns the address of an action's page, or with no id of the inbox.
 func (o Origin) Link(action attest.ID) string { return o.String() + actionPath(action) }
 
+const actionsPath = Prefix + "actions/"
+
 func actionPath(id attest.ID) string {
 	if id == "" {
 		return Prefix
 	}
-	return Prefix + "actions/" + id.Hex()
+	return actionsPath + id.Hex()
 }
 
 func standingPath(id attest.ID) string { return Prefix + "standing/" + id.Hex() }

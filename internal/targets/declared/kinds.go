@@ -7,7 +7,7 @@ type Hosts []Host
 
 // Kind implements [targets.Section].
 func (Hosts) Kind() targets.Kind {
-	return targets.Kind{Name: KindHTTP, Define: DefineHTTP, PlanOffline: plan[request], TakesSecrets: true}
+	return targets.Kind{Name: KindHTTP, Define: DefineHTTP, Needs: needs[request], PlanOffline: plan[request], TakesSecrets: true}
 }
 
 // Open implements [targets.Section].
@@ -18,7 +18,7 @@ type Programs []Program
 
 // Kind implements [targets.Section].
 func (Programs) Kind() targets.Kind {
-	return targets.Kind{Name: KindCommand, Define: DefineCommand, PlanOffline: plan[invocation]}
+	return targets.Kind{Name: KindCommand, Define: DefineCommand, Needs: needs[invocation], PlanOffline: plan[invocation]}
 }
 
 // Open implements [targets.Section].

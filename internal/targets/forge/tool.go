@@ -106,5 +106,6 @@ func kind(name string, adapt func(*spec, *format.Tool) error) targets.Kind {
 		Define:         define,
 		AlwaysObserved: true,
 		Planned:        append(git.Remotes{}.Kind().Planned, "base", "head", "checks"),
+		Outdated:       git.Remotes{}.Kind().Outdated,
 	}
 }

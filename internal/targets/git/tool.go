@@ -9,6 +9,7 @@
 package git
 
 import (
+	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/targets"
 )
@@ -50,6 +51,7 @@ func (Remotes) Kind() targets.Kind {
 		Define:         define,
 		AlwaysObserved: true,
 		Planned:        []string{"base_commit", "head_commit", "tree", "merge_commit", "change", "nonce"},
+		Outdated:       []attest.Reason{HeadMoved, BaseMoved, ChangeDiffers, MergeConflict, NotLinear, AlreadyMerged, attest.ArgumentsMismatch},
 		Spellings:      map[string]func(string) (string, error){"repo": Normalize},
 	}
 }

@@ -1,7 +1,7 @@
 package mux
 
 import (
-	"slices"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -27,7 +27,7 @@ func TestEachKindHasADriverAndAPlaceInTheManual(t *testing.T) {
 
 func TestAnActorIsAskedOnlyForWhatIsNotPlanned(t *testing.T) {
 	for kind, want := range map[string][]string{"git.merge": {"base", "head", "repo"}, "github.pr.merge": {"pull", "repo"}, "gitea.pr.merge": {"pull", "repo"}} {
-		if got := Schema(testenv.Must(Kinds().Define(kind, nil)))["required"].([]string); !slices.Equal(got, want) {
+		if got := Schema(testenv.Must(Kinds().Define(kind, nil)), nil)["required"]; fmt.Sprint(got) != fmt.Sprint(want) {
 			t.Errorf("%s asks for %v", kind, got)
 		}
 	}

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/core/gate"
 	"github.com/countersign/countersign/internal/format"
@@ -100,4 +102,14 @@ func (s *Spec) unsalt(q *probe.Query) (*probe.Query, func(*probe.Reading), error
 			r.Version = salted(salt, r.Version)
 		}
 	}, nil
+}
+
+// needs is [targets.Kind.Needs]: the texts whose digests are fields.
+func needs(tool format.Tool) (pointers []string) {
+	if s := SpecOf(tool); s != nil {
+		for _, name := range s.Digests {
+			pointers = append(pointers, string(jsontext.Pointer("").AppendToken(name)))
+		}
+	}
+	return pointers
 }

@@ -57,7 +57,7 @@ func (s *Server) check() error {
 type Servers []Server
 
 // Kind implements [targets.Section].
-func (Servers) Kind() targets.Kind { return targets.Kind{Name: Kind, Define: Define} }
+func (Servers) Kind() targets.Kind { return targets.Kind{Name: Kind, Define: Define, Needs: needs} }
 
 // Open implements [targets.Section].
 func (s Servers) Open(f targets.Folders) (targets.Driver, error) { return New(s, f) }
