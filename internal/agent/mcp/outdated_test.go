@@ -20,7 +20,7 @@ type merger struct {
 
 func newMerger(t *testing.T, queue bool) *merger {
 	m := &merger{Repo: clitest.NewRepo(t)}
-	m.desk = &desk{Home: clitest.Protected(t, "--approver", "alice", "--repo", m.Repo.Dir), t: t}
+	m.desk = &desk{Home: clitest.Protected(t, "--approver", "alice", "--repo", m.Dir), t: t}
 	if queue {
 		m.Publish(strings.NewReplacer("target: git.merge", "target: {kind: git.merge, queue: true}", " version: 1", " version: 2").Replace(m.Read("home/policy.yaml")))
 	}
@@ -29,7 +29,7 @@ func newMerger(t *testing.T, queue bool) *merger {
 }
 
 func (m *merger) ask() outcome {
-	return m.model.call("git.merge", fmt.Sprintf(`{"repo":%q,"base":"main","head":"feature"}`, m.Repo.Dir))
+	return m.model.call("git.merge", fmt.Sprintf(`{"repo":%q,"base":"main","head":"feature"}`, m.Dir))
 }
 
 func (m *merger) push(file, content string) {
@@ -39,18 +39,18 @@ func (m *merger) push(file, content string) {
 }
 
 func (m *merger) wantNew(after string) {
-	m.desk.t.Helper()
-	got := m.ask().want(m.desk.t, "waiting", attest.ApprovalMissing, "")
+	m.t.Helper()
+	got := m.ask().want(m.t, "waiting", attest.ApprovalMissing, "")
 	if got.Action == m.action {
-		m.desk.t.Fatalf("after %s, it is still the same action", after)
+		m.t.Fatalf("after %s, it is still the same action", after)
 	}
 	m.action = got.Action
 }
 
 func (m *merger) wantSame(state string, reason attest.Reason) {
-	m.desk.t.Helper()
-	if got := m.ask().want(m.desk.t, state, reason, ""); got.Action != m.action {
-		m.desk.t.Fatalf("it became another action: %+v", got)
+	m.t.Helper()
+	if got := m.ask().want(m.t, state, reason, ""); got.Action != m.action {
+		m.t.Fatalf("it became another action: %+v", got)
 	}
 }
 
