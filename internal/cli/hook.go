@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
+	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -14,45 +16,66 @@ import (
 	"github.com/countersign/countersign/internal/cli/shell"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/format/match"
+	"github.com/countersign/countersign/internal/text/visible"
 )
 
-// blocked is the one exit code on which Claude Code stops a call.
+// blocked is the one exit code on which every host stops a call.
 const blocked shell.ExitCode = 2
 
 type hookOptions struct {
 	*agentOptions
+	host            *hook.Host
 	timeout         time.Duration
 	except, matcher string
 	settings        bool
 }
 
 func (a *app) hookCommand() *cobra.Command {
-	o := hookOptions{timeout: 20 * time.Second}
-	const example = "countersign hook claude-code --settings --matcher 'Bash|Write|Edit'"
-	c := shell.Command("claude-code", "Check and record the tool call on standard input; exit 2 blocks it", example, 0, 0, func([]string) error {
+	var commands []*cobra.Command
+	for _, host := range hook.Hosts {
+		commands = append(commands, a.hostCommand(host))
+	}
+	return group("hook", "Check the tools that an agent's own host runs", commands...)
+}
+
+func (a *app) hostCommand(host *hook.Host) *cobra.Command {
+	o := hookOptions{host: host, timeout: 20 * time.Second}
+	example := fmt.Sprintf("countersign hook %s --settings --matcher '%s'", host.Name, host.Tools)
+	c := shell.Command(host.Name, "Check and record a tool call of "+host.Title+" on standard input; exit 2 blocks it", example, 0, 0, func([]string) error {
 		run := a.hook
 		if o.settings {
 			run = a.hookSettings
 		}
-		if err := run(o); err != nil {
-			a.Complain(err)
-			return blocked
+		err := run(o)
+		if err == nil {
+			return nil
 		}
-		return nil
+		a.Complain(err)
+		if host.ReadsOutput() && !o.settings {
+			a.JSON = true
+			_ = a.Result(host.Denial(visible.Text(err.Error())), "") // the exit code blocks it too
+		}
+		return blocked
 	})
 	o.agentOptions = agentFlags(c)
 	durationFlag(c, &o.timeout, "timeout", "block the call if there is no answer in this time")
 	f := c.Flags()
-	f.StringVar(&o.except, "except", "", "leave alone the tools that match this `pattern`, such as those of a gateway: mcp__countersign__*")
+	f.StringVar(&o.except, "except", "", "leave alone the tools that match this `pattern`, such as those of a gateway: "+host.Ours)
 	f.BoolVar(&o.settings, "settings", false, "print the settings that install the hook with these flags")
-	f.StringVar(&o.matcher, "matcher", "*", "with --settings, the `tools` that Claude Code runs the hook for")
-	return group("hook", "Check the tools that an agent's own host runs", c)
+	f.StringVar(&o.matcher, "matcher", "*", "with --settings, the `tools` that "+host.Title+" runs the hook for")
+	if host.ReadsOutput() {
+		// This hides the program's --json: the host would take an error in JSON for an answer with no objection.
+		f.Bool("json", false, "")
+		f.Lookup("json").Hidden = true
+	}
+	return c
 }
 
 // hook gives up on work that is stuck or panics, rather than wait for it.
 func (a *app) hook(o hookOptions) error {
 	ctx, cancel := context.WithTimeout(a.ctx, o.timeout)
 	defer cancel()
+	var event atomic.Pointer[hook.Event]
 	worker, done := *a, make(chan error, 1)
 	worker.ctx = ctx
 	go func() {
@@ -63,26 +86,29 @@ func (a *app) hook(o hookOptions) error {
 			}
 			done <- err
 		}()
-		err = worker.handleEvent(o)
+		err = worker.handleEvent(o, &event)
 	}()
+	var err error
 	select {
-	case err := <-done:
+	case err = <-done:
 		a.opened = worker.opened
-		return err
 	case <-ctx.Done():
-		return attest.Unavailable.Errorf("the hook had no answer within %v", o.timeout)
+		err = attest.Unavailable.Errorf("the hook had no answer within %v", o.timeout)
 	}
+	return event.Load().Explain(err)
 }
 
-func (a *app) handleEvent(o hookOptions) error {
+// handleEvent answers the event on standard input, and leaves it in seen once it is read.
+func (a *app) handleEvent(o hookOptions, seen *atomic.Pointer[hook.Event]) error {
 	data, err := a.Read("-", format.MaxAttestation) // an event also holds the tool's output
 	if err != nil {
 		return err
 	}
-	event, err := hook.Parse(data)
+	event, err := o.host.Parse(data)
 	if err != nil || match.Pattern(o.except, event.Tool) {
 		return err
 	}
+	seen.Store(event)
 	actor, err := a.agent(o.agentOptions)
 	if err != nil {
 		return err
@@ -93,6 +119,9 @@ func (a *app) handleEvent(o hookOptions) error {
 
 // hookSettings spells every path in full, since a hook runs wherever the agent is.
 func (a *app) hookSettings(o hookOptions) error {
+	if runtime.GOOS == "windows" && !o.host.Windows {
+		return fmt.Errorf("these settings need a POSIX shell, which %s does not use on Windows: run it in WSL", o.host.Title)
+	}
 	actor, err := a.agent(o.agentOptions)
 	if err != nil {
 		return err
@@ -101,7 +130,7 @@ func (a *app) hookSettings(o hookOptions) error {
 	if err != nil {
 		return err
 	}
-	argv := []string{self, "hook", "claude-code", "--home=" + a.opened.Dir, "--as=" + actor.Key.Principal, "--work=" + o.work, "--timeout=" + o.timeout.String()}
+	argv := []string{self, "hook", o.host.Name, "--home=" + a.opened.Dir, "--as=" + actor.Key.Principal, "--work=" + o.work, "--timeout=" + o.timeout.String()}
 	if o.who.KeyFile != "" {
 		key, err := filepath.Abs(o.who.KeyFile)
 		if err != nil {
@@ -112,10 +141,10 @@ func (a *app) hookSettings(o hookOptions) error {
 	if o.except != "" {
 		argv = append(argv, "--except="+o.except)
 	}
-	settings, err := hook.Settings(argv, o.matcher, o.timeout)
+	settings, err := o.host.Settings(argv, o.matcher, o.timeout)
 	if err != nil {
 		return err
 	}
-	a.Say("Merge this into .claude/settings.json. A tool that the matcher names and no binding admits is blocked.")
+	a.Say("%s A tool that the matcher names and no binding admits is blocked.", o.host.Install)
 	return a.Write("-", settings)
 }

@@ -12,20 +12,23 @@ import (
 func FuzzEvent(f *testing.F) {
 	f.Add([]byte(`{"hook_event_name":"PreToolUse","tool_name":"Bash","tool_input":{"command":"ls","description":"x","timeout":1e3}}`))
 	f.Add([]byte("{\"hook_event_name\":\"PostToolUse\",\"tool_name\":\"Edit\",\"tool_input\":{\"a\":[\"\\u2028\"]},\"tool_response\":\"\xe2\"}"))
+	f.Add([]byte(`{"hook_event_name":"PreToolUse","tool_name":"Edit","tool_input":"*** Begin Patch"}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		e, err := Parse(data)
-		if err != nil {
-			if attest.ReasonOf(err) != attest.BadInput {
-				t.Error(err)
+		for _, host := range Hosts {
+			e, err := host.Parse(data)
+			if err != nil {
+				if attest.ReasonOf(err) != attest.BadInput {
+					t.Error(err)
+				}
+				continue
 			}
-			return
-		}
-		arguments, err := e.arguments()
-		if err != nil {
-			return
-		}
-		if again, err := format.CanonicalArguments(arguments); err != nil || !bytes.Equal(again, arguments) {
-			t.Errorf("%s became %s: %v", arguments, again, err)
+			arguments, err := e.arguments()
+			if err != nil {
+				continue
+			}
+			if again, err := format.CanonicalArguments(arguments); err != nil || !bytes.Equal(again, arguments) {
+				t.Errorf("%s became %s: %v", arguments, again, err)
+			}
 		}
 	})
 }

@@ -1,10 +1,11 @@
-// Package hook puts the tools that Claude Code runs itself under the policy.
+// Package hook puts the tools that an agent's host runs itself under the policy.
 package hook
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"strings"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -12,41 +13,38 @@ import (
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/agent"
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/format/match"
 	"github.com/countersign/countersign/internal/targets"
-)
-
-// The events that the hook answers.
-const (
-	before = "PreToolUse"
-	after  = "PostToolUse"
-	failed = "PostToolUseFailure"
 )
 
 // HostFailed is the reason with which a call that the host says failed is recorded.
 const HostFailed attest.Reason = "host_failed"
 
-// An Event is what Claude Code writes to a hook's standard input.
+// An Event is what a host writes to a hook's standard input.
 type Event struct {
-	Name    string         `json:"hook_event_name"`
-	Session string         `json:"session_id"`
-	Use     string         `json:"tool_use_id"`
-	Tool    string         `json:"tool_name"`
-	Input   jsontext.Value `json:"tool_input"`
+	Name     string         `json:"hook_event_name"`
+	Session  string         `json:"session_id"`
+	Use      string         `json:"tool_use_id"` // if the host numbers its calls
+	Tool     string         `json:"tool_name"`
+	Input    jsontext.Value `json:"tool_input"`
+	Response jsontext.Value `json:"tool_response"`
+
+	host *Host
 }
 
 // Parse reads an event.
-func Parse(data []byte) (*Event, error) {
-	e := new(Event)
+func (h *Host) Parse(data []byte) (*Event, error) {
+	e := &Event{host: h}
 	// A tool's output may be cut in the middle of a character. Its input is checked strictly later.
 	switch err := json.Unmarshal(data, e, jsontext.AllowInvalidUTF8(true)); {
 	case strings.TrimSpace(string(data)) == "":
-		return nil, attest.BadInput.Errorf("standard input is empty: Claude Code runs this command, and --settings prints how")
+		return nil, attest.BadInput.Errorf("standard input is empty: %s runs this command, and --settings prints how", h.Title)
 	case err != nil:
 		return nil, attest.BadInput.Errorf("standard input is not a hook's event: %v", err)
-	case e.Name != before && e.Name != after && e.Name != failed:
-		return nil, attest.BadInput.Errorf("the event is %.60q, and this hook answers only %s, %s and %s", e.Name, before, after, failed)
-	case e.Tool == "" || e.Input.Kind() != '{':
-		return nil, attest.BadInput.Errorf("the event needs a tool_name, and an object as its tool_input")
+	case !slices.Contains(h.events(), e.Name):
+		return nil, attest.BadInput.Errorf("the event is %.60q, and this hook answers only %s", e.Name, strings.Join(h.events(), ", "))
+	case e.Tool == "" || e.Input.Kind() != '{' && e.Input.Kind() != '"':
+		return nil, attest.BadInput.Errorf("the event needs a tool_name, and an object or text as its tool_input")
 	}
 	return e, nil
 }
@@ -58,45 +56,60 @@ func (e *Event) Handle(ctx context.Context, a *agent.Agent) error {
 	if err != nil {
 		return err
 	}
-	use := agent.Use{ID: e.Session + " " + e.Use, Tool: e.Tool, Arguments: arguments, Remote: strings.HasPrefix(e.Tool, "mcp__")}
-	switch e.Name {
-	case after:
-		return a.Ran(ctx, use, "")
-	case failed:
+	use := agent.Use{ID: e.Session + " " + e.Use, Tool: e.Tool, Arguments: arguments, Remote: e.host.remote.MatchString(e.Tool)}
+	switch {
+	case e.Name == e.host.before:
+		return a.Admit(ctx, use)
+	case e.failed():
 		return a.Ran(ctx, use, HostFailed)
 	}
-	return a.Admit(ctx, use)
+	return a.Ran(ctx, use, "")
 }
 
-// arguments leaves out the caption of a shell command. It changes nothing that
-// runs, a model words it anew each time, and it could mislead an approver.
+// Explain adds to the hook's failure that the call has already been made, if it
+// has. Some hosts show that failure in place of the result, and a model would try again.
+func (e *Event) Explain(err error) error {
+	if err == nil || e == nil || e.Name == e.host.before {
+		return err
+	}
+	return fmt.Errorf("%s has already made this call, so do not repeat it, and tell the user: %w", e.host.Title, err)
+}
+
+// failed reports whether the host says that the call failed: by an event of its
+// own or, if it has none, in the response.
+func (e *Event) failed() bool {
+	if e.host.failed != "" {
+		return e.Name == e.host.failed
+	}
+	if e.Response.Kind() != '{' {
+		return false
+	}
+	var r struct {
+		Error   any  `json:"error"`
+		IsError bool `json:"isError"`
+	}
+	err := json.Unmarshal(e.Response, &r, jsontext.AllowInvalidUTF8(true))
+	return err != nil || r.Error != nil || r.IsError
+}
+
+// arguments returns what the call is approved by.
 func (e *Event) arguments() ([]byte, error) {
-	arguments, err := format.CanonicalArguments(e.Input)
-	if err != nil || e.Tool != "Bash" {
-		return arguments, err
+	input := e.Input
+	if input.Kind() == '"' { // such as a patch
+		input = fmt.Appendf(nil, `{"input":%s}`, []byte(input))
+	}
+	arguments, err := format.CanonicalArguments(input)
+	if err != nil {
+		return nil, err
 	}
 	var members map[string]jsontext.Value
 	if err := json.Unmarshal(arguments, &members); err != nil {
 		return nil, err
 	}
-	delete(members, "description")
-	return targets.Encode(members)
-}
-
-// Settings returns what to merge into Claude Code's settings.json, for it to
-// run argv around the tools that matcher names.
-func Settings(argv []string, matcher string, timeout time.Duration) ([]byte, error) {
-	var words []string
-	for _, arg := range argv {
-		words = append(words, "'"+strings.ReplaceAll(arg, "'", `'\''`)+"'")
+	for tools, aside := range e.host.asides {
+		if match.Pattern(tools, e.Tool) {
+			delete(members, aside)
+		}
 	}
-	hooks := []any{map[string]any{"matcher": matcher, "hooks": []any{map[string]any{
-		"type": "command",
-		// Claude Code lets a call go on if its hook cannot start, is killed, or
-		// outlasts the time-out, so the first two become 2 and ours comes first.
-		"command": strings.Join(words, " ") + " || exit 2",
-		"timeout": format.Seconds(timeout) + 30,
-	}}}}
-	data, err := json.Marshal(map[string]any{"hooks": map[string]any{before: hooks, after: hooks, failed: hooks}}, json.Deterministic(true), jsontext.WithIndent("  "))
-	return append(data, '\n'), err
+	return targets.Encode(members)
 }

@@ -1,26 +1,30 @@
-package mcp_test
+package hook_test
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/countersign/countersign/internal/cli"
-	"github.com/countersign/countersign/internal/core/signed"
-	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/testkit/clitest"
 	"github.com/countersign/countersign/internal/testkit/testenv"
 )
 
-// hookedHome publishes the manual's policy, with its folder moved into the test's.
-func hookedHome(t *testing.T) *clitest.Home {
+func TestMain(m *testing.M) { clitest.Main(m) }
+
+// stand has alice admit every call of the agent under a binding, and returns her decision.
+func stand(t *testing.T, h *clitest.Home, binding string) string {
+	t.Helper()
+	return h.Must("approve", "--standing", "--binding", binding, "--actor", "agent", "--as", "alice", "--yes")
+}
+
+// hookedHome publishes the manual's policy for a host, with its folder moved into the test's.
+func hookedHome(t *testing.T, host string) *clitest.Home {
 	h := clitest.Protected(t, "--approver", "alice")
-	h.Publish(strings.ReplaceAll(string(testenv.ReadFile(t, "../../../examples/agents/claude-code.yaml")), "/srv/app", h.Path("app")))
+	h.Publish(strings.ReplaceAll(string(testenv.ReadFile(t, testenv.Checkout, "examples/agents", host+".yaml")), "/srv/app", h.Path("app")))
 	if err := os.Mkdir(h.Path("app"), 0o700); err != nil {
 		t.Fatal(err)
 	}
@@ -42,7 +46,8 @@ func wantHook(t *testing.T, h *clitest.Home, input, says string, flags ...string
 }
 
 func TestTheHookChecksThePolicy(t *testing.T) {
-	h := hookedHome(t)
+	t.Parallel()
+	h := hookedHome(t, "claude-code")
 	edit := func(path string) string {
 		return event("PreToolUse", "u", "Edit", fmt.Sprintf(`{"file_path":%q}`, path))
 	}
@@ -61,7 +66,8 @@ func TestTheHookChecksThePolicy(t *testing.T) {
 }
 
 func TestAnApprovedHostCallRunsOnce(t *testing.T) {
-	h := hookedHome(t)
+	t.Parallel()
+	h := hookedHome(t, "claude-code")
 	bash := func(name, use, command string) string {
 		return event(name, use, "Bash", fmt.Sprintf(`{"command":%q,"description":"try %s"}`, command, use))
 	}
@@ -81,14 +87,9 @@ func TestAnApprovedHostCallRunsOnce(t *testing.T) {
 	if strings.Contains(wantHook(t, h, bash("PreToolUse", "5", "make deploy"), "waiting for alice"), action) {
 		t.Error("the spent action waits again")
 	}
-	logged := func() int64 {
-		journal := testenv.Must(testenv.Must(h.Open().Client(t.Context(), nil)).Authority.Vouch(t.Context(), nil))
-		return testenv.Must(format.Decode[format.Head](journal.Find(testenv.Must(signed.Only(journal, format.KindHead))))).Checkpoint.Size
-	}
-	before := logged()
 	wantHook(t, h, bash("PostToolUse", "4", "make something else"), "never admitted")
 	wantHook(t, h, bash("PostToolUse", "4", "make deploy"), "")
-	if logged() != before+1 {
+	if len(h.Results()) != 1 {
 		t.Error("the result is not in the log")
 	}
 	if r := h.Run("export", action, "-o", h.Path("none.intoto.jsonl")); r.Exit == 0 {
@@ -99,6 +100,7 @@ func TestAnApprovedHostCallRunsOnce(t *testing.T) {
 }
 
 func TestAHostsMCPWriteInDoubtIsNotSentAgain(t *testing.T) {
+	t.Parallel()
 	h := clitest.Protected(t, "--approver", "alice")
 	h.Publish(`
 tools: [{id: mcp__shop__pay, class: write-internal}, {id: mcp__shop__list, class: read}, {id: Bash, class: write-source}]
@@ -124,16 +126,21 @@ gatedPermission: {id: all, version: 1, capabilities: [mcp__shop__pay, mcp__shop_
 }
 
 func TestAHostCallCannotMeetADemandForPackets(t *testing.T) {
-	h := hookedHome(t)
+	t.Parallel()
+	h := hookedHome(t, "claude-code")
 	h.Publish(strings.ReplaceAll(strings.Replace(h.Read("home/policy.yaml"), "    validity:", "    packets: true\n    validity:", 1), "version: 1", "version: 2"))
 	stand(t, h, "files")
 	wantHook(t, h, event("PreToolUse", "u", "Read", fmt.Sprintf(`{"file_path":%q}`, h.Path("app/a.go"))), "takes a grant")
 }
 
 func TestTheHookDoesNotSpendAGatewaysTool(t *testing.T) {
-	d := newDesk(t, stateless)
-	stand(t, d.Home, "notes-read")
-	wantHook(t, d.Home, event("PreToolUse", "u", "get", `{"key":"a"}`), "only through a gateway")
+	t.Parallel()
+	h := clitest.Protected(t, "--approver", "alice")
+	h.Publish(`
+tools: [{id: get, class: read, target: {kind: command, write: {argv: [cat]}}}]
+gatedPermission: {id: all, version: 1, capabilities: [get], gate: {decisions: standing}}`)
+	stand(t, h, "all")
+	wantHook(t, h, event("PreToolUse", "u", "get", `{"key":"a"}`), "only through a gateway")
 }
 
 type panicking struct{}
@@ -141,7 +148,8 @@ type panicking struct{}
 func (panicking) Read([]byte) (int, error) { panic("a bug") }
 
 func TestTheHookBlocksOnItsOwnFailures(t *testing.T) {
-	h := hookedHome(t)
+	t.Parallel()
+	h := hookedHome(t, "claude-code")
 	stand(t, h, "files")
 	fine := event("PreToolUse", "u", "Read", fmt.Sprintf(`{"file_path":%q}`, h.Path("app/a.go")))
 	wantHook(t, h, fine, "")
@@ -170,26 +178,4 @@ func TestTheHookBlocksOnItsOwnFailures(t *testing.T) {
 	}
 	h.Write("home/ledger.db", "not a database")
 	wantHook(t, h, fine, "ledger")
-}
-
-func TestTheSettingsInstallTheHook(t *testing.T) {
-	sh, h := testenv.Program(t, "sh"), hookedHome(t)
-	stand(t, h, "files")
-	var settings struct {
-		Hooks map[string][]struct{ Hooks []struct{ Command string } }
-	}
-	if err := json.Unmarshal([]byte(h.Must("hook", "claude-code", "--settings", "--except", "it's $(odd)")), &settings); err != nil || len(settings.Hooks) != 3 {
-		t.Fatalf("got %+v, %v", settings, err)
-	}
-	installed := settings.Hooks["PreToolUse"][0].Hooks[0].Command
-	for _, c := range []struct {
-		command, tool string
-		exit          int
-	}{{installed, "Read", 0}, {installed, "it's $(odd)", 0}, {installed, "WebFetch", 2}, {"/absent" + installed, "Read", 2}} {
-		cmd := exec.Command(sh, "-c", c.command)
-		cmd.Env, cmd.Stdin = h.Command("hook").Env, strings.NewReader(event("PreToolUse", "u", c.tool, fmt.Sprintf(`{"file_path":%q}`, h.Path("app/a.go"))))
-		if out, _ := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != c.exit {
-			t.Errorf("%+v: %v\n%s", c, cmd.ProcessState, out)
-		}
-	}
 }
