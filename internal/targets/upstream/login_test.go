@@ -58,7 +58,7 @@ func (a *account) login(turn func(redirect string) []string) error {
 	return a.driver().Login(a.t.Context(), "old", Person{Types: strings.NewReader(""), Say: func(text string, args ...any) {
 		if redirect := a.SignIn(fmt.Sprintf(text, args...)); redirect != "" {
 			for _, address := range turn(redirect) {
-				testenv.Must(http.Get(address)).Body.Close()
+				testenv.Must(http.Get(address)).Body.Close() //nolint:bodyclose // it is closed here
 			}
 		}
 	}})
