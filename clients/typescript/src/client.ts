@@ -24,7 +24,10 @@ export class Countersign {
     this.#options = { ...options };
   }
 
-  /** Finds or proposes the action of a call, and spends nothing. A state of `waiting` means that people must decide. */
+  /**
+   * Finds or proposes the action of a call, and spends nothing. A state of `waiting` means that people must decide.
+   * With no id, it is a new action each time.
+   */
   async propose(tool: string, args: object, { id, signal }: ProposeOptions = {}): Promise<Progress> {
     const line = encodeArguments(args);
     const run = this.#start("propose", tool, { ...this.#actor(), args: "-", id }, signal);

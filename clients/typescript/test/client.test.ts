@@ -52,8 +52,7 @@ test("the options pick the home, the actor and the work item", async () => {
   await assert.rejects(new Countersign({ env }).propose("refund", standing("options")), { message: /nowhere/ });
   await assert.rejects(new Countersign({ as: "nobody" }).propose("refund", standing("options")), { message: /nobody/ });
   const client = new Countersign({ env, home: ".countersign", work: "ticket-9" });
-  const { action } = await client.propose("refund", standing("options"));
-  assert.equal((await client.show(action)).work, "ticket-9");
+  await assert.rejects(client.propose("refund", standing("options")), { reason: "work_not_open", message: /ticket-9/ });
 });
 
 test("a refusal runs nothing", async () => {
