@@ -21,7 +21,7 @@ type Call struct {
 	// Arguments are encoded as a JSON object: a struct, a map or a [encoding/json.RawMessage].
 	Arguments any
 	// ID names this call, as a framework's tool-call id does. The same id, tool
-	// and arguments are one action for good, in every process that has the home.
+	// and arguments take effect at most once, in all the processes that have the home.
 	ID string
 	// Wait is how long [Client.Call] and [Client.Guard] wait for approvers.
 	Wait time.Duration

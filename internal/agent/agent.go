@@ -67,8 +67,8 @@ type Call struct {
 	// Again tells a deliberate repeat from a re-issued request: calls that
 	// differ in it are different calls. It is sent nowhere.
 	Again string
-	// ID is the caller's name for the call, if it has one. Such a call is one
-	// action for good, whatever the window and the tool's class. It is sent nowhere.
+	// ID is the caller's name for the call, if it has one. Such a call takes
+	// effect at most once, whatever the window and the tool's class. It is sent nowhere.
 	ID string
 }
 

@@ -45,7 +45,7 @@ func callFlags(c *cobra.Command, o *proposeOptions) {
 	f.StringArrayVar(&o.pairs, "arg", nil, "an argument, as `NAME=TEXT`")
 	f.StringVar(&o.file, "args", "", "a JSON `file` of arguments, for those that are not text")
 	f.StringVar(&o.work, "work", format.Default, "the work item's `id`")
-	f.StringVar(&o.id, "id", "", "your `name` for this call: with the same one it is one action for good")
+	f.StringVar(&o.id, "id", "", "your `name` for this call: with the same one it takes effect at most once")
 }
 
 func (a *app) propose(tool string, o proposeOptions) error {
