@@ -157,6 +157,9 @@ func TestAGuardedFunctionRunsOnce(t *testing.T) {
 	racers.Wait()
 	h.Advance(time.Hour)
 	testenv.Must(guard(agent, "raced", nil))
+	for range 2 { // a success with no reply is an ending too
+		testenv.Must(agent.Guard(ctx, countersign.Call{Tool: "deploy", Arguments: map[string]string{"env": "prod"}, ID: "silent"}, func(string) ([]byte, error) { return nil, nil }))
+	}
 	wantRuns(1)
 
 	// A function's own error is found, and never makes a call that ran look as if it waits.

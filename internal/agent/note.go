@@ -30,7 +30,7 @@ type record struct {
 	Version int             `json:"version"`
 	Action  attest.ID       `json:"action"`
 	Report  *gateway.Report `json:"report,omitempty"`
-	Ending  *Ending         `json:"ending,omitempty"`
+	Ending  *Ending         `json:"ending,omitzero"`
 	Until   format.Time     `json:"until,omitzero"` // from then the same call is a new one
 	Spent   bool            `json:"spent,omitzero"` // the action was seen to be spent, whatever a ledger says later
 	Spare   bool            `json:"spare,omitzero"` // no effect can be doubled by losing this record

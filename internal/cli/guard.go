@@ -3,6 +3,7 @@ package cli
 import (
 	"bufio"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +13,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -122,12 +124,24 @@ func (a *app) guardCaller(tool string, o guardOptions) error {
 	if err != nil {
 		return attest.BadInput.Errorf("the first line must hold the arguments: %v", err)
 	}
+	ending := sync.OnceValues(next)
+	if o.how.wait {
+		// A caller that has gone must not have its approval spent on nothing.
+		ctx, stop := context.WithCancel(a.ctx)
+		defer stop()
+		a.ctx = ctx
+		go func() {
+			if _, err := ending(); err != nil {
+				stop()
+			}
+		}()
+	}
 	r, err := a.guard(tool, jsontext.Value(arguments), o, func(action string) ([]byte, error) {
 		if _, err := fmt.Fprintf(a.Stdout, "{\"action\":%q,\"admitted\":true}\n", action); err != nil {
 			return nil, err
 		}
 		// A signal does not end this: the caller has it too, and has yet to say how its function ended.
-		return readEnding(next())
+		return readEnding(ending())
 	})
 	if r == nil {
 		return err

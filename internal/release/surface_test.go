@@ -134,12 +134,12 @@ func manualWords(t *testing.T) map[string]bool {
 			}
 		}
 	}
-	for _, pattern := range []string{"README.md", "CHANGELOG.md", "docs/*.md", "examples/*/*.go", "*/example_test.go"} {
+	for _, pattern := range []string{"README.md", "CHANGELOG.md", "docs/*.md", "examples/*/*.go", "example_test.go", "*/example_test.go"} {
 		for _, path := range testenv.Must(filepath.Glob("../../" + pattern)) {
 			add(string(testenv.ReadFile(t, path)))
 		}
 	}
-	for _, path := range testenv.Must(filepath.Glob("../../*/*.go")) {
+	for _, path := range append(testenv.Must(filepath.Glob("../../*/*.go")), "../../countersign.go") {
 		file := testenv.Must(parser.ParseFile(token.NewFileSet(), path, nil, parser.PackageClauseOnly|parser.ParseComments))
 		add(strings.ReplaceAll(file.Doc.Text(), "[", file.Name.Name+"."))
 	}

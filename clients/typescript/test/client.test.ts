@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { test } from "node:test";
+import { setTimeout } from "node:timers/promises";
 
 import { Countersign, CountersignError, RefusedError, WaitingError } from "countersign";
 
@@ -129,6 +130,20 @@ test("a function whose process died is not run again", async () => {
   assert.throws(() => execFileSync(process.execPath, ["--input-type=module", "-e", dies]), { status: 7 });
   await assert.rejects(refund(standing("dies"), { id: "a" }), { kind: "refused", reason: "action_spent" });
   assert.deepEqual(runs, []);
+});
+
+test("a process that is killed while it waits leaves the approval to the next", async () => {
+  const { runs, refund } = watched();
+  const args = { order: "ord_killed", amount: "5" };
+  const waits = `import { Countersign } from "countersign";
+    await new Countersign().guard("refund", () => {})(${JSON.stringify(args)}, { id: "a", wait: true });`;
+  const agent = spawn(process.execPath, ["--input-type=module", "-e", waits]);
+  const action = await asked(args.order);
+  agent.kill("SIGKILL");
+  await approve(action);
+  await setTimeout(2500); // a program that still waited would have looked again by now
+  await refund(args, { id: "a" });
+  assert.deepEqual(runs, [args]);
 });
 
 test("a signal ends a wait, and not a function that has begun", async () => {

@@ -17,9 +17,6 @@ import (
 	"github.com/countersign/countersign/internal/targets"
 )
 
-// HostFailed is the reason with which a call that the host says failed is recorded.
-const HostFailed attest.Reason = "host_failed"
-
 // An Event is what a host writes to a hook's standard input.
 type Event struct {
 	Name     string         `json:"hook_event_name"`
@@ -61,7 +58,7 @@ func (e *Event) Handle(ctx context.Context, a *agent.Agent) error {
 	case e.Name == e.host.before:
 		return a.Admit(ctx, use)
 	case e.failed():
-		return a.Ran(ctx, use, HostFailed)
+		return a.Ran(ctx, use, agent.HostFailed)
 	}
 	return a.Ran(ctx, use, "")
 }

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/countersign/countersign/internal/agent/hook"
 	"github.com/countersign/countersign/internal/testkit/clitest"
 	"github.com/countersign/countersign/internal/testkit/testenv"
 )
@@ -95,7 +94,7 @@ func (d dialect) testCalls(t *testing.T, h *clitest.Home) {
 	want(pay(d.failed, "a", d.failure), "")
 	want(pay(d.before, "a", `null`), "may have taken effect")
 	want(pay(d.before, "b", `null`), "")
-	if r := h.Results(); len(r) != 3 || r[0].Reason != "" || r[1].Reason != "" || r[2].Reason != string(hook.HostFailed) {
+	if r := h.Results(); len(r) != 3 || r[0].Reason != "" || r[1].Reason != "" || r[2].Reason != "host_failed" {
 		t.Errorf("the log has the results %+v", r)
 	}
 
