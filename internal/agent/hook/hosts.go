@@ -28,7 +28,8 @@ type Host struct {
 	// verdict and reason are the members with which standard output blocks a
 	// call, for a host that looks there.
 	verdict, reason string
-	// tick is the unit of a time-out in the settings.
+	// wait is the name of the time-out in the settings, and tick its unit.
+	wait string
 	tick time.Duration
 	// strict says that the settings can have a call blocked whose hook never answers.
 	strict bool
@@ -43,14 +44,14 @@ var Hosts = []*Host{{
 	before:  "PreToolUse", after: "PostToolUse", failed: "PostToolUseFailure",
 	remote: regexp.MustCompile(`^mcp__`),
 	asides: map[string]string{"Bash": "description"},
-	tick:   time.Second, strict: true,
+	wait:   "timeout", tick: time.Second, strict: true,
 }, {
 	Name: "codex", Title: "Codex", Tools: "Bash|apply_patch", Ours: "mcp__countersign__*",
 	Install: "Merge this into ~/.codex/hooks.json, and trust it under /hooks in Codex, which skips it until then.",
 	before:  "PreToolUse", after: "PostToolUse",
 	remote: regexp.MustCompile(`^mcp__`),
 	asides: map[string]string{"Bash": "description"},
-	tick:   time.Second,
+	wait:   "timeout", tick: time.Second,
 }, {
 	Name: "gemini", Title: "Gemini CLI", Tools: "read_file|replace|write_file|run_shell_command", Ours: "mcp_countersign_*",
 	Install: "Merge this into ~/.gemini/settings.json.",
@@ -58,7 +59,7 @@ var Hosts = []*Host{{
 	remote:  regexp.MustCompile(`^mcp_`),
 	asides:  map[string]string{"run_shell_command": "description", "*": "wait_for_previous"},
 	verdict: "decision", reason: "reason",
-	tick: time.Millisecond,
+	wait: "timeout", tick: time.Millisecond,
 }, {
 	Name: "copilot", Title: "Copilot CLI", Tools: "Read|Edit|Write|Bash", Ours: "countersign-*",
 	Install: "Save this as ~/.copilot/hooks/countersign.json.",
@@ -66,7 +67,7 @@ var Hosts = []*Host{{
 	remote:  regexp.MustCompile(`-`), // between the server's name and the tool's
 	asides:  map[string]string{"Bash": "description"},
 	verdict: "permissionDecision", reason: "permissionDecisionReason",
-	tick: time.Second, flat: true,
+	wait: "timeoutSec", tick: time.Second, flat: true,
 }}
 
 // events returns the events that the hook answers.

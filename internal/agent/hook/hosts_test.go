@@ -110,8 +110,8 @@ func (d dialect) testCalls(t *testing.T, h *clitest.Home) {
 func (d dialect) testSettings(t *testing.T, h *clitest.Home) {
 	sh := testenv.Program(t, "sh")
 	type command struct {
-		Command string
-		Timeout int
+		Command             string
+		Timeout, TimeoutSec int
 	}
 	var settings struct {
 		Hooks map[string][]struct {
@@ -128,7 +128,7 @@ func (d dialect) testSettings(t *testing.T, h *clitest.Home) {
 	}
 	entry := settings.Hooks[d.before][0]
 	installed := append(entry.Hooks, entry.command)[0]
-	if installed.Timeout != 90*d.second || entry.Matcher != "a|b" {
+	if installed.Timeout+installed.TimeoutSec != 90*d.second || entry.Matcher != "a|b" {
 		t.Errorf("got %+v", entry)
 	}
 	_, flags, _ := strings.Cut(installed.Command, "' ")

@@ -23,7 +23,7 @@ func (h *Host) Settings(argv []string, matcher string, timeout time.Duration) ([
 		if event == h.before {
 			stopped = "Countersign has not let this call run."
 		}
-		entry := object{"type": "command", "command": script(argv, stopped), "timeout": int64((timeout + margin) / h.tick)}
+		entry := object{"type": "command", "command": script(argv, stopped), h.wait: int64((timeout + margin) / h.tick)}
 		if h.strict {
 			entry["onFailure"] = "block"
 		}
