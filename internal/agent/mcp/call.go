@@ -95,13 +95,15 @@ func parseCall(p *sdk.CallToolParamsRaw) (c agent.Call, err error) {
 		return c, err
 	}
 	var members map[string]json.RawMessage
-	if err := json.Unmarshal(c.Arguments, &members); err != nil || members[againArgument] == nil {
+	if err := json.Unmarshal(c.Arguments, &members); err != nil {
 		return c, err
 	}
-	if json.Unmarshal(members[againArgument], &c.Again) != nil {
+	if again := members[againArgument]; again != nil && json.Unmarshal(again, &c.Again) != nil {
 		return c, attest.BadInput.Errorf("the argument %s must be text", againArgument)
 	}
 	delete(members, againArgument)
+	// Gemini CLI lets its model add this to any call, and a retry with it must not be another call.
+	delete(members, "wait_for_previous")
 	c.Arguments, err = targets.Encode(members)
 	return c, err
 }

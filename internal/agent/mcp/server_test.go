@@ -295,7 +295,7 @@ func TestWhatIsCheckedIsWhatIsSent(t *testing.T) {
 	} {
 		m.call("get", arguments).want(t, "", attest.BadInput, says)
 	}
-	m.call("get", `{"n": 1.50, "key": "a", "big": 9007199254740991}`).want(t, "counted", "", "first")
+	m.call("get", `{"n": 1.50, "wait_for_previous": true, "key": "a", "big": 9007199254740991}`).want(t, "counted", "", "first")
 	if sent := d.notes.sent("get"); len(sent) != 1 || sent[0] != `get {"big":9007199254740991,"key":"a","n":1.5}` {
 		t.Errorf("the server got %q", sent)
 	}
