@@ -168,7 +168,7 @@ func (v *verifier) includes(in revocation.Inclusion) error {
 
 func (v *verifier) artifact() error {
 	if published := v.chain.Manifest.Body.Artifact; published != v.Artifact {
-		return attest.ArtifactMismatch.Errorf("the file is %s, and the action published %s", v.Artifact, cmp.Or(published, "no artifact"))
+		return attest.ArtifactMismatch.Errorf("the artifact is %s, and the action published %s", v.Artifact, cmp.Or(published, "no artifact"))
 	}
 	return nil
 }

@@ -61,10 +61,15 @@ func (a *app) attestCommand() *cobra.Command {
 	var statement format.Attestation
 	var predicate string
 	var dirHash bool
-	c := shell.Command("attest [FILE|FOLDER]…", "Sign a statement about files or a commit, and submit it as evidence",
+	var digests []string
+	c := shell.Command("attest [FILE|FOLDER]…", "Sign a statement about files, an image or a commit, and submit it as evidence",
 		`countersign attest dist/app.tgz --type slsa --predicate provenance.json --as ci -o app.provenance.intoto.jsonl
 countersign attest --commit HEAD --type test-result --predicate results.json --as ci -o tests.intoto.jsonl`,
 		0, -1, func(paths []string) error {
+			named, err := subjectsByDigest(digests)
+			if err != nil {
+				return err
+			}
 			s, err := a.attester(o, append(paths, predicate))
 			if err != nil {
 				return err
@@ -75,6 +80,7 @@ countersign attest --commit HEAD --type test-result --predicate results.json --a
 			if statement.Subject, err = a.resources(o, paths, dirHash); err != nil {
 				return err
 			}
+			statement.Subject = append(statement.Subject, named...)
 			return a.attest(s, &statement, o.output)
 		})
 	attestFlags(c, &o)
@@ -82,6 +88,7 @@ countersign attest --commit HEAD --type test-result --predicate results.json --a
 	_ = c.MarkFlagRequired("type") // it fails only for a flag that does not exist
 	c.Flags().StringVar(&predicate, "predicate", "", "a JSON `file` of what it says, such as provenance or an SBOM")
 	c.Flags().BoolVar(&dirHash, "dir-hash", false, "give each folder one digest, in place of one for each of its files")
+	c.Flags().StringArrayVar(&digests, "digest", nil, "a subject that has no file, such as an image, as `NAME@sha256:HEX`")
 	c.AddCommand(a.attestRunCommand(), a.attestSubmitCommand(), a.attestVerifyCommand())
 	return c
 }

@@ -22,6 +22,7 @@ type proposeOptions struct {
 	who                      *home.Who
 	pairs                    []string
 	file, work, artifact, id string
+	digest                   attest.ID
 	dryRun                   bool
 }
 
@@ -33,6 +34,7 @@ func (a *app) proposeCommand() *cobra.Command {
 	callFlags(c, &o)
 	f := c.Flags()
 	f.StringVar(&o.artifact, "artifact", "", "the `file` to publish, whose digest is what gets approved")
+	shell.DigestFlag(c, &o.digest, "the digest to approve, of something that has no file, such as an image")
 	f.BoolVar(&o.dryRun, "dry-run", false, "only read the target, and print the fields that the action would have")
 	a.allowAgain(c, &o)
 	return c
@@ -52,6 +54,9 @@ func (a *app) propose(tool string, o proposeOptions) error {
 	bound, err := a.artifactArguments(o.who, tool, o.artifact)
 	if err != nil {
 		return err
+	}
+	if o.digest != "" {
+		bound = append(bound, format.ArtifactField+"="+string(o.digest))
 	}
 	o.pairs = append(bound, o.pairs...)
 	arguments, err := a.arguments(o)

@@ -29,6 +29,7 @@ func (p Program) VerifyCommand() *cobra.Command {
 	c := shell.Command("verify PACKET…", "Check evidence, offline, against a pinned fingerprint",
 		p.VerifyName+" merge.intoto.jsonl --root sha256:9d1c…", 1, -1, func(packets []string) error { return p.Verify(packets, o) })
 	o.Flags(c, "a `file` that the action must have published")
+	shell.DigestFlag(c, &o.Artifact, "the digest that it must have published, of something that has no file, such as an image")
 	c.Flags().StringVar(&o.html, "html", "", "write the report as one printable page to this `file`")
 	return c
 }

@@ -56,6 +56,12 @@ func PinFlag(c *cobra.Command, to *attest.ID) {
 	_ = c.MarkFlagRequired("root") // it fails only for a flag that does not exist
 }
 
+// DigestFlag adds --digest, a SHA-256 in place of the command's --artifact.
+func DigestFlag(c *cobra.Command, to *attest.ID, usage string) {
+	c.Flags().Var(parsed[attest.ID]{to, "sha256:HEX", ParseFullID}, "digest", usage)
+	c.MarkFlagsMutuallyExclusive("artifact", "digest")
+}
+
 // ParseFullID reads an id that is not shortened, as people copy one.
 func ParseFullID(text string) (attest.ID, error) {
 	return attest.ParseID("sha256:" + strings.TrimPrefix(strings.ToLower(text), "sha256:"))
