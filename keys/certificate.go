@@ -9,7 +9,8 @@ import (
 	"github.com/countersign/countersign/internal/scheme"
 )
 
-// A Certificate is the root's verified word that a key has a role for a while.
+// A Certificate is the root's verified word that a key has a role for a while,
+// or for a job the authority's, under a rule that the root has signed.
 // Whether it was published, and whether it was revoked, the journal says.
 type Certificate struct {
 	envelope *attest.Envelope
@@ -22,10 +23,18 @@ func (r *Roots) Certificate(set *attest.Set, id attest.ID) (*Certificate, error)
 	if err != nil {
 		return nil, err
 	}
+	return r.certificate(e)
+}
+
+func (r *Roots) certificate(e *attest.Envelope) (*Certificate, error) {
 	if format.KindOf(e) != format.KindCertificate {
-		return nil, attest.LinkMismatch.Errorf("%s is named as a certificate but is not one", id.Short())
+		return nil, attest.LinkMismatch.Errorf("%s is named as a certificate but is not one", e.ID().Short())
 	}
-	root, err := r.signedBy(e)
+	vouch := r.signedBy
+	if c, ok := format.PredicateOf(e).(*format.Certificate); ok && c.IsJob() {
+		vouch = r.underRule
+	}
+	root, err := vouch(e)
 	if err != nil {
 		return nil, err
 	}

@@ -141,13 +141,21 @@ func (r *Roots) Signed(e *attest.Envelope) error {
 }
 
 func (r *Roots) signedBy(e *attest.Envelope) (*format.Root, error) {
+	v, err := r.namedBy(e)
+	if err != nil {
+		return nil, err
+	}
+	if err := v.signed(e); err != nil {
+		return nil, err
+	}
+	return v.Root, malformed(e, format.Check(e))
+}
+
+func (r *Roots) namedBy(e *attest.Envelope) (version, error) {
 	named := format.HeaderOf(e).Root
 	i := slices.IndexFunc(r.versions, func(v version) bool { return v.envelope.ID() == named })
 	if i < 0 {
-		return nil, attest.RootMismatch.Errorf("%s %s was not issued under the pinned root", format.KindOf(e), e.ID().Short())
+		return version{}, attest.RootMismatch.Errorf("%s %s was not issued under the pinned root", format.KindOf(e), e.ID().Short())
 	}
-	if err := r.versions[i].signed(e); err != nil {
-		return nil, err
-	}
-	return r.versions[i].Root, malformed(e, format.Check(e))
+	return r.versions[i], nil
 }

@@ -18,7 +18,8 @@ type Action struct {
 	Fields     map[string]string `json:"fields"`
 	Artifact   attest.ID         `json:"artifact,omitempty"`
 	Actor      string            `json:"actor"`
-	ProposedAt time.Time         `json:"proposedAt"` // by the actor's clock
+	Job        *Job              `json:"job,omitempty"` // if the actor's key was one job's
+	ProposedAt time.Time         `json:"proposedAt"`    // by the actor's clock
 
 	Binding   Binding    `json:"binding"`
 	Decisions []Decision `json:"decisions"`
@@ -98,7 +99,7 @@ func summarize(c *chain.Chain) *Action {
 	action, b := c.Action.Body, c.Binding.Body
 	a := &Action{
 		ID: c.Action.ID(), Tool: action.Tool, Work: action.Work, Fields: maps.Clone(action.Fields),
-		Actor: c.Action.By.Principal, ProposedAt: action.Time.Std(),
+		Actor: c.Action.By.Principal, Job: jobOf(c.Action.By), ProposedAt: action.Time.Std(),
 		Binding: Binding{c.Binding.ID(), b.Name, b.Version, b.Owner, b.Gate.Mode, b.Gate.Threshold, b.Enforcement, b.BreakGlass},
 	}
 	if c.Claim != nil {

@@ -25,6 +25,7 @@ type Expected struct {
 type Attested struct {
 	ID            attest.ID `json:"id"`
 	Signer        string    `json:"signer"`
+	Job           *Job      `json:"job,omitempty"` // if the signer's key was one job's
 	PredicateType string    `json:"predicateType"`
 	Subjects      []Subject `json:"subjects"`
 	LoggedAt      time.Time `json:"loggedAt"`
@@ -91,7 +92,7 @@ func (a *attestation) report(rootErr, journalErr error) *Report {
 	r.checkAny("outcome", authentic, a.succeeded, func() bool { return a.body.HasResult() })
 	r.conclude()
 	if authentic {
-		r.Attestation = &Attested{ID: a.Statement.ID(), Signer: a.by.Principal, PredicateType: a.body.PredicateType, LoggedAt: a.Time.Std(), Predicate: a.body.Predicate}
+		r.Attestation = &Attested{ID: a.Statement.ID(), Signer: a.by.Principal, Job: jobOf(a.by), PredicateType: a.body.PredicateType, LoggedAt: a.Time.Std(), Predicate: a.body.Predicate}
 		for _, s := range a.body.Subject {
 			r.Attestation.Subjects = append(r.Attestation.Subjects, Subject{s.Name, s.Digest})
 		}

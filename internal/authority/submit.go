@@ -33,6 +33,9 @@ func (s Session) Submit(ctx context.Context, set *attest.Set) error {
 	if len(all) == 0 {
 		return attest.BadInput.Errorf("there is no root, certificate, binding, change or decision to submit")
 	}
+	if slices.ContainsFunc(all, isJob) {
+		return attest.Forbidden.Errorf("nothing was taken in: only the authority certifies a job, in exchange for its token")
+	}
 	all = s.checked(all...)
 	takeIn := func() error {
 		return s.evenIfFrozen().do(ctx, func(t *tx) error {
@@ -48,6 +51,11 @@ func (s Session) Submit(ctx context.Context, set *attest.Set) error {
 		return s.config.Ledger.WithReserve(takeIn)
 	}
 	return takeIn()
+}
+
+func isJob(e *attest.Envelope) bool {
+	c, ok := format.PredicateOf(e).(*format.Certificate)
+	return ok && c.IsJob()
 }
 
 func stopsSomething(e *attest.Envelope) bool {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/assess/report"
 	"github.com/countersign/countersign/internal/cli/offline"
 	"github.com/countersign/countersign/internal/cli/shell"
 	"github.com/countersign/countersign/internal/format"
@@ -235,8 +236,8 @@ func attestationStory(s *verify.Attested) [][]string {
 	for i, subject := range s.Subjects {
 		subjects[i] = format.Resource{Name: subject.Name, Digest: subject.Digest}
 	}
-	return append([][]string{
+	return slices.Concat([][]string{
 		{"attestation", fmt.Sprintf("%s (%s)", s.PredicateType, s.ID.Short())},
 		{"signed by", fmt.Sprintf("%s, and logged at %s", s.Signer, s.LoggedAt.Format(time.RFC3339))},
-	}, subjectRows(subjects)...)
+	}, report.JobRows(s.Job), subjectRows(subjects))
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/scheme"
 )
 
 // A Detached is a decision that is signed out of our reach: by ssh-keygen on
@@ -43,14 +44,5 @@ func (d *Detached) Attach(approver *signed.Certificate, signature []byte) (*atte
 	if d.Signer != approver.ID() || !approver.Verifier("").Verify(d.Message(), signature) {
 		return nil, attest.SignatureInvalid.Errorf("the signature is not that of %s's key %s over this decision", approver.Principal, approver.Key.ID().Short())
 	}
-	return d.draft.Sign(made{approver.Key.ID(), signature})
+	return d.draft.Sign(scheme.Made{Key: approver.Key.ID(), Signature: signature})
 }
-
-// made is a signature that has been made already.
-type made struct {
-	key       attest.ID
-	signature []byte
-}
-
-func (m made) KeyID() attest.ID            { return m.key }
-func (m made) Sign([]byte) ([]byte, error) { return m.signature, nil }

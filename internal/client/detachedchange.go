@@ -6,6 +6,7 @@ import (
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/scheme"
 )
 
 // ChangeMessage returns the bytes with which a passkey signs a change.
@@ -27,5 +28,5 @@ func AttachToChange(message []byte, approver *signed.Certificate, signature []by
 	if c.Signer != approver.ID() || !approver.Verifier("").Verify(message, signature) {
 		return nil, attest.SignatureInvalid.Errorf("the signature is not that of %s's key %s over this change", approver.Principal, approver.Key.ID().Short())
 	}
-	return draft.Sign(made{approver.Key.ID(), signature})
+	return draft.Sign(scheme.Made{Key: approver.Key.ID(), Signature: signature})
 }

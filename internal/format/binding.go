@@ -100,6 +100,7 @@ type Binding struct {
 	Stop         []string        `json:"stop,omitempty"`
 	Tools        map[string]Tool `json:"tools"`
 	Version      string          `json:"version"`
+	Workload     Workload        `json:"workload,omitzero"`
 }
 
 // Attach is the stage in which a binding applies.
@@ -212,7 +213,7 @@ func (b *Binding) needsVersion2() bool {
 			return true
 		}
 	}
-	return len(b.Formerly)+len(b.Limits) > 0
+	return len(b.Formerly)+len(b.Limits) > 0 || b.IsRule()
 }
 
 func (b *Binding) validate() error {
@@ -232,6 +233,9 @@ func (b *Binding) validate() error {
 	}
 	if err := names(b.Match); err != nil {
 		return err
+	}
+	if b.IsRule() {
+		return b.validateRule()
 	}
 	return names(b.Tools)
 }

@@ -49,6 +49,7 @@ type Certificate struct {
 	Ext            Object   `json:"ext,omitempty"`
 	Groups         []string `json:"groups,omitempty"`
 	Human          bool     `json:"human,omitzero"`
+	Job            Job      `json:"job,omitzero"`
 	Key            Key      `json:"key"`
 	NotAfter       Time     `json:"notAfter"`
 	NotBefore      Time     `json:"notBefore"`
@@ -66,6 +67,8 @@ func (*Certificate) Kind() Kind            { return KindCertificate }
 func (c *Certificate) header() Header      { return Header{Root: c.Root} }
 func (c *Certificate) subjects() []subject { return about("key", c.Key.ID()) }
 
+func (c *Certificate) needsVersion2() bool { return c.IsJob() }
+
 func (c *Certificate) validate() error {
 	if err := c.Key.validate(); err != nil {
 		return err
@@ -75,6 +78,9 @@ func (c *Certificate) validate() error {
 	}
 	if c.Principal == "" {
 		return errors.New("it names no principal")
+	}
+	if err := c.Job.validate(); err != nil {
+		return err
 	}
 	return interval(c.NotBefore, c.NotAfter)
 }

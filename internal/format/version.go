@@ -14,7 +14,7 @@ const typePrefix = "urn:countersign:"
 // that one and every earlier one.
 func (k Kind) Version() int {
 	switch k {
-	case KindBinding, KindChange, KindDecision, KindManifest, KindHead:
+	case KindBinding, KindCertificate, KindChange, KindDecision, KindManifest, KindHead:
 		return 2
 	}
 	return 1

@@ -48,12 +48,28 @@ func block(title string, rows [][]string) string {
 	return title + visible.Indent(visible.Table(rows), "  ")
 }
 
+// JobRows says which run of a pipeline an actor was, if it was one, and on whose word.
+func JobRows(j *verify.Job) (rows [][]string) {
+	if j == nil {
+		return nil
+	}
+	rows = [][]string{{"job", jobWord(j)}}
+	for _, claim := range visible.Pairs(j.Claims) {
+		rows = append(rows, []string{"  " + claim[0], claim[1]})
+	}
+	return rows
+}
+
+func jobWord(j *verify.Job) string {
+	return fmt.Sprintf("certified under the rule %s; the authority says that %s vouched for this", j.Rule, j.Issuer)
+}
+
 // Text returns the verdict on a packet for a terminal. The story is told if
 // the report has no action of its own to tell of.
 func (p Packet) Text(story [][]string) string {
 	if a := p.Action; a != nil {
 		story = append([][]string{{"action", fmt.Sprintf("%s by %s (%s)", a.Tool, a.Actor, a.ID.Short())}}, visible.Pairs(a.Fields)...)
-		story = append(story,
+		story = append(append(story, JobRows(a.Job)...),
 			[]string{"approved by", fmt.Sprintf("%s, under binding %s", approvers(a), bindingName(a.Binding))},
 			[]string{"outcome", fmt.Sprintf("%s (%s) at %s; independence %s", a.Outcome, a.Dispatch, stamp(a.SealedAt), a.Independence)})
 		if text := source(a); text != "" {

@@ -59,6 +59,11 @@ func bearingOn(e *attest.Envelope) (all []position) {
 	if kind := format.KindOf(e); kind == format.KindCertificate || kind == format.KindBinding {
 		all = append(all, publishedAt(e.ID()))
 	}
+	if c, ok := format.PredicateOf(e).(*format.Certificate); ok {
+		for _, carried := range carriedBy(c) {
+			all = append(all, bearingOn(carried)...)
+		}
+	}
 	return all
 }
 

@@ -204,8 +204,18 @@ func (r *Roster) NameOf(key attest.ID) string { return r.byKey[key].principal }
 // Last returns the last binding published under a name, even if retired, or "".
 func (r *Roster) Last(name string) attest.ID { return r.byName[name] }
 
-// Bindings returns the bindings that stand, by name.
+// Bindings returns the bindings of tools that stand, by name.
 func (r *Roster) Bindings(roots *keys.Roots, j Standing) []*signed.Binding {
+	return slices.DeleteFunc(r.Policy(roots, j), func(b *signed.Binding) bool { return b.Body.IsRule() })
+}
+
+// Rules returns the rules for workloads that stand, by name.
+func (r *Roster) Rules(roots *keys.Roots, j Standing) []*signed.Binding {
+	return slices.DeleteFunc(r.Policy(roots, j), func(b *signed.Binding) bool { return !b.Body.IsRule() })
+}
+
+// Policy returns both, by name.
+func (r *Roster) Policy(roots *keys.Roots, j Standing) []*signed.Binding {
 	var all []*signed.Binding
 	for id := range maps.Values(r.byName) {
 		if b, err := signed.Open[format.Binding](roots, r.Statements, id); err == nil && j.Stands(b.Envelope, Now) == nil {

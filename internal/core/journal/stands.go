@@ -24,8 +24,16 @@ func (x *Index) Stands(e *attest.Envelope, index int64) error {
 	}
 	var epoch attest.ID
 	switch p := format.PredicateOf(e).(type) {
-	case *format.Certificate, *format.Binding:
+	case *format.Binding:
 		return x.inForce(e, index)
+	case *format.Certificate:
+		if err := x.inForce(e, index); err != nil || !p.IsJob() {
+			return err
+		}
+		x.mu.RLock()
+		published, _ := x.publication(e.ID())
+		x.mu.RUnlock()
+		return x.MayCertify(p, published)
 	case *format.Action:
 		epoch = p.Epoch
 	case *format.Decision:
@@ -39,6 +47,26 @@ func (x *Index) Stands(e *attest.Envelope, index int64) error {
 		return attest.VoidedByRestore.Errorf("%s is from before the ledger was last restored: make it again", name(e))
 	}
 	return nil
+}
+
+// MayCertify checks that a job's rule and attestor stand at the index at which
+// its certificate enters the log. After that, only revoking the rule ends it, or
+// a revocation that reaches back: a new policy or key stops no job half way.
+func (x *Index) MayCertify(job *format.Certificate, index int64) error {
+	for _, e := range carriedBy(job) {
+		if err := x.Stands(e, index); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// carriedBy returns the rule and the attestor's certificate of a job, or nothing.
+func carriedBy(c *format.Certificate) []*attest.Envelope {
+	if !c.IsJob() {
+		return nil
+	}
+	return []*attest.Envelope{attest.New(c.Job.Rule.Payload), attest.New(c.Job.Attestor.Payload)}
 }
 
 // Unrevoked is the part of [Index.Stands] that can be asked before a statement is published.
@@ -68,10 +96,15 @@ func (x *Index) inForce(e *attest.Envelope, index int64) error {
 
 // Targets returns each id whose revocation voids a well-formed statement.
 func Targets(e *attest.Envelope) []attest.ID {
-	if key, principal := format.HolderOf(e); key != "" {
-		return []attest.ID{e.ID(), key, principal}
+	c, ok := format.PredicateOf(e).(*format.Certificate)
+	if !ok {
+		return []attest.ID{e.ID()}
 	}
-	return []attest.ID{e.ID()}
+	key, principal := format.HolderOf(e)
+	if c.IsJob() {
+		return []attest.ID{e.ID(), key, principal, format.Sum(c.Job.Rule.Payload)}
+	}
+	return []attest.ID{e.ID(), key, principal}
 }
 
 func name(e *attest.Envelope) string {

@@ -6,6 +6,7 @@
 package replay
 
 import (
+	"cmp"
 	"encoding/hex"
 
 	"github.com/countersign/countersign/attest"
@@ -164,7 +165,7 @@ func (r *Replay) learn(s *Step, entry *format.Entry) error {
 		r.names[s.Leaf.ID] = "binding " + s.Binding.Body.Name
 	case format.KindCertificate:
 		for _, id := range journal.Targets(s.Statement) {
-			r.names[id] = "the key of " + s.Certificate.Principal
+			r.names[id] = cmp.Or(r.names[id], "the key of "+s.Certificate.Principal) // a job's rule has its own name
 		}
 		if s.Certificate.Role == format.RoleActor {
 			r.actors[s.Certificate.Principal] = s.Certificate

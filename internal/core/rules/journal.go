@@ -87,10 +87,14 @@ func publishCertificate(l Log, e *Entry) error {
 	if err := l.Index.Unrevoked(e.Statement, e.Index); err != nil {
 		return err
 	}
+	if err := checkJob(l, e); err != nil {
+		return err
+	}
 	if err := journalize(l, e, format.Entry{Op: format.OpCertificate}); err != nil {
 		return err
 	}
 	noteProfile(l, e.Certificate.Certificate)
+	spendToken(l, e.Certificate.Certificate)
 	return nil
 }
 

@@ -39,6 +39,7 @@ var NotReplayed = []string{
 	"That each action was proposed, with the arguments that its fields come from: neither is in the log.",
 	"That arguments which are not fields differed from those of a refused call, or equalled those of a standing decision's example.",
 	"That doctrine gave the verdict which its key signed, and was obeyed where it signed none.",
+	"That an issuer signed the token behind each job's certificate, with those claims: no token is in the log.",
 	"That each refusal, result and advice on record happened as the authority noted it.",
 	"That nothing was admitted while the ledger was frozen, and that each restore named the nonce of its freeze.",
 }
@@ -94,6 +95,7 @@ func Force(l Log, e *Entry) {
 	switch {
 	case e.Leaf.Kind == format.KindCertificate:
 		noteProfile(l, e.Certificate.Certificate)
+		spendToken(l, e.Certificate.Certificate)
 	case e.Leaf.Kind == format.KindBinding:
 		noteNames(l, e.Binding.Body)
 	case e.Chain != nil && e.Chain.Manifest == nil:

@@ -101,6 +101,20 @@ class Root(Predicate):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Carried:
+    payload: bytes
+    signatures: tuple[bytes, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    rule: Carried
+    attestor: Carried
+    claims: dict[str, str]
+    token: Id
+
+
+@dataclass(frozen=True, kw_only=True)
 class Certificate(Predicate, Window):
     root: Id
     key: Key
@@ -113,6 +127,11 @@ class Certificate(Predicate, Window):
     profile: str = ""
     acts_for: tuple[str, ...] = ()
     qualifications: tuple[str, ...] = ()
+    job: Job | None = None
+
+    @property
+    def needs_version_2(self) -> bool:
+        return self.job is not None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -215,6 +234,19 @@ class Limit:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Workload:
+    issuer: str
+    audience: str
+    claims: dict[str, Rule]
+    key_bound: bool = False
+    life: int
+    principal: str
+    profile: str = ""
+    acts_for: tuple[str, ...] = ()
+    qualifications: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
 class Binding(Predicate):
     root: Id
     policy: Id
@@ -241,10 +273,12 @@ class Binding(Predicate):
     packets: bool = False
     capabilities: tuple[str, ...] = ()
     stop: tuple[str, ...] = ()
+    workload: Workload | None = None
 
     @property
     def needs_version_2(self) -> bool:
-        return bool(self.formerly or self.limits) or any(tool.failure or tool.formerly for tool in self.tools.values())
+        in_a_tool = any(tool.failure or tool.formerly for tool in self.tools.values())
+        return bool(self.formerly or self.limits or self.workload) or in_a_tool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -462,7 +496,7 @@ KINDS: dict[type[Predicate], str] = {
 }
 
 # Every other kind has only version 1.
-NEWEST_VERSIONS = {"binding": 2, "decision": 2, "manifest": 2, "head": 2}
+NEWEST_VERSIONS = {"binding": 2, "certificate": 2, "decision": 2, "manifest": 2, "head": 2}
 
 # No packet rests on a change, so that kind is known, and never read.
 KNOWN_KINDS = frozenset([*KINDS.values(), "change"])

@@ -36,6 +36,10 @@ def _check_kind(predicate: model.Predicate) -> dict[str, Id]:
             _keys([predicate.key])
             _one_of("role", predicate.role, *model.ROLES.values(), "assessor", "log")
             _must(predicate.principal, "its principal is empty")
+            if job := predicate.job:
+                most = max(len(job.rule.signatures), len(job.attestor.signatures))
+                _must(most <= limits.SIGNATURES, "a statement that it carries has too many signatures")
+                _names(job.claims)
             return {"key": predicate.key.id}
         case model.Binding():
             _binding(predicate)
@@ -114,6 +118,10 @@ def _binding(binding: model.Binding) -> None:
     _must(binding.gate.threshold, "its threshold is 0")
     _must(all(binding.gate.groups), "a group's name is empty")
     _names([*binding.tools, *binding.match])
+    if workload := binding.workload:
+        _must(not binding.tools, "a rule for a workload admits a tool")
+        _must(workload.issuer and workload.principal and workload.claims, "a rule lacks an issuer, principal or claim")
+        _names(workload.claims)
     for tool in binding.tools.values():
         _one_of("class", tool.class_, "read", "write-internal", "write-source", "authority", "outward", "irreversible")
         _names([*tool.fields, *tool.expect, *tool.failure])

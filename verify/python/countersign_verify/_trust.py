@@ -1,14 +1,15 @@
 """Opens statements under the versions of the root: "Opening a statement"."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 from ._encodings import Id
 from ._envelope import Envelope
 from ._errors import CheckError, require
 from ._files import Lines
-from ._model import KINDS, KNOWN_KINDS, ROLES, Binding, Certificate, Predicate, RoleSigned, Root
+from ._match import matches
+from ._model import KINDS, KNOWN_KINDS, ROLES, Binding, Carried, Certificate, Job, Predicate, RoleSigned, Root
 from ._payloads import P
 
 P_co = TypeVar("P_co", bound=Predicate, covariant=True)
@@ -21,6 +22,8 @@ class Opened(Generic[P_co]):
 
     envelope: Envelope
     says: P_co
+    # The rule and the attestor of a job's certificate.
+    carried: "tuple[Opened[Binding], Opened[Certificate]] | None" = field(default=None, kw_only=True)
 
     @property
     def id(self) -> Id:
@@ -41,6 +44,18 @@ class Signed(Opened[P_co]):
         return self.certificate.says
 
 
+def _job_of(envelope: Envelope) -> Job | None:
+    """Returns None also for a certificate that is not well formed."""
+    try:
+        return envelope.read(Certificate).job
+    except CheckError:
+        return None
+
+
+def _uncarry(carried: Carried) -> Envelope:
+    return Envelope(carried.payload, frozenset(carried.signatures))
+
+
 @dataclass(frozen=True)
 class Trust:
     lines: Lines
@@ -55,15 +70,45 @@ class Trust:
         return self.roots[self.newest_root].origin
 
     def certificate(self, id_: Id) -> Opened[Certificate]:
-        envelope = self.lines.get(id_)
+        return self._certificate(self.lines.get(id_))
+
+    def _certificate(self, envelope: Envelope) -> Opened[Certificate]:
         require(envelope.is_a(Certificate), "link_mismatch", f"{envelope} is cited as a certificate")
-        certificate = self._root_signed(envelope, Certificate)
+        if job := _job_of(envelope):
+            certificate = envelope.read(Certificate)
+            carried = self._under_rule(envelope, certificate, job)
+        else:
+            certificate, carried = self._root_signed(envelope, Certificate), None
         require(
             certificate.seconds <= self.roots[certificate.root].longest_life(certificate.role),
             "certificate_too_long",
             f"the certificate of {certificate.principal} lasts longer than the root allows",
         )
-        return Opened(envelope, certificate)
+        return Opened(envelope, certificate, carried=carried)
+
+    def _under_rule(
+        self, envelope: Envelope, says: Certificate, job: Job
+    ) -> tuple[Opened[Binding], Opened[Certificate]]:
+        require(says.root in self.roots, "root_mismatch", f"{envelope} is not under the pinned root")
+        carried = _uncarry(job.rule)
+        require(carried.is_a(Binding), "link_mismatch", f"{carried} is cited as a job's rule")
+        rule = Opened(carried, self._root_signed(carried, Binding))
+        if (workload := rule.says.workload) is None:
+            raise CheckError("link_mismatch", f"{rule} is cited as a job's rule")
+
+        attestor = self._certificate(_uncarry(job.attestor))
+        signer = attestor.says
+        require(envelope.signed_by(signer.key), "signature_invalid", f"{signer.principal} did not sign {envelope}")
+        require(signer.role == "server_attestor", "role_mismatch", f"{envelope} is signed in the role {signer.role}")
+        require(signer.holds(says.not_before), "certificate_expired", f"{signer.principal} was not certified then")
+
+        terms = (workload.principal, workload.profile, workload.acts_for, workload.qualifications)
+        on_terms = (says.principal, says.profile, says.acts_for, says.qualifications) == terms
+        more = says.role != "actor" or says.human or says.owners or says.groups or says.operator
+        require(on_terms and not more, "role_mismatch", f"{envelope} is not for the actor that its rule names")
+        require(matches(job.claims, workload.claims), "outside_match", f"{rule} does not admit this job")
+        require(says.seconds <= workload.life, "certificate_too_long", f"{envelope} lasts longer than its rule allows")
+        return rule, attestor
 
     def binding(self, id_: Id) -> Opened[Binding]:
         envelope = self._get(id_, Binding)

@@ -62,6 +62,7 @@ class Entries(ABC):
         name = str(statement)
         if isinstance(says, Certificate):
             targets += [says.key.id, id_of(b"countersign principal\n" + says.principal.encode())]
+            targets += [statement.carried[0].id] if statement.carried else []
             name = f"the certificate of {says.principal}"
         for target in targets:
             for entry in self._targeting.get(target, ()):
@@ -78,6 +79,8 @@ class Entries(ABC):
             for entry in self._targeting.get(statement.id, ()):
                 retired = entry.op in ("retire", "binding") and entry.index < index
                 require(not retired, "binding_retired", f"{name} had been retired or replaced")
+            for carried in statement.carried or ():
+                self.check_stands(carried, at)
         elif isinstance(says, Action | Decision):
             epoch = next((entry.id for entry in reversed(self.restores) if entry.index < index), None)
             require(says.epoch == epoch, "voided_by_restore", f"{name} is not from the ledger's latest restore")

@@ -36,7 +36,11 @@ async function checkStands(journal: Journal, link: Link, index: number): Promise
     "proof_missing",
     `no excerpt shows what the journal says of ${nameOf(link)}`,
   );
-  if (isPublished) checkPublished(journal, link, index);
+  const published = isPublished ? checkPublished(journal, link, index) : index;
+  if (link.kind === "certificate" && link.carried) {
+    await checkStands(journal, link.carried.rule, published);
+    await checkStands(journal, link.carried.attestor, published);
+  }
   if (link.kind === "action" || link.kind === "decision") {
     const epoch = journal.restores.findLast((entry) => entry.index < index)?.id ?? "";
     demand(link.epoch === epoch, "voided_by_restore", `${nameOf(link)} was voided when the ledger was restored`);
@@ -45,10 +49,12 @@ async function checkStands(journal: Journal, link: Link, index: number): Promise
 
 async function revocableIds(link: Link): Promise<string[]> {
   if (link.kind !== "certificate") return [link.id];
-  return [link.id, ...(await Promise.all([idOf(link.key.public), idOf(`countersign principal\n${link.principal}`)]))];
+  const holder = await Promise.all([idOf(link.key.public), idOf(`countersign principal\n${link.principal}`)]);
+  return [link.id, ...holder, ...(link.carried ? [link.carried.rule.id] : [])];
 }
 
-function checkPublished(journal: Journal, link: Certificate | Binding, index: number): void {
+/** Returns the index at which it was published. */
+function checkPublished(journal: Journal, link: Certificate | Binding, index: number): number {
   const earlier = journal.about(link.id).filter((entry) => entry.index < index);
   const published = earlier.find(({ id, op }) => id === link.id && (op === "certificate" || op === "binding"));
   demand(published, "not_published", `${nameOf(link)} was not in the journal when it was used`);
@@ -56,6 +62,7 @@ function checkPublished(journal: Journal, link: Certificate | Binding, index: nu
   demand(root?.id === link.root, "not_published", `${nameOf(link)} is from a root that was not then the newest`);
   const retired = earlier.some(({ target, op }) => target === link.id && (op === "retire" || op === "binding"));
   demand(!retired, "binding_retired", `${nameOf(link)} had been retired or replaced`);
+  return published.index;
 }
 
 function nameOf(link: Link): string {

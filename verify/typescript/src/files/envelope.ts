@@ -19,9 +19,13 @@ export interface Envelope {
 export async function readEnvelope(line: JsonObject): Promise<Envelope | undefined> {
   const bytes = fromLiberalBase64(line.payload);
   if (!bytes) return undefined;
-  const id = await idOf(bytes);
   const listed = Array.isArray(line.signatures) ? line.signatures.filter(isObject) : [];
   const signatures = listed.map(({ sig }) => fromLiberalBase64(sig)).filter((sig) => sig !== undefined);
+  return envelopeOf(bytes, signatures);
+}
+
+export async function envelopeOf(bytes: Bytes, signatures: readonly Bytes[]): Promise<Envelope> {
+  const id = await idOf(bytes);
   return withSignatures({ id, payload: new Payload(id, bytes), signatures: [] }, signatures);
 }
 

@@ -70,7 +70,22 @@ export const tool = t.ruled(
 );
 export type Tool = t.Value<typeof tool>;
 
-export const binding = predicate({
+const workload = t.ruled(
+  t.struct({
+    issuer: t.nonEmpty,
+    audience: t.string,
+    claims: rules,
+    keyBound: t.optional(t.bool),
+    life: t.int,
+    principal: t.nonEmpty,
+    profile: t.optional(t.string),
+    actsFor: t.optional(t.strings),
+    qualifications: t.optional(t.strings),
+  }),
+  { "match a claim": ({ claims }) => claims.size > 0 },
+);
+
+const members = predicate({
   root: t.id,
   policy: t.id,
   name: t.nonEmpty,
@@ -96,12 +111,16 @@ export const binding = predicate({
   packets: t.optional(t.bool),
   capabilities: t.optional(t.strings),
   stop: t.optional(t.strings),
+  workload: t.maybe(workload),
 });
+
+export const binding = t.ruled(members, { "admit no tool if it is a rule": (b) => !b.workload || b.tools.size === 0 });
 
 export const bindingV1 = t.ruled(
   binding,
   {
-    "have no member that version 1 lacks": ({ formerly, limits: own, tools }) =>
+    "have no member that version 1 lacks": ({ formerly, limits: own, tools, workload: rule }) =>
+      !rule &&
       formerly.length + own.length === 0 &&
       [...tools.values()].every((each) => each.failure.size + each.formerly.length === 0),
   },

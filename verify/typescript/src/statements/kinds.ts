@@ -3,7 +3,7 @@ import type { Type, Value } from "../encodings/schema.js";
 import { manifest, observation, probeRequest, receipt } from "./account.js";
 import { action, claim, decision, decisionV1, grant } from "./authorization.js";
 import { binding, bindingV1 } from "./binding.js";
-import { certificate, head, headV1, type Role, root } from "./trust.js";
+import { certificate, certificateV1, head, headV1, type Role, root } from "./trust.js";
 
 const predicates = {
   root,
@@ -26,6 +26,7 @@ export type Predicate<K extends Kind> = Value<(typeof predicates)[K]>;
 /** The kinds that have more than one version, oldest first. */
 const versions: { [K in Kind]?: Type<Predicate<K>>[] } = {
   binding: [bindingV1, binding],
+  certificate: [certificateV1, certificate],
   decision: [decisionV1, decision],
   manifest: [manifest, manifest],
   head: [headV1, head],

@@ -1,7 +1,7 @@
 // The statements that say whose keys count: root, certificate and head.
 import { hex } from "../encodings/bytes.js";
 import * as t from "../encodings/schema.js";
-import { maxJournalEntries, maxRootKeys } from "../limits.js";
+import { maxJournalEntries, maxRootKeys, maxSignatures } from "../limits.js";
 import { key } from "../signatures/key.js";
 import { checkpoint } from "../unsigned/checkpoint.js";
 import { distinct, predicate, signed, timed, window } from "./predicate.js";
@@ -38,6 +38,14 @@ const role = t.oneOf([
 ]);
 export type Role = t.Value<typeof role>;
 
+const carried = t.ruled(t.struct({ payload: t.bytes, signatures: t.list(t.bytes) }), {
+  [`have at most ${maxSignatures} signatures`]: ({ signatures }) => signatures.length <= maxSignatures,
+});
+export type Carried = t.Value<typeof carried>;
+
+const job = t.struct({ rule: carried, attestor: carried, claims: t.map(t.string), token: t.id });
+export type Job = t.Value<typeof job>;
+
 export const certificate = timed(
   predicate({
     root: t.id,
@@ -52,7 +60,14 @@ export const certificate = timed(
     profile: t.optional(t.string),
     actsFor: t.optional(t.strings),
     qualifications: t.optional(t.strings),
+    job: t.maybe(job),
   }),
+);
+
+export const certificateV1 = t.ruled(
+  certificate,
+  { "have no member that version 1 lacks": (c) => !c.job },
+  "unknownValue",
 );
 
 /** The first 8 bytes of some ids, each as 16 hex digits. */
