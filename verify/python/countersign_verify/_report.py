@@ -62,6 +62,14 @@ class Evidence(TypedDict):
     subject: str
 
 
+class Job(TypedDict):
+    """That the issuer made these claims is the authority's word."""
+
+    rule: str
+    issuer: str
+    claims: dict[str, str]
+
+
 class Action(TypedDict):
     id: str
     tool: str
@@ -69,6 +77,7 @@ class Action(TypedDict):
     fields: dict[str, str]
     artifact: NotRequired[str]
     actor: str
+    job: NotRequired[Job]
     proposedAt: str
     binding: Binding
     decisions: list[Decision]
@@ -170,4 +179,7 @@ def describe(chain: Chain) -> Action:
         described["source"] = source
     if manifest.limitations:
         described["limitations"] = list(manifest.limitations)
+    actor = chain.action.certificate
+    if actor.carried and actor.says.job and (workload := actor.carried[0].says.workload):
+        described["job"] = Job(rule=actor.carried[0].says.name, issuer=workload.issuer, claims=actor.says.job.claims)
     return described

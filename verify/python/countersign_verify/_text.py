@@ -52,6 +52,9 @@ def _facts(action: Action) -> Iterator[tuple[str, str]]:
     yield "action", f"{action['tool']} {action['id']}"
     yield from (("", f"{name} = {value}") for name, value in action["fields"].items())
     yield "proposed", f"by {action['actor']} at {action['proposedAt']}, in the work {action['work']}"
+    if job := action.get("job"):
+        yield "job", f"under the rule {job['rule']}; the authority says that {job['issuer']} vouched for this"
+        yield from (("", f"{name} = {value}") for name, value in job["claims"].items())
     glass = ", break-glass" if binding["breakGlass"] else ""
     yield "binding", f"{binding['name']} {binding['version']} of {binding['owner']} ({binding['enforcement']}{glass})"
     for decision in action["decisions"]:

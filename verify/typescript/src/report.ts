@@ -60,6 +60,8 @@ export interface Action {
   fields: Record<string, string>;
   artifact?: string;
   actor: string;
+  /** If the actor's key was one job's. That the issuer made these claims is the authority's word. */
+  job?: { rule: string; issuer: string; claims: Record<string, string> };
   proposedAt: string;
   binding: {
     id: string;
@@ -102,6 +104,8 @@ export function describe(chain: Chain): Action {
   const source = sourceOf(chain);
   const { id, name, version, owner, gate, enforcement, breakGlass } = binding;
   const observation = probe?.observation;
+  const { job, carried } = action.by;
+  const issuer = carried?.rule.workload?.issuer;
   return {
     id: action.id,
     tool: action.tool,
@@ -109,6 +113,7 @@ export function describe(chain: Chain): Action {
     fields: Object.fromEntries(action.fields),
     ...(manifest.artifact ? { artifact: manifest.artifact } : {}),
     actor: action.by.principal,
+    ...(job && carried && issuer ? { job: { rule: carried.rule.name, issuer, claims: Object.fromEntries(job.claims) } } : {}),
     proposedAt: formatTime(action.time),
     binding: { id, name, version, owner, mode: gate.mode, threshold: gate.threshold, enforcement, breakGlass },
     decisions: decisions.map(describeDecision),

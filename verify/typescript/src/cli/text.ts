@@ -25,6 +25,13 @@ function witnessesOf({ witnessed, checks }: Report): string {
 
 type Row = [label: string, value: string];
 
+function jobRows({ rule, issuer, claims }: NonNullable<Action["job"]>): Row[] {
+  return [
+    ["job", `under the rule ${rule}; the authority says that ${issuer} vouched for this`],
+    ...Object.entries(claims).map(([name, value]): Row => [`  ${name}`, value]),
+  ];
+}
+
 function rowsOf(action: Action): Row[] {
   const { binding, decisions, fields } = action;
   const approvers = decisions.map(({ approver }) => approver).join(", ") || "nobody";
@@ -32,6 +39,7 @@ function rowsOf(action: Action): Row[] {
     ["action", `${action.tool} by ${action.actor} (${short(action.id)})`],
     // Indented, so that a field named "outcome" cannot pose as the row below.
     ...Object.entries(fields).map(([name, value]): Row => [`  ${name}`, value]),
+    ...(action.job ? jobRows(action.job) : []),
     ["decided by", `${approvers}, under binding ${binding.name} version ${binding.version}`],
     ["outcome", `${action.outcome} (${action.dispatch}) at ${action.sealedAt}; independence ${action.independence}`],
   ];
