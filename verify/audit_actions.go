@@ -13,9 +13,10 @@ import (
 )
 
 // spent takes in a claim or a counted call, which broke a rule if err is set.
-func (a *auditor) spent(s *replay.Step, err error) {
+func (a *auditor) spent(s *replay.Step, identities []Identity, err error) {
 	c := s.Chain
-	action := &AuditedAction{Action: *summarize(c), Entry: s.Index, Verdict: Valid, Counted: c.Claim == nil}
+	action := &AuditedAction{Action: *summarize(c), Entry: s.Index, Verdict: Valid, Counted: c.Claim == nil, Identities: identities}
+	a.noteProvenance(action)
 	action.Custody = custodyOf(a.journal.Roots(), c)
 	a.report.Custody = a.report.Custody.and(action.Custody)
 	action.ClaimedAt, action.consequential = s.Time.Std(), format.Consequential(c.Tool.Class)

@@ -14,7 +14,7 @@ type part struct {
 	*export.Part
 	journaled map[int64]*attest.Set
 	steps     []*replay.Step // nil for a leaf that the export need not open
-	unproved  []error        // what is wrong with each step's evidence
+	evidence  []rechecked    // of each step
 	padding   int
 	fault     error // of the file of statements
 }
@@ -37,7 +37,7 @@ func (a *auditor) parts(yield func(*part) bool) {
 func (a *auditor) openPart(p *part) *part {
 	var own *export.Bundle
 	own, p.fault = a.folder.Statements(p.Part, a.lines)
-	p.steps, p.unproved = make([]*replay.Step, len(p.Leaves)), make([]error, len(p.Leaves))
+	p.steps, p.evidence = make([]*replay.Step, len(p.Leaves)), make([]rechecked, len(p.Leaves))
 	for i, leaf := range p.Leaves {
 		index, period := p.First+int64(i), a.folder.Period
 		set, date := p.journaled[index], a.dates.Of(index, leaf.Time)
@@ -50,7 +50,7 @@ func (a *auditor) openPart(p *part) *part {
 		}
 		p.steps[i] = replay.Open(a.journal.Roots(), index, leaf, set)
 		if c := p.steps[i].Spends(); c != nil {
-			p.unproved[i] = a.recheck(c)
+			p.evidence[i] = a.recheck(c)
 		}
 	}
 	p.padding = own.Padding()
@@ -66,7 +66,7 @@ func (a *auditor) replayPart(ctx context.Context, p *part) error {
 	for i, leaf := range p.Leaves {
 		a.append(leaf)
 		if s := p.steps[i]; s != nil {
-			a.apply(s, p.unproved[i])
+			a.apply(s, p.evidence[i])
 		}
 	}
 	a.except(checkLog, nil, p.Err)

@@ -81,6 +81,8 @@ type AuditReport struct {
 	// Releases holds each action that was released, repeated after a release, or
 	// sealed after one, in the period.
 	Releases []*Release `json:"releases"`
+	// Provenance holds the first 1,000 uses of a Sigstore identity's evidence.
+	Provenance []Provenance `json:"provenance,omitempty"`
 	// Measures is empty unless the log is whole.
 	Measures []Measure `json:"measures"`
 	Profile  Profile   `json:"profile"`
@@ -115,6 +117,8 @@ type AuditedAction struct {
 	Reason  attest.Reason `json:"reason,omitempty"`
 	Message string        `json:"message,omitempty"`
 	Custody Custody       `json:"custody"`
+	// Identities are what the Sigstore certificates of its evidence say.
+	Identities []Identity `json:"identities,omitempty"`
 	// Counted is set for a call that takes no grant, and so leaves no packet.
 	Counted bool `json:"counted"`
 	// Voided is set if it kept to the rules then, and a later revocation reaches back to it.

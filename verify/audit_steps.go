@@ -9,7 +9,7 @@ import (
 )
 
 // apply replays one leaf, and files what came of it.
-func (a *auditor) apply(s *replay.Step, unproved error) {
+func (a *auditor) apply(s *replay.Step, evidence rechecked) {
 	if a.folder.Over(a.dates.Of(s.Index, s.Time)) {
 		a.tally.end(a.replay)
 	}
@@ -21,10 +21,10 @@ func (a *auditor) apply(s *replay.Step, unproved error) {
 	if err != nil && s.Spends() != nil {
 		err = admittedDespite(err)
 	}
-	if attest.ReasonOf(unproved) == attest.Unsupported {
+	if attest.ReasonOf(evidence.err) == attest.Unsupported {
 		a.skipped = true
 	}
-	err = gravest(err, unproved)
+	err = gravest(err, evidence.err)
 	a.except(checkOf(s, err), s, err)
 	a.follow(s)
 	if a.entries[s.Index] == nil {
@@ -40,7 +40,7 @@ func (a *auditor) apply(s *replay.Step, unproved error) {
 		a.sealed(s, err)
 	case !a.folder.Holds(a.dates.Of(s.Index, s.Time)):
 	case s.Chain != nil:
-		a.spent(s, err)
+		a.spent(s, evidence.identities, err)
 	case s.Record != nil:
 		a.tally.recorded(s.Record)
 	case s.Decision != nil:

@@ -9,6 +9,7 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/gateway"
+	"github.com/countersign/countersign/internal/core/cited"
 	"github.com/countersign/countersign/internal/core/rules"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/transport/wire"
@@ -169,6 +170,8 @@ type Status struct {
 	Decisions []Decision        `json:"decisions"`
 	Evidence  []format.Evidence `json:"evidence,omitempty"`
 	Advice    []Advice          `json:"advice,omitempty"`
+	// Identities are what the Sigstore certificates of that evidence say, by its digest. Lists leave them out.
+	Identities map[attest.ID]cited.Identity `json:"identities,omitempty"`
 	// Allowances are where the limits of those bindings would stand with the action.
 	Allowances []Allowance `json:"allowances,omitempty"`
 	// Failures word each required attestation whose signer's latest result is a failure.

@@ -10,6 +10,7 @@ import (
 	"github.com/countersign/countersign/internal/core/gate"
 	"github.com/countersign/countersign/internal/core/rules"
 	"github.com/countersign/countersign/internal/core/signed"
+	"github.com/countersign/countersign/internal/evidence"
 	"github.com/countersign/countersign/internal/format"
 )
 
@@ -107,8 +108,12 @@ func (s Session) Status(ctx context.Context, id attest.ID) (*api.Status, error) 
 			return nil, err
 		}
 		status, readable, err := t.status(row, a)
-		if status = t.linked(status); err != nil || !readable {
-			return status, err
+		if err != nil {
+			return nil, err
+		}
+		status.Identities = evidence.Identities(status.Evidence, t.Object)
+		if status = t.linked(status); !readable {
+			return status, nil
 		}
 		if arguments := t.Arguments(id); arguments.Data != nil {
 			status.Arguments = &arguments

@@ -17,6 +17,8 @@ import (
 	"github.com/countersign/countersign/internal/assess/report"
 	"github.com/countersign/countersign/internal/cli/offline"
 	"github.com/countersign/countersign/internal/cli/shell"
+	"github.com/countersign/countersign/internal/core/cited"
+	"github.com/countersign/countersign/internal/evidence"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
 	"github.com/countersign/countersign/verify"
@@ -167,6 +169,12 @@ func (a *app) attestSubmitCommand() *cobra.Command {
 	return c
 }
 
+// takenEvidence is evidence with what its Sigstore certificate says, if it has one.
+type takenEvidence struct {
+	format.Evidence
+	Identity cited.Identity `json:"identity,omitzero"`
+}
+
 // submitEvidence succeeds if each file holds something that a binding asks for.
 func (a *app) submitEvidence(paths []string, trustedRoot string) error {
 	s, err := a.session(nil)
@@ -177,7 +185,7 @@ func (a *app) submitEvidence(paths []string, trustedRoot string) error {
 	if err != nil {
 		return err
 	}
-	var taken []format.Evidence
+	var taken []takenEvidence
 	for _, path := range paths {
 		all, err := a.readSigned(path)
 		if err != nil {
@@ -195,7 +203,10 @@ func (a *app) submitEvidence(paths []string, trustedRoot string) error {
 			case len(intake.Evidence) == 0:
 				faults = append(faults, attest.StepFailed.Errorf("%s records a failure, which opens no gate", path))
 			default:
-				taken = append(taken, intake.Evidence...)
+				identities := evidence.Identities(intake.Evidence, func(attest.ID) []byte { return one.Original })
+				for _, e := range intake.Evidence {
+					taken = append(taken, takenEvidence{e, identities[e.Digest]})
+				}
 			}
 		}
 		if len(taken) == before {
@@ -210,7 +221,7 @@ func (a *app) submitEvidence(paths []string, trustedRoot string) error {
 	}
 	var rows [][]string
 	for _, e := range taken {
-		rows = append(rows, []string{e.Subject, e.PredicateType, e.Signer})
+		rows = append(rows, []string{e.Subject, e.PredicateType, cmp.Or(e.Identity.String(), e.Signer)})
 	}
 	return a.Result(taken, table(rows))
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/cli/shell"
+	"github.com/countersign/countersign/internal/core/cited"
 	"github.com/countersign/countersign/internal/evidence/sigstore"
 	"github.com/countersign/countersign/internal/format"
 )
@@ -78,7 +79,8 @@ func (a *app) bundleVerifyCommand() *cobra.Command {
 	c := shell.Command("verify FILE", "Check that a Sigstore bundle is from one signer and about one artifact",
 		`countersign bundle verify app.sigstore.json --artifact app.tgz --key cosign.pub
 countersign bundle verify attestations.jsonl --artifact app.tgz --trusted-root trusted_root.json \
-  --certificate-identity https://github.com/acme/app/.github/workflows/release.yml@refs/heads/main \
+  --certificate-identity 'https://github.com/acme/ci/.github/workflows/build.yml@refs/tags/v*' \
+  --source-repository https://github.com/acme/app \
   --certificate-oidc-issuer https://token.actions.githubusercontent.com`,
 		1, 1, func(args []string) error { return a.verifyBundle(args[0], o) })
 	f := c.Flags()
@@ -86,17 +88,24 @@ countersign bundle verify attestations.jsonl --artifact app.tgz --trusted-root t
 	digestFlag(c, &o.digest)
 	typeFlag(c, &o.predicateType, "the kind of statement that it must be")
 	f.StringVar(&o.trustedRoot, "trusted-root", "", "a `file` of Sigstore's authorities and logs; optional with --key")
-	f.StringVar(&o.Identity, "certificate-identity", "", "the signer's `identity`, matched whole")
-	f.StringVar(&o.Issuer, "certificate-oidc-issuer", "", "the `URL` of who vouched for that identity")
+	f.StringVar(&o.Identity.Name, "certificate-identity", "", "the signer's `identity`, whole or ending in a pattern such as @refs/tags/v*")
+	f.StringVar(&o.Identity.Issuer, "certificate-oidc-issuer", "", "the `URL` of who vouched for that identity")
+	source := &o.Identity.Source
+	f.StringVar(&source.Repository, "source-repository", "", "the `URL` of the repository that the workflow must have run for")
+	f.StringVar(&source.RepositoryID, "source-repository-id", "", "that repository's `id`, which does not pass on with its name")
+	f.StringVar(&source.Ref, "source-ref", "", "the `ref` that it must have run for, or a pattern such as refs/tags/v*")
+	f.StringVar(&source.Commit, "source-commit", "", "the `commit` that it must have run for")
 	f.StringVar(&o.key, "key", "", "the signer's public key, as a PEM `file`")
 	return c
 }
 
 func (o *bundleOptions) complete() error {
-	switch identity := o.Identity != "" || o.Issuer != ""; {
+	switch identity := o.Identity != (cited.Identity{}); {
 	case o.artifact == "" && o.digest == "":
 		return attest.BadInput.Errorf("say what the bundle must be about, with --artifact or --digest")
-	case identity == (o.key != ""), identity && (o.Identity == "" || o.Issuer == "" || o.trustedRoot == ""):
+	case o.key != "" && o.Identity.Source != cited.Source{}:
+		return attest.BadInput.Errorf("only a certificate names a source, so --key cannot pin one")
+	case identity == (o.key != ""), identity && (o.Identity.Name == "" || o.Identity.Issuer == "" || o.trustedRoot == ""):
 		return attest.BadInput.Errorf("name the signer with either --key, or all of --certificate-identity, --certificate-oidc-issuer and --trusted-root")
 	}
 	return nil
@@ -137,10 +146,12 @@ func (a *app) verifyBundle(path string, o bundleOptions) error {
 	if results = slices.DeleteFunc(results, func(r *sigstore.Result) bool { return !r.About(digests) }); len(results) == 0 {
 		return attest.ArtifactMismatch.Errorf("%s is authentic, but is not about %s", path, cmp.Or(o.artifact, o.digest))
 	}
-	signer := cmp.Or(o.Identity, "the key in "+o.key)
+	if o.Identity.Open() {
+		a.Say("warning: a shared workflow signs for any repository that calls it: name yours with --source-repository")
+	}
 	text := table([][]string{{path + ": valid"}})
 	for _, r := range results {
-		text += indent(describeBundle(r, signer), "  ")
+		text += indent(describeBundle(r, cmp.Or(r.Identity.Name, "the key in "+o.key)), "  ")
 	}
 	return a.Result(map[string]any{"verdict": "valid", "attestations": results}, text)
 }
@@ -168,9 +179,11 @@ func describeBundle(r *sigstore.Result, signer string) string {
 	if r.Logged {
 		log = "holds it"
 	}
-	return table(slices.Concat(
-		[][]string{{"attestation", cmp.Or(r.PredicateType, "none: it signs only a digest")}, {"signed by", signer}, {"transparency log", log}},
-		subjectRows(r.Subjects)))
+	rows := [][]string{{"attestation", cmp.Or(r.PredicateType, "none: it signs only a digest")}, {"signed by", signer}}
+	if source := r.Identity.Source; source != (cited.Source{}) {
+		rows = append(rows, []string{"source", source.String()})
+	}
+	return table(slices.Concat(rows, [][]string{{"transparency log", log}}, subjectRows(r.Subjects)))
 }
 
 func (a *app) readSigned(path string) ([]*sigstore.Signed, error) {

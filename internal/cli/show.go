@@ -9,9 +9,11 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/api"
 	"github.com/countersign/countersign/internal/cli/shell"
 	"github.com/countersign/countersign/internal/client"
+	"github.com/countersign/countersign/internal/core/cited"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
 	"github.com/countersign/countersign/internal/inbox/brief"
@@ -39,6 +41,8 @@ type actionView struct {
 	BreakGlass bool              `json:"breakGlass,omitzero"`
 	Arguments  jsontext.Value    `json:"arguments,omitzero"`
 	Pruned     bool              `json:"pruned,omitzero"`
+
+	Identities map[attest.ID]cited.Identity `json:"identities,omitempty"`
 }
 
 func viewOf(r *client.Review) actionView {
@@ -48,7 +52,7 @@ func viewOf(r *client.Review) actionView {
 		Fields: a.Fields, Decisions: r.Status.Decisions, Evidence: r.Status.Evidence, Advice: r.Status.Advice, Arguments: r.Arguments,
 		Dispatch: r.Status.Dispatch, Seen: r.Status.Seen, Reported: r.Status.Reported, Release: r.Status.Release, Pruned: r.Status.Pruned,
 	}
-	v.BreakGlass = brief.BreakGlass(r) != ""
+	v.BreakGlass, v.Identities = brief.BreakGlass(r) != "", r.Status.Identities
 	for _, b := range r.Bindings {
 		v.Bindings = append(v.Bindings, b.Body.Name)
 	}

@@ -53,34 +53,50 @@ func (o *Original) ByActor(c *signed.Certificate) ([]format.Evidence, error) {
 // and returns the evidence about each subject. An identity needs the file whose
 // digest is [TrustedRoot].
 func (o *Original) ByOutsider(r format.Requirement, trustedRoot []byte) ([]format.Evidence, error) {
-	if strings.HasPrefix(r.Signer, "sigstore:") && format.Sum(trustedRoot) != TrustedRoot(r) {
+	if strings.HasPrefix(r.Signer, cited.SigstorePrefix) && format.Sum(trustedRoot) != TrustedRoot(r) {
 		return nil, attest.BadInput.Errorf("the evidence %s needs the trusted root that the policy names, byte for byte, whose digest is %s: give it with --trusted-root", r.Name, TrustedRoot(r))
 	}
-	if err := o.SignedBy(r.Signer, []byte(cited.TrustOf(r).PublicKey), trustedRoot); err != nil {
+	if _, err := o.SignedBy(r.Signer, []byte(cited.TrustOf(r).PublicKey), trustedRoot); err != nil {
 		return nil, err
 	}
 	return o.evidence(r.Signer, ""), nil
 }
 
 // SignedBy checks o's signature, for a signer as a binding spells one. A key
-// needs publicKey, and a Sigstore identity trustedRoot.
-func (o *Original) SignedBy(signer string, publicKey, trustedRoot []byte) error {
-	var trust sigstore.Trust
-	switch kind, name, _ := strings.Cut(signer, ":"); kind {
-	case "key":
-		trust.Key = publicKey
-	case "sigstore":
-		trust.TrustedRoot = trustedRoot
-		trust.Issuer, trust.Identity, _ = strings.Cut(name, " ")
-	default:
-		return attest.Unsupported.Errorf("this release cannot check the signer %s", signer)
+// needs publicKey. A Sigstore identity needs trustedRoot, and what its
+// certificate says is returned.
+func (o *Original) SignedBy(signer string, publicKey, trustedRoot []byte) (_ cited.Identity, err error) {
+	trust := sigstore.Trust{Key: publicKey}
+	if !strings.HasPrefix(signer, "key:") {
+		trust = sigstore.Trust{TrustedRoot: trustedRoot}
+		if trust.Identity, err = cited.ParseIdentity(signer); err != nil {
+			return cited.Identity{}, err
+		}
 	}
 	verifier, err := sigstore.NewVerifier(trust)
 	if err != nil {
-		return err
+		return cited.Identity{}, err
 	}
-	_, err = verifier.Verify(o.Signed)
-	return err
+	result, err := verifier.Verify(o.Signed)
+	if err != nil {
+		return cited.Identity{}, err
+	}
+	return result.Identity, nil
+}
+
+// Identities returns who holds the certificate in each original that was taken
+// in from a Sigstore identity, by the original's digest.
+func Identities(taken []format.Evidence, original func(attest.ID) []byte) map[attest.ID]cited.Identity {
+	found := map[attest.ID]cited.Identity{}
+	for _, e := range taken {
+		if _, known := found[e.Digest]; known || !strings.HasPrefix(e.Signer, cited.SigstorePrefix) {
+			continue
+		}
+		if holder, ok := sigstore.Holder(original(e.Digest)); ok {
+			found[e.Digest] = holder
+		}
+	}
+	return found
 }
 
 func (o *Original) evidence(signer string, certificate attest.ID) (all []format.Evidence) {

@@ -170,7 +170,7 @@ const (
 // trustIdentity names a Sigstore identity as the builder.
 func (p *pipeline) trustIdentity(identity, trustedRoot string) {
 	p.t.Helper()
-	p.policy("signer: builder", fmt.Sprintf("signer: {issuer: %q, identity: %q, trusted_root: %q}", github, identity, trustedRoot))
+	p.policy("signer: builder", fmt.Sprintf("signer: {issuer: %q, identity: %q, trusted_root: %q, source_repository_id: 632596897}", github, identity, trustedRoot))
 }
 
 // fromGitHub returns a real artifact, its provenance and the root that verifies that.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/countersign/countersign/internal/core/cited"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/text/textfile"
 )
@@ -47,14 +48,28 @@ func (e *evidence) resolveSigner(fs *Findings) {
 	case s == signer{PublicKey: s.PublicKey}:
 		err = e.trustKey(e.beside(s.PublicKey))
 	case s.Principal+s.PublicKey == "" && s.Issuer != "" && s.Identity != "" && s.TrustedRoot != "":
-		e.signer = "sigstore:" + s.Issuer + " " + s.Identity
+		e.trustIdentity(fs)
 		err = e.trustRoot(e.beside(s.TrustedRoot))
 	default:
 		fs.fail(e.at("signer"), codeValue, "the signer of %s is incomplete, or of several kinds", e.ID).
-			fix("Give principal, or public_key, or all of issuer, identity and trusted_root.")
+			fix("Give principal, or public_key, or all of issuer, identity and trusted_root. Only the last kind has a source.")
 	}
 	if err != nil {
 		fs.fail(e.at("signer"), codeFile, "the signer of %s: %v", e.ID, err).fix("Name the file by its path from this policy file.")
+	}
+}
+
+func (e *evidence) trustIdentity(fs *Findings) {
+	s := e.Signer
+	want := cited.Identity{Issuer: s.Issuer, Name: s.Identity, Source: cited.Source{
+		Repository: s.SourceRepository, RepositoryID: s.SourceRepositoryID, Ref: s.SourceRef, Commit: s.SourceCommit,
+	}}
+	e.signer = want.Signer()
+	if err := want.Validate(); err != nil {
+		fs.fail(e.at("signer"), codeValue, "the signer of %s: %v", e.ID, err).fix("Write it as `countersign bundle verify` shows it.")
+	} else if want.Open() {
+		fs.fail(e.at("signer"), codeValue, "the identity of %s leaves the source open: a workflow signs for any repository that calls it", e.ID).
+			fix("Add source_repository, with the URL of the repository that is built, and its source_repository_id. `countersign bundle verify` shows both.")
 	}
 }
 

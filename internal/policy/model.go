@@ -285,8 +285,13 @@ type signer struct {
 	Principal   string `key:"principal,scalar" doc:"A principal that the root has certified."`
 	PublicKey   string `key:"public_key" doc:"A PEM file."`
 	Issuer      string `key:"issuer" doc:"For Sigstore: the OIDC issuer."`
-	Identity    string `key:"identity" doc:"For Sigstore: the certificate's identity."`
+	Identity    string `key:"identity" doc:"For Sigstore: the certificate's identity. It may end in a pattern such as @refs/tags/v*."`
 	TrustedRoot string `key:"trusted_root" doc:"For Sigstore: a trusted_root.json file."`
+
+	SourceRepository   string `key:"source_repository" doc:"For Sigstore: the URL of the repository that the workflow ran for."`
+	SourceRepositoryID string `key:"source_repository_id" doc:"For Sigstore: that repository's id, which does not pass on with its name."`
+	SourceRef          string `key:"source_ref" doc:"For Sigstore: the ref that it ran for, or a pattern such as refs/tags/v*."`
+	SourceCommit       string `key:"source_commit" doc:"For Sigstore: the commit that it ran for."`
 }
 
 type bypass struct {

@@ -15,8 +15,12 @@ func Check(f verify.Foreign) (*attest.Envelope, error) {
 	if err != nil {
 		return nil, attest.StatementMalformed.Errorf("%v", err)
 	}
-	if err := o.SignedBy(f.Signer, f.PublicKey, f.TrustedRoot); err != nil {
+	got, err := o.SignedBy(f.Signer, f.PublicKey, f.TrustedRoot)
+	if err != nil {
 		return nil, err
+	}
+	if f.Found != nil {
+		*f.Found = verify.Identity{Issuer: got.Issuer, Name: got.Name, Source: verify.Source(got.Source)}
 	}
 	return o.Envelope, nil
 }

@@ -18,7 +18,7 @@ type Sheet struct {
 }
 
 const heading = "action,entry,time,tool,actor,work,binding,version,enforcement,break_glass," +
-	"approvers,dispatch,outcome,independence,verdict,reason,voided,message,fields,source,seen,released_by,repeats,custody"
+	"approvers,dispatch,outcome,independence,verdict,reason,voided,message,fields,source,seen,released_by,repeats,custody,provenance"
 
 // NewSheet begins a list.
 func NewSheet() (*Sheet, error) {
@@ -51,11 +51,15 @@ func (s *Sheet) add(a *verify.AuditedAction) {
 	for _, pair := range visible.Pairs(a.Fields) {
 		fields = append(fields, pair[0]+"="+pair[1])
 	}
+	var provenance []string
+	for _, identity := range a.Identities {
+		provenance = append(provenance, identity.String())
+	}
 	b := a.Binding
 	s.row(string(a.ID), strconv.FormatInt(a.Entry, 10), stamp(a.ClaimedAt), a.Tool, a.Actor, a.Work, b.Name, b.Version, b.Enforcement,
 		strconv.FormatBool(b.BreakGlass), approvers(&a.Action), a.Dispatch, outcomeOf(a), a.Independence,
 		string(a.Verdict), string(a.Reason), strconv.FormatBool(a.Voided), a.Message, strings.Join(fields, " "),
-		a.Source, a.Seen, releasers(a.ReleasedBy), string(a.Repeats), string(a.Custody))
+		a.Source, a.Seen, releasers(a.ReleasedBy), string(a.Repeats), string(a.Custody), strings.Join(provenance, " | "))
 }
 
 func (s *Sheet) row(cells ...string) {

@@ -87,7 +87,7 @@ func (p Packet) Text(story [][]string) string {
 
 // Text returns an audit for a terminal.
 func (a *Audit) Text() string {
-	var summary, exceptions, releases, measures, trusted, notes [][]string
+	var summary, exceptions, releases, provenance, measures, trusted, notes [][]string
 	if a.Whole() {
 		var outcomes []string
 		for _, o := range a.Outcomes() {
@@ -108,6 +108,12 @@ func (a *Audit) Text() string {
 	}
 	for _, r := range a.Releases {
 		releases = append(releases, []string{releaseStory(r)})
+	}
+	for _, p := range a.Provenance[:min(len(a.Provenance), shownExceptions)] {
+		provenance = append(provenance, []string{"action " + p.Action.Short(), p.Identity.String()})
+	}
+	if len(a.Provenance) > shownExceptions {
+		provenance = append(provenance, []string{"and more", "--csv lists them all"})
 	}
 	for _, e := range a.Exceptions[:min(len(a.Exceptions), shownExceptions)] {
 		exceptions = append(exceptions, []string{string(e.Verdict), place(e), fmt.Sprintf("%s [%s]", e.Message, e.Reason)})
@@ -131,7 +137,8 @@ func (a *Audit) Text() string {
 		notes = append(notes, []string{text})
 	}
 	return verdictLine(a.Name, a.Verdict, a.Stale, a.AsOf, a.Message, a.Reason) + noteLines(a.CustodyNote(), a.WitnessNote()) + block("", summary) + block("Checks", checkRows(a.Lines())) +
-		block(title, exceptions) + block("Releases", releases) + block("Measures (--html and --json say what each omits)", measures) + block("Taken on trust", trusted) + block("Notes", notes)
+		block(title, exceptions) + block("Releases", releases) + block("Provenance", provenance) +
+		block("Measures (--html and --json say what each omits)", measures) + block("Taken on trust", trusted) + block("Notes", notes)
 }
 
 // place says where an exception is.

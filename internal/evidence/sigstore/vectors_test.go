@@ -17,6 +17,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/core/cited"
 	"github.com/countersign/countersign/internal/evidence/sigstore"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/testkit/testenv"
@@ -74,7 +75,7 @@ func file(t *testing.T, name string) []byte {
 }
 
 func (v vector) trust(t *testing.T) sigstore.Trust {
-	return sigstore.Trust{TrustedRoot: file(t, v.root), Issuer: v.issuer, Identity: v.identity, Key: file(t, v.key)}
+	return sigstore.Trust{TrustedRoot: file(t, v.root), Identity: cited.Identity{Issuer: v.issuer, Name: v.identity}, Key: file(t, v.key)}
 }
 
 // check does what `bundle verify` does.
@@ -146,11 +147,12 @@ func TestPublicBundles(t *testing.T) {
 			expect(t, "another digest", attest.ArtifactMismatch, data, trust, v.digest[:len(v.digest)-2]+"00")
 			for what, change := range map[string]func(*sigstore.Trust){
 				"another identity": func(o *sigstore.Trust) {
-					o.Identity = strings.Replace(v.identity+"x", "!oidc.localx", "@oidc.local", 1)
+					o.Identity.Name = strings.Replace(v.identity+"x", "!oidc.localx", "@oidc.local", 1)
 				},
-				"a part of it":   func(o *sigstore.Trust) { o.Identity = v.identity[:len(v.identity)-1] },
-				"a pattern":      func(o *sigstore.Trust) { o.Identity = ".*" },
-				"another issuer": func(o *sigstore.Trust) { o.Issuer = "https://accounts.example.com" },
+				"a part of it":         func(o *sigstore.Trust) { o.Identity.Name = v.identity[:len(v.identity)-1] },
+				"a regular expression": func(o *sigstore.Trust) { o.Identity.Name = ".+" },
+				"another source":       func(o *sigstore.Trust) { o.Identity.Source.Repository = "https://github.com/acme/app" },
+				"another issuer":       func(o *sigstore.Trust) { o.Identity.Issuer = "https://accounts.example.com" },
 			} {
 				if other := trust; v.key == "" {
 					change(&other)
@@ -163,7 +165,7 @@ func TestPublicBundles(t *testing.T) {
 				}
 			}
 			if v.key != "" {
-				expect(t, "an identity for a key", attest.SignatureInvalid, data, sigstore.Trust{TrustedRoot: trust.TrustedRoot, Issuer: github, Identity: beacon}, v.digest)
+				expect(t, "an identity for a key", attest.SignatureInvalid, data, sigstore.Trust{TrustedRoot: trust.TrustedRoot, Identity: cited.Identity{Issuer: github, Name: beacon}}, v.digest)
 				if r, err := check(data, sigstore.Trust{Key: trust.Key}, v.digest); err != nil || r.Logged {
 					t.Errorf("with the key alone: %+v, %v", r, err)
 				}
@@ -221,7 +223,7 @@ func TestFilesAsPeopleHaveThem(t *testing.T) {
 	trust := npmProvenance.trust(t)
 	trust.TrustedRoot = []byte("\ufeff" + oneLine(file(t, "sigstore-go/scaffolding.json")) + "\r\n" + oneLine(trust.TrustedRoot) + "\r\n")
 	expect(t, "two trusted roots", "", []byte(wanted), trust, npm130)
-	trust.Identity = beacon
+	trust.Identity.Name = beacon
 	expect(t, "the nearest miss", attest.SignerMismatch, []byte(other+"\n"+wanted), trust, npm130)
 }
 

@@ -3,7 +3,6 @@ package sigstore
 import (
 	"bytes"
 	"cmp"
-	"crypto"
 	"encoding/hex"
 	"errors"
 	"slices"
@@ -13,11 +12,9 @@ import (
 	"github.com/sigstore/sigstore-go/pkg/bundle"
 	"github.com/sigstore/sigstore-go/pkg/root"
 	"github.com/sigstore/sigstore-go/pkg/verify"
-	"github.com/sigstore/sigstore/pkg/cryptoutils"
-	"github.com/sigstore/sigstore/pkg/signature"
-	"github.com/sigstore/sigstore/pkg/signature/options"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/core/cited"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/text/textfile"
 )
@@ -25,16 +22,16 @@ import (
 // Trust names the one signer to accept: a key, or else an identity.
 type Trust struct {
 	// TrustedRoot is a file of one or more Sigstore trusted roots. A key needs none.
-	TrustedRoot      []byte
-	Issuer, Identity string // each matched whole
-	Key              []byte // PEM
+	TrustedRoot []byte
+	Identity    cited.Identity
+	Key         []byte // PEM
 }
 
 // A Verifier checks signatures against one [Trust].
 type Verifier struct {
 	roots    []root.TrustedMaterial
-	key      crypto.PublicKey
-	identity verify.CertificateIdentity
+	key      key
+	identity cited.Identity
 }
 
 // NewVerifier reads the files in t.
@@ -46,16 +43,14 @@ func NewVerifier(t Trust) (_ *Verifier, err error) {
 		}
 	}
 	if t.Key != nil {
-		if v.key, err = cryptoutils.UnmarshalPEMToPublicKey(t.Key); err != nil {
-			return nil, attest.BadInput.Errorf("the key is not a PEM public key: %v", err)
-		}
-		return v, nil
+		v.key, err = readKey(t.Key)
+	} else {
+		v.identity, err = t.Identity, t.Identity.Validate()
 	}
-	if t.Issuer == "" || t.Identity == "" {
-		return nil, attest.BadInput.Errorf("a signer needs both an identity and an issuer")
+	if err != nil {
+		return nil, err
 	}
-	v.identity, err = verify.NewShortCertificateIdentity(t.Issuer, "", t.Identity, "")
-	return v, err
+	return v, nil
 }
 
 // readRoots allows several, since `gh attestation trusted-root` prints two.
@@ -83,6 +78,7 @@ func readRoots(file []byte) (roots []root.TrustedMaterial, _ error) {
 type Result struct {
 	PredicateType string            `json:"predicateType,omitempty"` // none for a signature over a file's digest
 	Subjects      []format.Resource `json:"subjects"`
+	Identity      cited.Identity    `json:"identity,omitzero"` // none for a key
 	Logged        bool              `json:"logged"`            // in a transparency log of the trusted root
 	SignedAt      time.Time         `json:"signedAt,omitzero"` // as that log or a timestamp authority says
 }
@@ -137,18 +133,8 @@ func (v *Verifier) verifyEnvelope(e *attest.Envelope) (*Result, error) {
 	if v.key == nil {
 		return nil, attest.SignatureInvalid.Errorf("a bare envelope has no certificate or log entry that could show an identity offline: get its Sigstore bundle")
 	}
-	key, err := signature.LoadDefaultVerifier(v.key)
-	if err != nil {
-		return nil, err
-	}
-	_, err = e.Open(&envelopeKey{key})
+	_, err := e.Open(&v.key)
 	return new(Result), err
-}
-
-type envelopeKey struct{ signature.Verifier }
-
-func (k *envelopeKey) Verify(message, sig []byte) bool {
-	return k.VerifySignature(bytes.NewReader(sig), bytes.NewReader(message)) == nil
 }
 
 func (v *Verifier) verifyBundle(s *Signed) (*Result, error) {
@@ -157,17 +143,33 @@ func (v *Verifier) verifyBundle(s *Signed) (*Result, error) {
 		return nil, err
 	}
 	var faults []string
-	for _, trusted := range v.roots {
+	for _, trusted := range v.materials() {
 		r, err := v.verifyUnder(trusted, b)
-		if err == nil {
-			return r, nil
+		if err == nil || attest.ReasonOf(err) == attest.SignerMismatch {
+			return r, err
 		}
-		if mismatch, ok := errors.AsType[*verify.ErrValueMismatch](err); ok {
-			return nil, attest.SignerMismatch.Errorf("the bundle is from another signer: %v", mismatch)
+		if fault := oneLine(err); !slices.Contains(faults, fault) {
+			faults = append(faults, fault)
 		}
-		faults = append(faults, oneLine(err))
 	}
 	return nil, attest.SignatureInvalid.Errorf("the bundle does not verify: %s", strings.Join(faults, "; "))
+}
+
+// materials returns each root, with each form of the trusted key if there is
+// one. That is the key whatever a bundle's hint.
+func (v *Verifier) materials() (all []root.TrustedMaterial) {
+	if v.key == nil {
+		return v.roots
+	}
+	for _, verifier := range v.key {
+		signer := root.NewTrustedPublicKeyMaterial(func(string) (root.TimeConstrainedVerifier, error) {
+			return root.NewExpiringKey(verifier, time.Time{}, time.Time{}), nil
+		})
+		for _, trusted := range v.roots {
+			all = append(all, root.TrustedMaterialCollection{signer, trusted})
+		}
+	}
+	return all
 }
 
 func (v *Verifier) verifyUnder(trusted root.TrustedMaterial, b *bundle.Bundle) (*Result, error) {
@@ -185,9 +187,9 @@ func (v *Verifier) verifyUnder(trusted root.TrustedMaterial, b *bundle.Bundle) (
 	if v.key == nil && len(trusted.CTLogs()) > 0 {
 		checks = append(checks, verify.WithSignedCertificateTimestamps(1))
 	}
-	signer := verify.WithCertificateIdentity(v.identity)
+	signer := verify.WithoutIdentitiesUnsafe() // it is checked below, with its source
 	if v.key != nil {
-		signer, trusted = verify.WithKey(), root.TrustedMaterialCollection{v.keyFor(b), trusted}
+		signer = verify.WithKey()
 	}
 	artifact := verify.WithoutArtifactUnsafe()
 	if digest := b.GetMessageSignature().GetMessageDigest(); digest != nil {
@@ -206,17 +208,14 @@ func (v *Verifier) verifyUnder(trusted root.TrustedMaterial, b *bundle.Bundle) (
 	if times := verified.VerifiedTimestamps; len(times) > 0 {
 		r.SignedAt = times[0].Timestamp.UTC()
 	}
+	if v.key != nil {
+		return r, nil
+	}
+	if c := verified.Signature.Certificate; c != nil {
+		r.Identity = identityOf(*c)
+	}
+	if err := v.identity.Admits(r.Identity); err != nil {
+		return nil, err
+	}
 	return r, nil
-}
-
-// keyFor gives the trusted key, whatever the bundle's hint.
-func (v *Verifier) keyFor(b *bundle.Bundle) root.TrustedMaterial {
-	return root.NewTrustedPublicKeyMaterial(func(string) (root.TimeConstrainedVerifier, error) {
-		var load []signature.LoadOption
-		if b.GetMessageSignature() != nil {
-			load = append(load, options.WithED25519ph())
-		}
-		key, err := signature.LoadDefaultVerifier(v.key, load...)
-		return root.NewExpiringKey(key, time.Time{}, time.Time{}), err
-	})
 }

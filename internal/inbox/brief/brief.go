@@ -222,7 +222,11 @@ func (b *Brief) describeAllowances(all []api.Allowance) {
 func (b *Brief) describeRequest(r *client.Review) {
 	var evidence, advice []string
 	for _, e := range r.Status.Evidence {
-		evidence = append(evidence, fmt.Sprintf("%s about %s, from %s (%s)", e.PredicateType, e.Subject, e.Signer, e.Digest.Short()))
+		signer := e.Signer
+		if identity, ok := r.Status.Identities[e.Digest]; ok {
+			signer = identity.String()
+		}
+		evidence = append(evidence, fmt.Sprintf("%s about %s, from %s (%s)", e.PredicateType, e.Subject, signer, e.Digest.Short()))
 	}
 	for _, a := range r.Status.Advice {
 		advice = append(advice, fmt.Sprintf("%s would %s (%s)", a.Owner, a.Verdict, a.Source))
