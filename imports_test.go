@@ -84,7 +84,7 @@ var layers = []string{
 }
 
 // drivers are the packages that know one kind of target, and the list of them.
-var drivers = []string{"internal/targets/git", "internal/targets/forge", "internal/targets/declared", "internal/targets/upstream", "internal/targets/mux"}
+var drivers = []string{"internal/targets/git", "internal/targets/forge", "internal/targets/declared", "internal/targets/upstream", "internal/targets/oci", "internal/targets/mux"}
 
 // forbidden lists what a layer may not import although it comes before.
 var forbidden = map[string][]string{

@@ -217,6 +217,8 @@ func limitations(c *chain.Chain) []string {
 		"no_observation":  c.Observation == nil,
 		"observed_once":   c.Observation != nil,
 		"state_not_cause": c.Observation != nil && !c.Tool.Merges(), // a merge's commits hold its nonce
+
+		format.NoCompareAndSwap: c.Tool.Target.Kind == format.ImageKind,
 	} {
 		if applies {
 			codes = append(codes, code)

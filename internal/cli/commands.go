@@ -54,6 +54,7 @@ func (a *app) sections() []section {
 			a.journalCommand(),
 			a.attestCommand(),
 			a.bundleCommand(),
+			a.imageCommand(),
 		}},
 		{"Running it for a team", []*cobra.Command{
 			a.serveCommand(),

@@ -27,7 +27,7 @@ var pages = sync.OnceValue(func() *template.Template {
 		"round": func(x float64) string { return fmt.Sprintf("%.1f", x) },
 		"count": english.Count[int64], "number": english.Number, "fraction": fraction, "value": value, "isRate": isRate, "share": share,
 		"approvers": approvers, "binding": bindingName, "pairs": visible.Pairs, "outcome": outcomeOf, "place": place,
-		"source": source, "job": jobWord, "releasers": releasers, "release": releaseStory,
+		"source": source, "unproved": unproved, "job": jobWord, "releasers": releasers, "release": releaseStory,
 	}).ParseFS(files, "pages/*"))
 })
 

@@ -75,6 +75,9 @@ func (p Packet) Text(story [][]string) string {
 		if text := source(a); text != "" {
 			story = append(story, []string{"known by", text})
 		}
+		if text := unproved(a); text != "" {
+			story = append(story, []string{"not proved", text})
+		}
 		if onto := a.Observed[format.MergedOnto]; onto != "" {
 			story = append(story, []string{"merged onto", onto}, []string{"merged as", a.Observed[format.MergedAs]})
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/countersign/countersign/internal/targets/declared"
 	"github.com/countersign/countersign/internal/targets/forge"
 	"github.com/countersign/countersign/internal/targets/git"
+	"github.com/countersign/countersign/internal/targets/oci"
 	"github.com/countersign/countersign/internal/targets/upstream"
 )
 
@@ -21,6 +22,7 @@ type Config struct {
 	Git      git.Remotes       `yaml:"git,omitempty"`
 	GitHub   forge.GitHub      `yaml:"github,omitempty"`
 	Gitea    forge.Gitea       `yaml:"gitea,omitempty"`
+	OCI      oci.Registries    `yaml:"oci,omitempty"`
 	HTTP     declared.Hosts    `yaml:"http,omitempty"`
 	Commands declared.Programs `yaml:"commands,omitempty"`
 	MCP      upstream.Servers  `yaml:"mcp,omitempty"`
