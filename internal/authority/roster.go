@@ -74,8 +74,9 @@ func (t *tx) pick(c *api.Concern) []attest.ID {
 	fitting := slices.DeleteFunc(slices.Clone(t.Keys()), func(key attest.ID) bool {
 		return c.Role != "" && t.RoleOf(key) != c.Role || c.Principal != "" && t.NameOf(key) != c.Principal
 	})
+	overAndUnnamed := func(key attest.ID) bool { return t.endedJob(key) && !slices.Contains(c.Keys, key) }
 	if c.All {
-		return fitting
+		return slices.DeleteFunc(fitting, overAndUnnamed)
 	}
 	first := slices.IndexFunc(fitting, func(key attest.ID) bool {
 		if !t.Covers(key, t.Now()) {
@@ -85,13 +86,25 @@ func (t *tx) pick(c *api.Concern) []attest.ID {
 		return err == nil
 	})
 	if first < 0 {
-		return fitting
+		return slices.DeleteFunc(fitting, overAndUnnamed)
 	}
 	named := map[attest.ID]bool{fitting[first]: true}
 	for _, key := range c.Keys {
 		named[key] = true
 	}
 	return slices.DeleteFunc(fitting, func(key attest.ID) bool { return !named[key] && !t.due(key, c.Due) })
+}
+
+// endedJob reports whether a key is that of a job that is over. There are ever more of those.
+func (t *tx) endedJob(key attest.ID) bool {
+	for term := range t.Terms(key) {
+		if t.Now() < term.NotAfter {
+			return false
+		}
+		c, ok := t.published(term.ID()).(*format.Certificate)
+		return ok && c.IsJob()
+	}
+	return false
 }
 
 // due reports whether a key is one that [api.Concern.Due] picks.

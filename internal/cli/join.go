@@ -22,18 +22,24 @@ type joinOptions struct {
 	role          format.Role
 	encrypt, wait bool
 	timeout       time.Duration
+	job           jobOptions
 }
 
 func (a *app) joinCommand() *cobra.Command {
 	var o joinOptions
 	c := shell.Command("join URL", "Make a home that uses a served authority, with a key that stays here",
 		"countersign join https://authority.example.com --root sha256:4b1e… --as alice --key ~/.ssh/id_ed25519.pub\n"+
-			"countersign join https://authority.example.com --root sha256:4b1e… --role gateway --wait",
+			"countersign join https://authority.example.com --root sha256:4b1e… --role gateway --wait\n"+
+			"countersign join https://authority.example.com --root sha256:4b1e… --oidc",
 		1, 1, func(args []string) error {
 			o.URL = args[0]
+			if o.job.given() {
+				return a.joinAsJob(o)
+			}
 			return a.join(o)
 		})
-	c.Long = c.Short + ".\n\nIt prints the command with which the root's holder certifies the key. Run it again to see whether they have."
+	c.Long = c.Short + ".\n\nIt prints the command with which the root's holder certifies the key. Run it again to see whether they have.\n" +
+		"A pipeline's job needs nobody: --oidc trades its token for a certificate, under a rule in the policy's workloads."
 	f := c.Flags()
 	shell.PinFlag(c, &o.Root)
 	f.Var(shell.Parsed(&o.role, "role", parseRole), "role", "approver (the default), actor, gateway or probe")
@@ -45,6 +51,7 @@ func (a *app) joinCommand() *cobra.Command {
 	durationFlag(c, &o.timeout, "timeout", "with --wait, give up after this long")
 	schemeFlag(c, &o.Scheme)
 	c.MarkFlagsMutuallyExclusive("key", "encrypt")
+	jobFlags(c, &o.job)
 	return c
 }
 

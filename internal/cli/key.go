@@ -17,6 +17,7 @@ import (
 	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
+	"github.com/countersign/countersign/internal/text/english"
 )
 
 func (a *app) keyCommand() *cobra.Command {
@@ -80,7 +81,7 @@ func (o *certifyOptions) certificate(c *ceremony.Ceremony, principal string) (fo
 		cert.Profile = format.Default
 	}
 	for e := range c.Statements.All() {
-		if last, ok := format.PredicateOf(e).(*format.Certificate); ok && last.Principal == principal && cmp.Or(o.given.Role, last.Role) == last.Role {
+		if last, ok := format.PredicateOf(e).(*format.Certificate); ok && !last.IsJob() && last.Principal == principal && cmp.Or(o.given.Role, last.Role) == last.Role {
 			cert = *last
 		}
 	}
@@ -288,6 +289,9 @@ func keyViews(h *home.Home, c *ceremony.Ceremony) (views []keyView) {
 		held[cert.Key.ID()] = cert
 	}
 	for _, key := range c.Keys() {
+		if c.OfJob(key) != nil && h.WithID(key) == nil {
+			continue
+		}
 		all := c.Certificates(c.Roots, key)
 		if len(all) == 0 {
 			continue
@@ -330,6 +334,9 @@ func (a *app) keyListCommand() *cobra.Command {
 			rows = append(rows, []string{v.Principal, string(v.Role), v.Key.Short(), v.Status, until, held, v.Terms})
 		}
 		a.Say("Root %s, version %d: %d of %d keys.", c.Fingerprint(), c.Root.Version, c.Root.Threshold, len(c.Root.Keys))
+		if n := len(c.Running()); n > 0 {
+			a.Say("Certified on a token just now: %s. A job's key is listed only in its own home.", english.Count(n, "job"))
+		}
 		return a.Result(views, table(rows))
 	})
 }
@@ -351,6 +358,9 @@ func describeTerms(c *format.Certificate) string {
 	add("acts for", c.ActsFor...)
 	add("qualified as", c.Qualifications...)
 	add("run by", c.Operator)
+	if c.IsJob() {
+		terms = append(terms, "for one job")
+	}
 	if custody := format.CustodyOf(c.Ext); custody != format.CustodyUnknown && (c.Role == format.RoleActor || ceremony.Decides(c)) {
 		add("custody", string(custody))
 	}

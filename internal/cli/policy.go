@@ -159,13 +159,13 @@ func (a *app) policyView(path []string, servers liveServers) (*policy.View, erro
 	if len(live) > 0 {
 		a.Say("The servers' tools were not compared: that takes the policy's PATH.")
 	}
-	return policy.PublishedView(c.Published()), nil
+	return policy.PublishedView(c.PublishedPolicy()), nil
 }
 
 // isPublished reports whether publishing p would change nothing.
 func isPublished(c *ceremony.Ceremony, p *policy.Policy) bool {
 	bindings, err := p.Compile()
-	return err == nil && len(policy.Plan(c.Published(), bindings).Changes) == 0
+	return err == nil && len(policy.Plan(c.PublishedPolicy(), bindings).Changes) == 0
 }
 
 func (a *app) policyDiffCommand() *cobra.Command {

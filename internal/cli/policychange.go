@@ -20,7 +20,7 @@ import (
 func (a *app) listEnded(h *home.Home, diff *policy.Diff, last func(name string) attest.ID) error {
 	for i := range diff.Changes {
 		change := &diff.Changes[i]
-		if change.From == "" {
+		if change.From == "" || change.Workload {
 			continue
 		}
 		authority, err := h.Authority(a.ctx, nil)
@@ -71,7 +71,9 @@ func (a *app) describePolicyDrafts(set *attest.Set, drafts []*attest.Envelope) s
 			continue
 		}
 		if slices.Contains(gone, e.ID()) {
-			before, ids[b.Name] = append(before, b), e.ID()
+			if before = append(before, b); !b.IsRule() { // no decision is under a rule for jobs
+				ids[b.Name] = e.ID()
+			}
 		} else if !slices.ContainsFunc(drafted, func(d *format.Binding) bool { return d.Name == b.Name }) {
 			before, after = append(before, b), append(after, b)
 		}

@@ -94,7 +94,7 @@ func planPolicy(c *ceremony.Ceremony, next []*format.Binding, afresh []string) *
 			past.Published = append(past.Published, b)
 		}
 	}
-	diff := policy.Plan(c.Published(), next)
+	diff := policy.Plan(c.PublishedPolicy(), next)
 	diff.Keep(past, afresh)
 	return diff
 }

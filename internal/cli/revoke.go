@@ -28,7 +28,7 @@ type revokeOptions struct {
 
 func (a *app) revokeCommand() *cobra.Command {
 	var o revokeOptions
-	c := shell.Command("revoke ID|NAME", "Revoke a principal, key, certificate, binding, decision, action or grant",
+	c := shell.Command("revoke ID|NAME", "Revoke a principal, key, certificate, binding, workload, decision, action or grant",
 		"countersign revoke bob --reason retired\ncountersign revoke 7be01d --reason compromised --since 2027-01-05 --dry-run",
 		1, 1, func(args []string) error { return a.revoke(args[0], o) })
 	c.Long = c.Short + `.
@@ -64,13 +64,25 @@ func (a *app) revoke(text string, o revokeOptions) error {
 	if !o.since.IsZero() {
 		r.Since = format.At(o.since)
 	}
-	var what string
-	if r.Target, what, err = a.revocable(s, text, o.grant); err != nil {
-		return err
-	}
-	impact, err := s.Authority.Impact(a.ctx, r)
+	c, err := s.Home.Ceremony(a.ctx)
 	if err != nil {
 		return err
+	}
+	var what string
+	if r.Target, what, err = a.revocable(s, c, text, o.grant); err != nil {
+		return err
+	}
+	earlier := earlierRules(c, text, r)
+	impact, err := a.impactOf(s, *r, earlier)
+	if err != nil {
+		return err
+	}
+	if len(earlier) > 0 {
+		what += " and " + english.Count(len(earlier), "earlier version")
+	}
+	targets, effects := append(earlier, r.Target), describeImpact(impact)
+	if n := jobsUnder(c.Running(), targets...); n > 0 {
+		effects += "Ends the certificate of " + english.Count(n, "job") + ".\n"
 	}
 	what = strings.TrimSpace(what + " " + describeReach(r.Since, r.All))
 	result := struct {
@@ -79,35 +91,40 @@ func (a *app) revoke(text string, o revokeOptions) error {
 		*api.Impact
 	}{Target: r.Target, Impact: impact}
 	if o.dryRun {
-		return a.Result(result, "Would revoke "+what+".\n"+describeImpact(impact))
+		return a.Result(result, "Would revoke "+what+".\n"+effects)
 	}
-	change := format.Change{Op: format.OpRevoke, Target: r.Target, Reason: o.reason, Since: r.Since, All: r.All}
+	change := format.Change{Op: format.OpRevoke, Reason: o.reason, Since: r.Since, All: r.All}
 	if anyone(o.who) == nil {
 		o.who.Role = format.RoleRevocation
 	}
 	if s, err = a.session(o.who); err != nil && anyone(o.who) == nil && attest.ReasonOf(err) != attest.Unavailable {
 		a.Say("This home has no revocation key, so the root must sign. To revoke what is your own, use --as.")
-		return a.ceremony(*o.drafts, func(_ *home.Home, c *ceremony.Ceremony) error { return c.Change(change) })
+		return a.ceremony(*o.drafts, func(_ *home.Home, c *ceremony.Ceremony) error {
+			for _, change.Target = range targets {
+				if err := c.Change(change); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
 	} else if err != nil {
 		return err
 	}
-	if result.Change, err = a.change(s, change); err != nil {
-		return err
+	for _, change.Target = range targets {
+		if result.Change, err = a.change(s, change); err != nil {
+			return err
+		}
 	}
 	s.Home.NoteJournal(a.ctx)
-	return a.Result(result, "Revoked "+what+".\n"+describeImpact(impact))
+	return a.Result(result, "Revoked "+what+".\n"+effects)
 }
 
 // revocable finds the one thing that a name or an id stands for. A slip must
 // not look like a revocation that took effect.
-func (a *app) revocable(s *home.Session, text string, grant bool) (target attest.ID, what string, err error) {
+func (a *app) revocable(s *home.Session, c *ceremony.Ceremony, text string, grant bool) (target attest.ID, what string, err error) {
 	if grant {
 		target, err = shell.ParseFullID(text)
 		return target, "grant " + target.Short(), err
-	}
-	c, err := s.Home.Ceremony(a.ctx)
-	if err != nil {
-		return "", "", err
 	}
 	found := map[attest.ID]string{}
 	digits := strings.TrimPrefix(strings.ToLower(text), "sha256:")
@@ -122,8 +139,15 @@ func (a *app) revocable(s *home.Session, text string, grant bool) (target attest
 				found[p.Key.ID()] = "the key " + p.Key.ID().Short() + " of " + p.Principal
 			}
 		case *format.Binding:
+			kind := "binding "
+			if p.IsRule() {
+				kind = "the workload "
+			}
 			if p.Name == text && c.Last(text) == e.ID() {
-				found[e.ID()] = "binding " + p.Name + " version " + p.Version
+				found[e.ID()] = kind + p.Name + " version " + p.Version
+			}
+			if p.IsRule() && p.Workload.Principal == text {
+				found[format.PrincipalID(text)] = "the principal " + text + ", with all of their keys"
 			}
 		case *format.Root:
 			if text == "root" || abbreviates(e.ID()) || slices.ContainsFunc(p.Keys, func(k format.Key) bool { return abbreviates(k.ID()) }) {

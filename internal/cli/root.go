@@ -15,6 +15,7 @@ import (
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/format/match"
 	"github.com/countersign/countersign/internal/home"
+	"github.com/countersign/countersign/internal/policy"
 	"github.com/countersign/countersign/internal/text/english"
 	"github.com/countersign/countersign/internal/text/textfile"
 	"github.com/countersign/countersign/internal/text/visible"
@@ -298,6 +299,9 @@ func describeStatements(statements []*attest.Envelope, full bool) string {
 		case *format.Binding:
 			text = strings.Join(append([]string{fmt.Sprintf("%s version %s, %s: %s on %s (%s)",
 				p.Name, p.Version, p.Enforcement, strings.Join(slices.Sorted(maps.Keys(p.Tools)), ", "), english.Count(p.Gate.Threshold, "approval"), p.Gate.Mode)}, match.Describe(p.Match)...), "; ")
+			if p.IsRule() {
+				text = fmt.Sprintf("the workload %s version %s %s", p.Name, p.Version, strings.Join(policy.DescribeRule(p.Workload), "; "))
+			}
 			if data, _ := format.Marshal(p); full { // it has been decoded, so it encodes
 				detail = "    " + string(data) + "\n"
 			}

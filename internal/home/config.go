@@ -11,6 +11,7 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/home/oidc"
 	"github.com/countersign/countersign/internal/inbox/notify"
 	"github.com/countersign/countersign/internal/targets"
 	"github.com/countersign/countersign/internal/targets/mux"
@@ -41,6 +42,8 @@ type Config struct {
 	Addresses map[string]string `yaml:"addresses,omitempty"`
 	Serve     Serve             `yaml:"serve,omitempty"`
 	Notify    notify.Config     `yaml:"notify,omitempty"`
+	// Issuers say how the authority reaches those of its rules' issuers that are not public.
+	Issuers []oidc.Config `yaml:"issuers,omitempty"`
 	// Witnesses cosign the authority's log, and Feed is the folder in which a served authority publishes it.
 	Witnesses []witness.Config `yaml:"witnesses,omitempty"`
 	Feed      string           `yaml:"feed,omitempty"`

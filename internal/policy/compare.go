@@ -12,6 +12,9 @@ import (
 
 // compare notes each difference between two bindings of one name.
 func (c *Change) compare(a, b *format.Binding) {
+	if a.IsRule() {
+		c.compareRules(a.Workload, b.Workload)
+	}
 	c.compareTools(a.Tools, b.Tools)
 	c.compareMatch(a.Match, b.Match)
 	c.compareGate(a.Gate, b.Gate)
@@ -29,7 +32,7 @@ func (c *Change) compare(a, b *format.Binding) {
 	c.differs(Explicit, "the host matrix", a.Hosts, b.Hosts)
 	c.differs(Explicit, "known_bypasses", bypassesOf(a), bypassesOf(b))
 	c.others("", *content(a), *content(b), "Tools", "Match", "Gate", "Evidence", "Enforcement", "Packets",
-		"MaxDuration", "MaxEffects", "Limits", "Qualified", "Stop", "Combination", "Capabilities", "Formerly", "Hosts", "Ext", "Version")
+		"MaxDuration", "MaxEffects", "Limits", "Qualified", "Stop", "Combination", "Capabilities", "Formerly", "Hosts", "Ext", "Version", "Workload")
 	if len(c.Details) == 0 {
 		c.note(Explicit, "only the version changes")
 	}

@@ -10,14 +10,14 @@ import (
 	"github.com/countersign/countersign/internal/format/match"
 )
 
-// Compile returns the bindings by name, if the policy passes its checks. Their
+// Compile returns the bindings by name and then the rules for jobs, if the policy passes its checks. Their
 // Root, Replaces and Author are for the publisher to set.
 func (p *Policy) Compile() ([]*format.Binding, error) {
 	c := p.build(nil)
 	if err := c.Err(); err != nil {
 		return nil, err
 	}
-	return c.bindings(), nil
+	return append(c.bindings(), c.rules...), nil
 }
 
 // A compiler resolves a policy's names. It is also the checker, so that what
@@ -36,6 +36,7 @@ type compiler struct {
 
 	tools map[string]format.Tool
 	units []*unit
+	rules []*format.Binding // for jobs
 }
 
 // A unit is a compiled binding or transition, and where it was written.
@@ -57,6 +58,7 @@ func (p *Policy) build(live map[string][]string) *compiler {
 		for _, s := range p.Shapes {
 			c.compileTransitions(s)
 		}
+		c.compileWorkloads()
 		c.checkNames()
 		c.checkRegistry()
 		c.checkDoctrine()

@@ -46,12 +46,13 @@ type Diff struct {
 
 // A Change is all that differs in one binding.
 type Change struct {
-	Binding string   `json:"binding"`
-	From    string   `json:"from,omitempty"` // its version; none if it is new
-	To      string   `json:"to,omitempty"`   // none if it is retired
-	Effect  Effect   `json:"effect"`
-	Details []Detail `json:"details"`
-	Ends    []string `json:"ends,omitempty"` // the decisions that end with it, if a ledger was asked
+	Binding  string   `json:"binding"`
+	Workload bool     `json:"workload,omitzero"` // it is a rule for jobs
+	From     string   `json:"from,omitempty"`    // its version; none if it is new
+	To       string   `json:"to,omitempty"`      // none if it is retired
+	Effect   Effect   `json:"effect"`
+	Details  []Detail `json:"details"`
+	Ends     []string `json:"ends,omitempty"` // the decisions that end with it, if a ledger was asked
 }
 
 // A Detail is one difference.
@@ -76,6 +77,12 @@ func Plan(published, next []*format.Binding) *Diff {
 		a, b := before[name], after[name]
 		c := Change{Binding: name, Effect: Explicit}
 		switch {
+		case a == nil && b.IsRule():
+			c.To, d.Publish = b.Version, append(d.Publish, b)
+			c.note(Widens, "is new, and %s", strings.Join(DescribeRule(b.Workload), "; "))
+		case b == nil && a.IsRule():
+			c.From, d.Retire = a.Version, append(d.Retire, name)
+			c.note(Narrows, "is retired, and certifies no more jobs")
 		case a == nil:
 			c.To, d.Publish = b.Version, append(d.Publish, b)
 			c.note(unlessOff(b, Widens), "is new, for %s", join(sortedKeys(b.Tools)))
@@ -84,11 +91,14 @@ func Plan(published, next []*format.Binding) *Diff {
 			c.note(unlessOff(a, Narrows), "is retired")
 		case same(a, b):
 			continue
+		case a.IsRule() != b.IsRule():
+			d.Refused = append(d.Refused, visible.Line(name+" cannot be a binding in one version and a workload in another: give the new one another id"))
+			continue
 		default:
 			c.From, c.To, d.Publish = a.Version, b.Version, append(d.Publish, b)
 			c.compare(a, b)
 		}
-		if c.Effect == Narrows {
+		if c.Workload = cmp.Or(a, b).IsRule(); c.Effect == Narrows && !c.Workload {
 			c.displaces(a, b, published, next)
 			c.liftsObjections(a, b, next)
 			c.uncovers(a, b, next)
@@ -254,6 +264,9 @@ func (d *Diff) String() string {
 		fmt.Fprintf(&b, "%s (version %s) %s\n", visible.Line(c.Binding), visible.Line(versions), c.Effect)
 		for _, detail := range c.Details {
 			fmt.Fprintf(&b, "    %-14s  %s\n", detail.Effect, detail.What)
+		}
+		if c.Workload && c.From != "" {
+			fmt.Fprintf(&b, "    %-14s  %s\n", "keeps", "the certificates of running jobs, which only `countersign revoke` ends")
 		}
 		for _, decision := range c.Ends {
 			fmt.Fprintf(&b, "    %-14s  %s\n", "ends", decision)

@@ -23,6 +23,7 @@ const (
 	codeDoctrine   = "bad-doctrine"
 	codeSubject    = "bad-subject"
 	codeOverlap    = "overlap"
+	codeWorkload   = "bad-workload"
 )
 
 var descriptions = map[string]string{
@@ -37,6 +38,7 @@ var descriptions = map[string]string{
 	codeDoctrine:   "A clause of doctrine is not valid, or would be ignored",
 	codeSubject:    "A subject scope or a requirement can never be met",
 	codeOverlap:    "Two bindings reach the same call, and one is stricter",
+	codeWorkload:   "Another repository or a fork could meet a rule for jobs, or it cannot work",
 
 	"C-1": "A stage's capabilities and its bindings disagree",
 	"C-2": "A capability token resolves to no tool",

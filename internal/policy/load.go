@@ -167,6 +167,7 @@ func (p *Policy) include(d *document) {
 	p.Shapes = append(p.Shapes, d.Shapes...)
 	p.Evidence = append(p.Evidence, d.Evidence...)
 	p.Bindings = append(p.Bindings, d.Bindings...)
+	p.Workloads = append(p.Workloads, d.Workloads...)
 	p.Bypasses = append(p.Bypasses, d.Bypasses...)
 	p.RequiredProfiles = union(p.RequiredProfiles, d.RequiredProfiles)
 	p.RequiredProtected = union(p.RequiredProtected, d.RequiredProtected)

@@ -19,6 +19,7 @@ type document struct {
 	Evidence    []*evidence      `key:"evidence,null" doc:"Attestations that a binding may require."`
 	Binding     *binding         `key:"gatedPermission" doc:"One binding."`
 	Bindings    []*binding       `key:"gatedPermissions,null" doc:"Bindings."`
+	Workloads   []*workload      `key:"workloads,null" doc:"Rules by which a job's token is traded for a certificate."`
 	Bypasses    []*bypass        `key:"known_bypasses,null" doc:"Known paths around the gateway. The list may only shrink."`
 	Conformance *conformance     `key:"conformance" doc:"The GPP profile that the policy claims."`
 

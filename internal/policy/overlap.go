@@ -41,13 +41,8 @@ func (c *compiler) checkOverlap(a, b *unit, tool string) {
 
 // shared returns the tools of which two bindings might reach the same call.
 func shared(a, b *format.Binding) (tools []string) {
-	if a.Name == b.Name || a.Attach != b.Attach {
+	if a.Name == b.Name || a.Attach != b.Attach || !matchesMeet(a.Match, b.Match) {
 		return nil
-	}
-	for name, x := range a.Match {
-		if y, ok := b.Match[name]; ok && !meet(x, y) {
-			return nil
-		}
 	}
 	for _, id := range sortedKeys(a.Tools) {
 		if len(intersect(a.Tools[id].Profiles, b.Tools[id].Profiles)) > 0 {
@@ -55,6 +50,16 @@ func shared(a, b *format.Binding) (tools []string) {
 		}
 	}
 	return tools
+}
+
+// matchesMeet reports whether some fields might meet both matches.
+func matchesMeet(a, b format.Match) bool {
+	for name, x := range a {
+		if y, ok := b[name]; ok && !meet(x, y) {
+			return false
+		}
+	}
+	return true
 }
 
 // meet reports whether some value might meet both rules.

@@ -37,6 +37,12 @@ func (v *View) String() string {
 			}
 		}
 	}
+	for _, rule := range v.Workloads {
+		line(0, ruleTitle(rule))
+		for _, text := range DescribeRule(rule.Workload) {
+			line(1, text)
+		}
+	}
 	for _, f := range v.Findings {
 		fmt.Fprintln(&b, f)
 	}
@@ -68,6 +74,8 @@ func (st *StageView) title() string {
 	}
 	return text
 }
+
+func ruleTitle(b *format.Binding) string { return "workload " + b.Name + ", version " + b.Version }
 
 func title(b *format.Binding) string {
 	text := fmt.Sprintf("%s, version %s, %s", b.Name, b.Version, b.Enforcement)
@@ -182,6 +190,9 @@ func (v *View) Mermaid() string {
 			v.drawStage(&b, s, st)
 		}
 		b.WriteString("  end\n")
+	}
+	for _, rule := range v.Workloads {
+		fmt.Fprintf(&b, "  %s[/%s/]\n", nodeID("workload", rule.Name), label(append([]string{ruleTitle(rule)}, DescribeRule(rule.Workload)...)...))
 	}
 	for i, f := range v.Findings {
 		fmt.Fprintf(&b, "  finding%d>%s]\n", i, label(f.Code+", "+string(f.Level), f.Message))

@@ -25,16 +25,17 @@ const (
 
 // A Report is the result of checking a policy.
 type Report struct {
-	Version  int       `json:"version"` // of this format
-	Passed   bool      `json:"passed"`
-	Digest   format.ID `json:"digest"`
-	Commit   string    `json:"commit,omitempty"`  // none outside a git repository
-	Modified bool      `json:"modified,omitzero"` // the commit does not hold these files as they are
-	GPP      string    `json:"gpp"`
-	Profile  string    `json:"profile"` // the highest that the checks show, or "none"
-	Limit    string    `json:"limit"`   // why it is no higher
-	Bindings int       `json:"bindings"`
-	Findings Findings  `json:"findings"`
+	Version   int       `json:"version"` // of this format
+	Passed    bool      `json:"passed"`
+	Digest    format.ID `json:"digest"`
+	Commit    string    `json:"commit,omitempty"`  // none outside a git repository
+	Modified  bool      `json:"modified,omitzero"` // the commit does not hold these files as they are
+	GPP       string    `json:"gpp"`
+	Profile   string    `json:"profile"` // the highest that the checks show, or "none"
+	Limit     string    `json:"limit"`   // why it is no higher
+	Bindings  int       `json:"bindings"`
+	Workloads int       `json:"workloads,omitzero"`
+	Findings  Findings  `json:"findings"`
 }
 
 // Report returns every finding, with what was checked and what that shows. For
@@ -42,7 +43,7 @@ type Report struct {
 // without it, C-6 is reported as not run.
 func (p *Policy) Report(ctx context.Context, live map[string][]string) *Report {
 	c := p.build(live)
-	r := &Report{Version: 1, Passed: c.Err() == nil, Digest: p.Digest, GPP: GPP, Bindings: len(c.units), Findings: c.Findings}
+	r := &Report{Version: 1, Passed: c.Err() == nil, Digest: p.Digest, GPP: GPP, Bindings: len(c.units), Workloads: len(c.rules), Findings: c.Findings}
 	r.Profile, r.Limit = c.supports()
 	r.Commit, r.Modified = p.commit(ctx)
 	return r
@@ -115,6 +116,9 @@ func (r *Report) String() string {
 		commit += ", from which the policy differs"
 	}
 	result := "passed, with " + english.Count(r.Bindings, "binding")
+	if r.Workloads > 0 {
+		result += " and " + english.Count(r.Workloads, "workload")
+	}
 	if !r.Passed {
 		result = "failed, with " + english.Count(len(r.Findings.Failures()), "finding")
 	}

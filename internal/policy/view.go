@@ -10,10 +10,11 @@ import (
 // A View shows the stages of a design or of one work item. Both are drawn from
 // compiled bindings, so they have the same ids and show what really runs.
 type View struct {
-	Version  int          `json:"version"` // of this format
-	Work     *Work        `json:"work,omitempty"`
-	Shapes   []*ShapeView `json:"shapes"`
-	Findings Findings     `json:"findings"`
+	Version   int               `json:"version"` // of this format
+	Work      *Work             `json:"work,omitempty"`
+	Shapes    []*ShapeView      `json:"shapes"`
+	Workloads []*format.Binding `json:"workloads,omitempty"`
+	Findings  Findings          `json:"findings"`
 }
 
 // Work is what the records hold of a work item. The view adds nothing to it.
@@ -53,7 +54,7 @@ type BindingView struct {
 // checks, and the findings with it.
 func (p *Policy) View(live map[string][]string) *View {
 	c := p.build(live)
-	v := &View{Version: 1, Findings: c.Findings}
+	v := &View{Version: 1, Workloads: c.rules, Findings: c.Findings}
 	bindings := c.bindings()
 	for _, name := range sortedKeys(c.shapes) {
 		s, view := c.shapes[name], &ShapeView{ID: name}
@@ -88,7 +89,7 @@ func (s *ShapeView) stage(id string) *StageView {
 // attach puts the shape's bindings in their stages, and reports whether it has
 // any. Stages that it does not know yet come in the order that work meets them.
 func (s *ShapeView) attach(all []*format.Binding) bool {
-	left := slices.DeleteFunc(slices.Clone(all), func(b *format.Binding) bool { return b.Attach.Shape != s.ID })
+	left := slices.DeleteFunc(slices.Clone(all), func(b *format.Binding) bool { return b.Attach.Shape != s.ID || b.IsRule() })
 	if len(left) == 0 {
 		return false
 	}

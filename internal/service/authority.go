@@ -13,12 +13,17 @@ import (
 	"github.com/countersign/countersign/internal/authority"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
+	"github.com/countersign/countersign/internal/home/oidc"
 	"github.com/countersign/countersign/internal/transport/wire"
 )
 
 // Authority listens as the authority over a home's ledger.
 func Authority(ctx context.Context, h *home.Home, log *slog.Logger) (*Server, error) {
 	a, err := h.Embedded(ctx)
+	if err != nil {
+		return nil, err
+	}
+	tokens, err := oidc.NewVerifier(h.Dir, h.Config.Issuers, h.Now)
 	if err != nil {
 		return nil, err
 	}
@@ -39,6 +44,7 @@ func Authority(ctx context.Context, h *home.Home, log *slog.Logger) (*Server, er
 		return a.Ready(ctx)
 	}
 	authorityRoutes(s, a)
+	s.serveJobs(a, tokens)
 	s.countCommits(a)
 	s.watchDisk(a)
 	s.serveOutsiders(a.Local())

@@ -98,8 +98,8 @@ func TestEveryRouteChecksItsCaller(t *testing.T) {
 			ask(keys.Named("new-"+string(role))).want(t, "revoked", http.StatusUnauthorized, attest.Revoked)
 		}
 	})
-	if public := slices.DeleteFunc(slices.Clone(wire.Routes), func(r *wire.Route) bool { return !r.Public }); len(public) != 1 {
-		t.Errorf("%d routes are public, and only the roots should be", len(public))
+	if public := slices.DeleteFunc(slices.Clone(wire.Routes), func(r *wire.Route) bool { return !r.Public }); !slices.Equal(public, []*wire.Route{wire.Roots, wire.Job}) {
+		t.Errorf("%d routes are public, and only the roots and a job's trade should be", len(public))
 	}
 }
 

@@ -28,6 +28,7 @@ import (
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
 	"github.com/countersign/countersign/internal/testkit/clitest"
+	"github.com/countersign/countersign/internal/testkit/oidctest"
 	"github.com/countersign/countersign/internal/testkit/servicetest"
 	"github.com/countersign/countersign/internal/testkit/testenv"
 	"github.com/countersign/countersign/internal/transport/wire"
@@ -48,6 +49,7 @@ func op[In, Out any](summary string) operation {
 
 var operations = map[*wire.Route]operation{
 	wire.Roots:      op[wire.Empty, attest.Set]("Every version of the root, to check against a pin"),
+	wire.Job:        op[wire.Trade, attest.Set]("Trade a job's token for a certificate, which comes with the roots; safe to repeat with the same key"),
 	wire.Caller:     op[wire.Empty, wire.Holder]("Whom the authority takes the caller for"),
 	wire.Announce:   op[wire.Address, wire.Empty]("Say where the calling gateway or probe answers"),
 	wire.Locate:     op[wire.Peer, wire.Location]("Where a gateway or a probe answers"),
@@ -274,7 +276,8 @@ func TestTrafficFitsTheOpenAPIFile(t *testing.T) {
 	}
 	repo := clitest.NewRepo(t)
 	admin := clitest.Init(t, "--repo", repo.Dir)
-	admin.Publish(trafficPolicy)
+	issuer := oidctest.Start(t)
+	admin.Publish(trafficPolicy + "workloads: [{id: ci, version: 1, principal: builder, issuer: " + issuer.URL + ", audience: here, gitlab: {project_id: 20, namespace_id: 72, pipeline_source: push}}]")
 	team := servicetest.New(t, admin)
 	agent, alice := team.Agent, team.Join("alice", "approver", "--owner", "*")
 	p := &inspector{t: t, doc: doc, team: team}
@@ -316,6 +319,8 @@ func TestTrafficFitsTheOpenAPIFile(t *testing.T) {
 	alice.Must("export", "--dir", alice.Path("export"))
 	alice.Must("revoke", "alice", "--all", "--dry-run")
 	alice.Must("join", proxy.URL, "--root", admin.Root)
+	job := clitest.New(t)
+	job.Must("join", proxy.URL, "--root", admin.Root, "--oidc", "--token-file", job.Write("token", issuer.Token("here", oidctest.GitLab())))
 
 	h := agent.Open()
 	a := testenv.Must(h.Authority(t.Context(), nil))

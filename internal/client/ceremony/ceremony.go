@@ -126,9 +126,13 @@ func (c *Ceremony) Rotate(rootKeys []format.Key, threshold int) error {
 }
 
 // Held returns, for each key that is not revoked, the certificate that ends last.
+// It leaves out the keys of jobs, which nobody looks after.
 func (c *Ceremony) Held() []*signed.Certificate {
 	var held []*signed.Certificate
 	for _, key := range c.Keys() {
+		if c.OfJob(key) != nil {
+			continue
+		}
 		if all := c.standing(key); len(all) > 0 {
 			slices.Reverse(all) // of equals, the last issued
 			held = append(held, slices.MaxFunc(all, func(a, b *signed.Certificate) int { return cmp.Compare(a.NotAfter, b.NotAfter) }))
@@ -145,6 +149,9 @@ func (c *Ceremony) standing(key attest.ID) []*signed.Certificate {
 // another. Each overlaps the next by a third, so that what is signed near the
 // end of one has time to be used. A life of zero is the role's default.
 func (c *Ceremony) Cover(cert format.Certificate, from, until time.Time, life time.Duration) error {
+	if c.OfJob(cert.Key.ID()) != nil {
+		return attest.KeyReused.Errorf("the key %s is a job's, and ends with it: certify another", cert.Key.ID().Short())
+	}
 	life = cmp.Or(life, DefaultLife(cert.Role))
 	if limit := c.Root.LifeOf(cert.Role); format.Seconds(life) > limit || life < time.Second {
 		return attest.BadInput.Errorf("a certificate for the role %s lasts from a second to %d days", cert.Role, limit/format.Seconds(day))
@@ -227,7 +234,7 @@ func (c *Ceremony) Background() (bindings []*attest.Envelope) {
 	}) {
 		return nil
 	}
-	for _, b := range c.Bindings(c.Roots, c.State) {
+	for _, b := range c.Policy(c.Roots, c.State) {
 		bindings = append(bindings, b.Envelope)
 	}
 	return bindings

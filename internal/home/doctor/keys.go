@@ -21,7 +21,9 @@ func (e *exam) keys(c *ceremony.Ceremony) map[format.Role]bool {
 	for _, cert := range c.Ending() {
 		ending[cert.Key.ID()] = true
 	}
-	for _, held := range c.Held() {
+	own := slices.DeleteFunc(c.Running(), func(job *signed.Certificate) bool { return !e.Holds(job.Key.ID()) })
+	all := append(c.Held(), own...)
+	for _, held := range all {
 		id := held.Key.ID()
 		here := e.Holds(id)
 		_, err := c.Current(c.Roots, c.State, id, c.State.Time)
@@ -42,7 +44,11 @@ func (e *exam) keys(c *ceremony.Ceremony) map[format.Role]bool {
 	}
 	for _, k := range e.All() {
 		isKey := func(key format.Key) bool { return key.ID() == k.KeyID() }
-		if !slices.ContainsFunc(c.Root.Keys, isKey) && !slices.ContainsFunc(c.Held(), func(h *signed.Certificate) bool { return isKey(h.Key) }) {
+		switch {
+		case slices.ContainsFunc(c.Root.Keys, isKey) || slices.ContainsFunc(all, func(h *signed.Certificate) bool { return isKey(h.Key) }):
+		case c.OfJob(k.KeyID()) != nil:
+			e.note("keys", Warn, "%s is the key of a job whose certificate has ended: delete this home", k.Path)
+		default:
 			e.note("keys", Warn, "%s is revoked, replaced or not yet certified: delete it, or have it certified", k.Path)
 		}
 	}

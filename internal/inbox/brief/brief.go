@@ -244,6 +244,7 @@ func (b *Brief) describeRequest(r *client.Review) {
 	b.term("Evidence", evidence...)
 	b.term("Advice", advice...)
 	b.term("Acts for", strings.Join(r.Action.By.ActsFor, ", "))
+	b.describeJob(r.Action.By)
 }
 
 func needs(g format.Gate) string {

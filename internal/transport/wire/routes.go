@@ -68,6 +68,7 @@ var (
 // The authority's routes.
 var (
 	Roots    = route(Authority, "roots", Route{Public: true, Limit: 1 << 10})
+	Job      = route(Authority, "job", Route{Public: true, Limit: 64 << 10})
 	Caller   = route(Authority, "caller", Route{})
 	Announce = route(Authority, "announce", Route{Roles: []format.Role{format.RoleGateway, format.RoleProbe}})
 	Locate   = route(Authority, "locate", Route{})

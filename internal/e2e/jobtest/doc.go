@@ -1,0 +1,2 @@
+// Package jobtest has pipelines' jobs join on their tokens, and act.
+package jobtest
