@@ -30,6 +30,29 @@ paths:
         default:
           $ref: '#/components/responses/Refusal'
       security: []
+  /v1/authority/job:
+    post:
+      operationId: job
+      tags:
+        - authority
+      summary: Trade a job's token for a certificate, which comes with the roots; safe to repeat with the same key
+      description: For anyone. Takes at most 64 KiB and 30s.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Trade'
+      responses:
+        "200":
+          description: Done
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Set'
+        default:
+          $ref: '#/components/responses/Refusal'
+      security: []
   /v1/authority/caller:
     post:
       operationId: caller
@@ -1306,6 +1329,18 @@ components:
     ID:
       type: string
       pattern: ^sha256:[0-9a-f]{64}$
+    Identity:
+      type: object
+      properties:
+        issuer:
+          type: string
+        name:
+          type: string
+        source:
+          $ref: '#/components/schemas/Source'
+      required:
+        - issuer
+        - name
     Impact:
       type: object
       properties:
@@ -1865,6 +1900,17 @@ components:
         - gateway
         - time
         - cause
+    Source:
+      type: object
+      properties:
+        repository:
+          type: string
+        repositoryId:
+          type: string
+        ref:
+          type: string
+        commit:
+          type: string
     Standing:
       type: object
       properties:
@@ -1928,6 +1974,10 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Advice'
+        identities:
+          type: object
+          additionalProperties:
+            $ref: '#/components/schemas/Identity'
         allowances:
           type: array
           items:
@@ -2052,6 +2102,29 @@ components:
       required:
         - hash
         - length
+    Trade:
+      type: object
+      properties:
+        root:
+          $ref: '#/components/schemas/ID'
+        token:
+          type: string
+        public:
+          type: string
+          format: byte
+        principal:
+          type: string
+        life:
+          type: integer
+          format: int64
+        proof:
+          type: string
+          format: byte
+      required:
+        - root
+        - token
+        - public
+        - proof
     Unattainable:
       type: object
       properties:

@@ -3,11 +3,14 @@ package jobtest
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/api"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
 	"github.com/countersign/countersign/internal/testkit/clitest"
@@ -188,5 +191,54 @@ func TestTheRootIsShownARule(t *testing.T) {
 			t.Errorf("the root is shown:\n%s", said)
 		}
 		h.Must("root", "submit", drafts)
+	}
+}
+
+func TestABuildersEvidenceOutlivesItsJob(t *testing.T) {
+	t.Parallel()
+	issuer, shop := oidctest.Start(t), clitest.NewShop(t)
+	rule := func(name, more string) string {
+		return fmt.Sprintf("  - {id: %s-job, version: 1, principal: %[1]s, issuer: %q, audience: here, gitlab: {project_id: 20, namespace_id: 72, pipeline_source: push, %s}}\n", name, issuer.URL, more)
+	}
+	shop.Publish(strings.NewReplacer(`{order: "${order}"}`, `{order: "${order}", artifact: "${artifact}"}`, "version: 1", "version: 2", "gate: {threshold: 2}", "preconditions: {evidence: [built]}").Replace(shop.Policy) +
+		"evidence: [{id: built, predicate_type: \"https://slsa.dev/provenance/v1\", signer: builder}]\nworkloads:\n" +
+		rule("builder", "environment: build, ref: v*") + rule("publisher", "environment: publish") + rule("notifier", "environment: publish"))
+	shop.Must("root", "rotate")
+	s := site{shop, servicetest.Serve(t, shop.Home, "authority")}
+	token := func(environment string) string {
+		return issuer.Token("here", oidctest.GitLab().With(oidctest.Claims{"environment": environment}))
+	}
+
+	// Of the jobs that race with one token, one gets a certificate.
+	var winners []*clitest.Home
+	var mu sync.Mutex
+	var race sync.WaitGroup
+	for _, token := range slices.Repeat([]string{token("build")}, 3) {
+		job := clitest.New(t)
+		args := s.join(job, token, "--for", "2m")
+		race.Go(func() {
+			if job.Run(args...).Exit == 0 {
+				mu.Lock()
+				defer mu.Unlock()
+				winners = append(winners, job)
+			}
+		})
+	}
+	if race.Wait(); len(winners) != 1 {
+		t.Fatalf("one token certified %d keys", len(winners))
+	}
+	builder, publisher, file := winners[0], clitest.New(t), shop.Write("app", "built")
+	builder.Must("attest", file, "--type", "slsa", "--predicate", builder.Write("p.json", "{}"), "-o", builder.Path("app.jsonl"))
+	publisher.Says(2, s.join(publisher, token("publish")), "--as")
+	publisher.Must(s.join(publisher, token("publish"), "--as", "publisher")...)
+	id := publisher.Must("propose", "pay", "--arg", "order=1", "--artifact", file)
+
+	shop.Advance(10 * time.Minute)
+	shop.Must("approve", id, "--as", "alice", "--yes")
+	shop.Show("paid")
+	shop.Must("run", id, "-o", shop.Path("packet.jsonl"))
+	shop.Must("verify", shop.Path("packet.jsonl"), "--root", s.Root, "--artifact", file)
+	if all := testenv.Must(shop.Open().Excerpt(t.Context(), api.Concern{All: true, Role: format.RoleActor})); all.RoleOf(builder.Open().KeyIDs()[0]) != "" || len(all.Running()) != 1 {
+		t.Error("an excerpt should hold the job that is running, and not the one that is over")
 	}
 }
