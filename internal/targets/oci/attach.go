@@ -2,9 +2,11 @@ package oci
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
+	"os"
 	"slices"
 
 	"github.com/go-json-experiment/json"
@@ -65,8 +67,7 @@ func (c Client) Find(ctx context.Context, reference string) (*Image, error) {
 	}
 	store, err := c.logins()
 	if err != nil {
-		// The cause is not repeated, since it may quote a password.
-		return nil, attest.BadInput.Errorf("the file of registry logins cannot be read as Docker's config.json")
+		return nil, err
 	}
 	login, err := credentials.Credential(store)(ctx, ref.Host())
 	if err != nil {
@@ -87,11 +88,19 @@ func (c Client) Find(ctx context.Context, reference string) (*Image, error) {
 	return &Image{ref.Registry + "/" + ref.Repository, m.Digest.String(), r, m.Descriptor}, nil
 }
 
-func (c Client) logins() (credentials.Store, error) {
+func (c Client) logins() (store credentials.Store, err error) {
 	if c.Logins == "" {
-		return credentials.NewStoreFromDocker(credentials.StoreOptions{})
+		store, err = credentials.NewStoreFromDocker(credentials.StoreOptions{})
+	} else if _, err = os.Stat(c.Logins); err != nil {
+		return nil, err
+	} else {
+		store, err = credentials.NewStore(c.Logins, credentials.StoreOptions{})
 	}
-	return credentials.NewStore(c.Logins, credentials.StoreOptions{})
+	if err != nil {
+		// The cause is not repeated, since it may quote a password.
+		return nil, attest.BadInput.Errorf("%s cannot be read as a file of logins: name one that can with --registry-config", cmp.Or(c.Logins, "Docker's config.json"))
+	}
+	return store, nil
 }
 
 // followDownloads lets a registry keep its content at another address, as most do.

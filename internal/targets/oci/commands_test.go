@@ -122,6 +122,15 @@ func TestAnImageIsPromotedAndCarriesItsEvidence(t *testing.T) {
 	}
 }
 
+func TestAnActionInShadowGetsNoBundle(t *testing.T) {
+	t.Parallel()
+	r := newRelease(t, ocitest.InProcess(t))
+	r.Publish(strings.ReplaceAll(r.Read("home/policy.yaml"), "    version: 1\n", "    version: 2\n    enforcement: shadow\n"))
+	id := r.Must("propose", "image.release", "--as", "pipeline", "--arg", "image="+r.image, "--arg", "tag=v1", "--digest", r.registry.Push("acme/app", "a"))
+	r.Run("run", id, "-o", r.Path("packet.jsonl"))
+	r.Says(0, r.command("attach", r.image+":v1", r.Path("packet.jsonl")), "gets no bundle", "not enforced")
+}
+
 func TestAMovingTagCanBeRolledBack(t *testing.T) {
 	t.Parallel()
 	r := newRelease(t, ocitest.InProcess(t))

@@ -256,6 +256,28 @@ func TestARefusedPasswordIsNotRepeated(t *testing.T) {
 	wantReason(t, r.Driver.(targets.Checker).Check(t.Context())[0].Err, "")
 }
 
+// image returns the new image as the commands reach it.
+func (r *rig) image() *oci.Image {
+	logins := filepath.Join(r.t.TempDir(), "config.json")
+	if err := os.WriteFile(logins, fmt.Appendf(nil, `{"auths":{%q:{"username":"writer","password":"writer-password"}}}`, r.host), 0o600); err != nil {
+		r.t.Fatal(err)
+	}
+	return testenv.Must(oci.Client{Logins: logins, PlainHTTP: true}.Find(r.t.Context(), r.host+"/acme/app@"+r.new))
+}
+
+func TestAnAttachmentThatIsNotListedIsAFailure(t *testing.T) {
+	r := newRig(t)
+	r.on(func(w http.ResponseWriter, req *http.Request) bool {
+		lost := req.Method == http.MethodPut && strings.Contains(req.URL.Path, "/manifests/")
+		if lost {
+			w.WriteHeader(http.StatusCreated)
+		}
+		return lost
+	})
+	_, err := r.image().Attach(t.Context(), oci.Attachment{Type: oci.PacketType, Data: []byte("a packet")})
+	wantReason(t, err, attest.Unavailable)
+}
+
 func TestStorageElsewhereGetsNoCredential(t *testing.T) {
 	r := newRig(t)
 	storage := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
@@ -272,11 +294,7 @@ func TestStorageElsewhereGetsNoCredential(t *testing.T) {
 		}
 		return download
 	})
-	logins := filepath.Join(t.TempDir(), "config.json")
-	if err := os.WriteFile(logins, fmt.Appendf(nil, `{"auths":{%q:{"username":"writer","password":"writer-password"}}}`, r.host), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	image := testenv.Must(oci.Client{Logins: logins, PlainHTTP: true}.Find(t.Context(), r.host+"/acme/app@"+r.new))
+	image := r.image()
 	testenv.Must(image.Attach(t.Context(), oci.Attachment{Type: oci.PacketType, Data: []byte("a packet")}))
 	var got string
 	if err := image.Evidence(t.Context(), func(a oci.Attachment) error { got += string(a.Data); return nil }); err != nil || got != "a packet" {
