@@ -26,8 +26,11 @@ import (
 
 // Config is what a [Gateway] is made of.
 type Config struct {
-	Root      attest.ID     // the pinned fingerprint
-	Key       attest.Signer // its certificates come from the authority
+	Root attest.ID // the pinned fingerprint
+	// Key has its certificates from the authority. If it also has the method
+	// SignContext(context.Context, []byte) ([]byte, error), it is taken to be
+	// in a service that may be down, and is tried before each claim.
+	Key       attest.Signer
 	Authority Authority
 	// Memory is the file in which the gateway keeps the last state of the log
 	// that it saw. Keep it out of the ledger's backups: it is how a gateway
@@ -142,6 +145,11 @@ func (g *Gateway) Claim(ctx context.Context, t *Ticket) error {
 
 // begin does what must come just before a claim.
 func (g *Gateway) begin(ctx context.Context, t *Ticket) (*slot, error) {
+	if key := signed.RemoteOf(g.config.Key); key != nil && !t.Counted() {
+		if err := signed.Try(ctx, key); err != nil {
+			return nil, attest.Unavailable.Errorf("the gateway could not sign for a write, so it claimed nothing: %v", err)
+		}
+	}
 	if t.released != "" {
 		// If the attempt that people released has landed since, this takes its key
 		// back and the claim is refused. If nobody can look, their word stands.

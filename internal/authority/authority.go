@@ -43,11 +43,12 @@ type Authority struct {
 	held *statementCache
 	// asking has room for the one round of witnesses that may be under way.
 	asking chan struct{}
+	desk   desk
 }
 
 // New returns an authority. It reads nothing until it is asked something.
 func New(c Config) *Authority {
-	return &Authority{config: c, held: newStatementCache(), asking: make(chan struct{}, 1)}
+	return &Authority{config: c, held: newStatementCache(), asking: make(chan struct{}, 1), desk: desk{turn: make(chan struct{}, 1)}}
 }
 
 // A Session is an authority as one caller sees it.
@@ -84,7 +85,7 @@ func (t *tx) key(role format.Role, fit func(*signed.Certificate) bool) (*signed.
 		if err != nil {
 			fault = err
 		} else if (fit == nil || fit(c)) && (key == nil || c.NotBefore > key.NotBefore) {
-			key = &signed.Key{Signer: signer, Certificate: c}
+			key = &signed.Key{Signer: t.withPen(signer, role), Certificate: c}
 		}
 	}
 	if key == nil {

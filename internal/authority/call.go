@@ -18,6 +18,7 @@ type terms struct {
 	reading    bool // it leaves the ledger as it found it
 	whenFrozen bool
 	assessable bool
+	urgent     bool // it gives way to no other call
 }
 
 // lightly is for a call that seldom writes. If it does, it starts again under the lock.
@@ -38,6 +39,7 @@ type tx struct {
 	*rules.Trust
 	terms
 	authority *Authority
+	pen       *pen
 	ownsTrust bool // Trust is this call's own copy, which it may change
 	local     bool
 	caller    *format.Certificate // empty if local
@@ -50,9 +52,12 @@ type tx struct {
 var errMend = attest.Unavailable.Errorf("the ledger is being frozen or migrated: try again")
 
 // do runs fn for a caller with one of the roles, or with any if none is given.
+// Since fn may be undone and run again, it changes nothing but through its tx.
 func (s Session) do(ctx context.Context, fn func(*tx) error, roles ...format.Role) (err error) {
+	p := &pen{desk: &s.desk}
+	defer p.putDown()
 	for range 4 {
-		switch err = s.attempt(ctx, fn, roles); {
+		switch err = s.attemptSigned(ctx, p, fn, roles); {
 		case errors.Is(err, ledger.ErrReadOnly) && !s.reading:
 			s.unlocked = false
 		case errors.Is(err, errMend):
@@ -66,8 +71,29 @@ func (s Session) do(ctx context.Context, fn func(*tx) error, roles ...format.Rol
 	return err
 }
 
-func (s Session) attempt(ctx context.Context, fn func(*tx) error, roles []format.Role) error {
-	t := &tx{terms: s.terms, authority: s.Authority, local: s.key == "", caller: new(format.Certificate)}
+// attemptSigned makes attempts until one has every signature that it asks for.
+func (s Session) attemptSigned(ctx context.Context, p *pen, fn func(*tx) error, roles []format.Role) error {
+	for {
+		if !s.unlocked && !s.urgent {
+			p.giveWay()
+		}
+		p.inside, p.drawn, p.wanted, p.later = true, 0, nil, nil
+		err := s.attempt(ctx, p, fn, roles)
+		p.inside = false
+		if err == nil {
+			return p.finish(ctx)
+		}
+		if p.wanted == nil || !errors.Is(err, errUnsigned) {
+			return err
+		}
+		if err := p.fetch(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+func (s Session) attempt(ctx context.Context, p *pen, fn func(*tx) error, roles []format.Role) error {
+	t := &tx{terms: s.terms, authority: s.Authority, pen: p, local: s.key == "", caller: new(format.Certificate)}
 	transact, committed := s.config.Ledger.Update, s.committed.load
 	if s.unlocked {
 		// A snapshot owes nothing to what is committed after it begins.
@@ -75,7 +101,7 @@ func (s Session) attempt(ctx context.Context, fn func(*tx) error, roles []format
 		transact, committed = s.config.Ledger.Read, func() milestone { return before }
 	}
 	var reached milestone
-	err := transact(ctx, s.config.Now, func(in *ledger.Tx) error {
+	err := transact(ctx, p.clock(s.config.Now), func(in *ledger.Tx) error {
 		t.Tx = in
 		if err := t.sync(); err != nil {
 			return err
@@ -86,7 +112,9 @@ func (s Session) attempt(ctx context.Context, fn func(*tx) error, roles []format
 		if err := t.letIn(s.key, roles); err != nil {
 			return err
 		}
-		if err := fn(t); err != nil {
+		if err := fn(t); p.wanted != nil {
+			return errUnsigned // whatever fn made of the lack
+		} else if err != nil {
 			return err
 		}
 		if t.ownsTrust {

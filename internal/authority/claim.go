@@ -47,7 +47,7 @@ func (s Session) Grant(ctx context.Context, id attest.ID) (*api.Granted, error) 
 		basis := c.Basis()
 		g, err := signed.Sign(&format.Grant{
 			Action: id, Binding: basis.Binding, Decisions: basis.Decisions, Evidence: basis.Evidence, Waived: basis.Waived,
-			Gateway: c.Tool.Gateway, NotBefore: t.Now(), NotAfter: t.Now().Add(format.MaxWindow), Nonce: format.Nonce(), Signer: key.ID(),
+			Gateway: c.Tool.Gateway, NotBefore: t.dated(), NotAfter: t.dated().Add(format.MaxWindow), Nonce: t.nonce(), Signer: key.ID(),
 		}, key)
 		if err != nil {
 			return nil, err
@@ -136,15 +136,8 @@ func (t *tx) claim(c *chain.Chain, nonce string, seen int64) (*api.ClaimReply, e
 	if err != nil {
 		return nil, err
 	}
-	if err := t.enter(e); err != nil {
-		return nil, t.refuse(c.Action, err)
-	}
-	t.store(c.Grant.Envelope)
-	t.PutAction(&ledger.Action{ID: c.Action.ID(), Progress: ledger.Unsettled, Since: t.Now(), Gateway: c.Tool.Gateway, Claim: claim.ID()})
-
-	claimed := &api.ClaimReply{Claim: attest.NewSet(claim, key.Envelope()), Checkpoint: t.checkpoint(t.Size()).String()}
-	format.LinesOf(claimed.Claim).Proofs = []format.Proof{t.ProveLeaf(e.Index, t.Size())}
-	if c.Tool.Probe != "" {
+	claimed := &api.ClaimReply{Claim: attest.NewSet(claim, key.Envelope())}
+	if c.Tool.Probe != "" { // first, so that an attempt which lacks this signature keeps no claim
 		request, err := t.requestProbe(e.Chain, key)
 		if err != nil {
 			return nil, err
@@ -152,6 +145,14 @@ func (t *tx) claim(c *chain.Chain, nonce string, seen int64) (*api.ClaimReply, e
 		claimed.Request = request.ID()
 		claimed.Claim.Add(request)
 	}
+	if err := t.enter(e); err != nil {
+		return nil, t.refuse(c.Action, err)
+	}
+	t.store(c.Grant.Envelope)
+	t.PutAction(&ledger.Action{ID: c.Action.ID(), Progress: ledger.Unsettled, Since: t.Now(), Gateway: c.Tool.Gateway, Claim: claim.ID()})
+
+	claimed.Checkpoint = t.checkpoint(t.Size()).String()
+	format.LinesOf(claimed.Claim).Proofs = []format.Proof{t.ProveLeaf(e.Index, t.Size())}
 	if seen > 0 {
 		for _, h := range t.ProveTree(seen, t.Size()) {
 			claimed.Consistency = append(claimed.Consistency, h[:])

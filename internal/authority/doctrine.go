@@ -143,8 +143,8 @@ func (h *hearing) pronounce() error {
 	}
 	decision := &format.Decision{
 		Action: a.ID(), Binding: h.binding.ID(), Work: a.Body.Work, Visit: rules.WorkOf(h, a.Body.Work).Visit, Epoch: h.Index.Epoch(journal.Now),
-		Verdict: clause.Verdict, Doctrine: clause.Name, NotBefore: h.Now(), NotAfter: h.Now() + format.Time(life),
-		Nonce: format.Nonce(), Signer: key.ID(),
+		Verdict: clause.Verdict, Doctrine: clause.Name, NotBefore: h.dated(), NotAfter: h.dated() + format.Time(life),
+		Nonce: h.nonce(), Signer: key.ID(),
 	}
 	if h.reading {
 		if clause.Verdict == format.Admit {

@@ -94,9 +94,10 @@ func (s Session) Inquire(ctx context.Context, id attest.ID) (*api.Inquiry, error
 
 // requestProbe signs a request that the probe look at a claimed action.
 func (t *tx) requestProbe(c *chain.Chain, key *signed.Key) (*attest.Envelope, error) {
+	from := max(t.dated(), c.Claim.Body.Time)
 	return signed.Sign(&format.ProbeRequest{
 		Action: c.Action.ID(), Binding: c.Binding.ID(), Claim: c.Claim.ID(), Probe: c.Tool.Probe,
-		NotBefore: t.Now(), NotAfter: t.Now().Add(format.MaxWindow), Nonce: format.Nonce(), Signer: key.ID(),
+		NotBefore: from, NotAfter: from.Add(format.MaxWindow), Nonce: t.nonce(), Signer: key.ID(),
 	}, key)
 }
 

@@ -47,7 +47,7 @@ func (s Session) Submit(ctx context.Context, set *attest.Set) error {
 			return nil
 		})
 	}
-	if slices.ContainsFunc(all, stopsSomething) {
+	if s.urgent = slices.ContainsFunc(all, stopsSomething); s.urgent {
 		return s.config.Ledger.WithReserve(takeIn)
 	}
 	return takeIn()

@@ -25,9 +25,9 @@ func (t *tx) checkpoint(size int64) format.Checkpoint {
 	return format.Checkpoint{Origin: t.Root.Origin, Size: size, Hash: t.TreeHash(size)}
 }
 
-// signHead returns a head over the whole journal, and over the log at a size
+// addHead adds to set a head over the whole journal, and over the log at a size
 // at which that already held all of the journal.
-func (t *tx) signHead(size int64) (*signed.Statement[format.Head], error) {
+func (t *tx) addHead(set *attest.Set, size int64) (*signed.Statement[format.Head], error) {
 	key, err := t.key(format.RoleRevocation, func(c *signed.Certificate) bool { return c.Root == t.Roots.Newest() })
 	if err != nil {
 		return nil, err
@@ -36,29 +36,33 @@ func (t *tx) signHead(size int64) (*signed.Statement[format.Head], error) {
 		Checkpoint: t.checkpoint(size), Journal: t.Trust.Tip(), State: t.Filed(), Trail: t.Index.Trail(),
 		Time: t.Now(), NotAfter: min(t.Now().Add(format.HeadLife), key.NotAfter), Signer: key.ID(),
 	}
-	e, err := signed.Sign(head, key)
+	e, err := t.signInto(set, head, key)
+	set.Add(key.Envelope())
 	return &signed.Statement[format.Head]{Envelope: e, Body: head, By: key.Certificate}, err
 }
 
 // Journal implements [api.Authority]. Its head need only cover the journal,
 // so one serves until that grows or half of its life is over.
 func (s Session) Journal(ctx context.Context, n int64) (*attest.Set, error) {
-	return read(ctx, s.forAssessors(), func(t *tx) (_ *attest.Set, err error) {
-		tip := t.Trust.Tip()
-		h := s.head.Load()
-		if h == nil || h.Body.Journal != tip || t.Now() < h.Body.Time || t.Now() > (h.Body.Time+h.Body.NotAfter)/2 {
-			if h, err = t.signHead(t.Size()); err != nil {
-				return nil, err
-			}
-			s.head.Store(h)
-		}
-		set := new(attest.Set)
+	var fresh *signed.Statement[format.Head]
+	set, err := read(ctx, s.forAssessors(), func(t *tx) (_ *attest.Set, err error) {
+		tip, set := t.Trust.Tip(), new(attest.Set)
 		if n != tip.Length {
 			t.addNews(set, n)
+		}
+		h := s.head.Load()
+		if h == nil || h.Body.Journal != tip || t.Now() < h.Body.Time || t.Now() > (h.Body.Time+h.Body.NotAfter)/2 {
+			fresh, err = t.addHead(set, t.Size())
+			return set, err
 		}
 		set.Add(h.Envelope, h.By.Envelope())
 		return set, nil
 	})
+	if err == nil && fresh != nil {
+		fresh.Envelope = set.Find(fresh.ID()) // which by now is signed
+		s.head.Store(fresh)
+	}
+	return set, err
 }
 
 // addNews adds the entries after the first n, and those of their certificates
@@ -123,11 +127,9 @@ func (t *tx) vouch(set *attest.Set, indexes []int64) error {
 		size, lines.Cosigned = r.Size, []format.Cosigned{*r.Line}
 		set.Add(t.Find(r.Line.Signer))
 	}
-	head, err := t.signHead(size)
-	if err != nil {
+	if _, err := t.addHead(set, size); err != nil {
 		return err
 	}
-	set.Add(head.Envelope, head.By.Envelope())
 	set.Add(t.Roots.Versions()...)
 	for _, index := range indexes {
 		lines.Proofs = append(lines.Proofs, t.ProveLeaf(index, size))

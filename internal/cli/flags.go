@@ -33,7 +33,7 @@ func durationFlag(c *cobra.Command, to *time.Duration, name, usage string) {
 func whoFlags(c *cobra.Command, role format.Role) *home.Who {
 	who := &home.Who{Role: role}
 	c.Flags().StringVar(&who.Principal, "as", "", "the `name` to sign as, if the home holds several")
-	c.Flags().StringVar(&who.KeyFile, "key", "", "a private key `file`, or the public half of a key in ssh-agent")
+	c.Flags().StringVar(&who.KeyFile, "key", "", "a private key `file`, the public half of a key in ssh-agent, or a KMS reference")
 	return who
 }
 

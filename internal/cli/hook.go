@@ -16,6 +16,7 @@ import (
 	"github.com/countersign/countersign/internal/cli/shell"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/format/match"
+	"github.com/countersign/countersign/internal/home/kms"
 	"github.com/countersign/countersign/internal/text/visible"
 )
 
@@ -131,7 +132,9 @@ func (a *app) hookSettings(o hookOptions) error {
 		return err
 	}
 	argv := []string{self, "hook", o.host.Name, "--home=" + a.opened.Dir, "--as=" + actor.Key.Principal, "--work=" + o.work, "--timeout=" + o.timeout.String()}
-	if o.who.KeyFile != "" {
+	if kms.IsReference(o.who.KeyFile) {
+		argv = append(argv, "--key="+o.who.KeyFile)
+	} else if o.who.KeyFile != "" {
 		key, err := filepath.Abs(o.who.KeyFile)
 		if err != nil {
 			return err

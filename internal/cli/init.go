@@ -7,16 +7,19 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/cli/shell"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
 	"github.com/countersign/countersign/internal/home/keyfile"
+	"github.com/countersign/countersign/internal/home/kms"
 	"github.com/countersign/countersign/internal/targets/git"
 )
 
 type initOptions struct {
 	home.Founding
 	approvers, repos, rootKeys []string
+	references                 []string
 	encrypt                    func(byDefault bool) bool
 }
 
@@ -26,11 +29,12 @@ func (a *app) initCommand() *cobra.Command {
 		`countersign init --approver alice --approver bob=bob.pub --threshold 2 --repo git@example.com:team/app.git`,
 		0, 0, func([]string) error { return a.init(o) })
 	f := c.Flags()
-	f.StringArrayVar(&o.approvers, "approver", nil, "an approver, as `NAME[=PUBKEY]`; with no public key, one is generated")
+	f.StringArrayVar(&o.approvers, "approver", nil, "an approver, as `NAME[=PUBKEY]`; with no public key or KMS reference, one is generated")
+	f.StringArrayVar(&o.references, "kms", nil, "use a key in a KMS, as `NAME=REFERENCE`, for agent, issuer, attestor, gateway, probe, journal or doctrine")
 	f.IntVar(&o.Threshold, "threshold", 1, "how many approvers must sign a merge")
 	f.StringArrayVar(&o.repos, "repo", nil, "a repository in which to admit merges, as a path or `URL`")
 	f.BoolVar(&o.Queue, "queue", false, "merge through a queue, so that an approval outlasts other merges")
-	f.StringArrayVar(&o.rootKeys, "root-key", nil, "a public key `file` of the root, whose private half stays elsewhere")
+	f.StringArrayVar(&o.rootKeys, "root-key", nil, "a public key `file` of the root, whose private half stays elsewhere, or a KMS reference")
 	f.IntVar(&o.RootThreshold, "root-threshold", 1, "how many of the root's keys must sign")
 	o.encrypt = encryptFlag(c, "put a passphrase on the root's and the approvers' generated keys (default true at a terminal)")
 	schemeFlag(c, &o.Scheme)
@@ -39,7 +43,7 @@ func (a *app) initCommand() *cobra.Command {
 }
 
 func (a *app) init(o initOptions) (err error) {
-	if err := o.read(); err != nil {
+	if err := o.read(a); err != nil {
 		return err
 	}
 	protect := o.Generates() && o.encrypt(a.terminal() != nil)
@@ -54,7 +58,12 @@ func (a *app) init(o initOptions) (err error) {
 		return err
 	}
 	a.opened = h
-	if protect || !o.Generates() {
+	if len(o.InKMS)+len(o.RootInKMS) > 0 {
+		a.Say("Some keys stay in a KMS, which alone decides who may sign with them. The home has only their references and public halves.")
+	}
+	if (protect || !o.Generates()) && len(o.InKMS)+len(o.RootInKMS) > 0 {
+		a.Say("Made a home in %s. Whoever can read that folder holds every role whose key is in it with no passphrase.", h.Dir)
+	} else if protect || !o.Generates() {
 		a.Say("Made a home in %s. Whoever can read that folder holds every role but the root's and the approvers'.", h.Dir)
 	} else {
 		a.Say("Made a home in %s. Whoever can read that folder holds every role whose key is in it.", h.Dir)
@@ -73,11 +82,14 @@ func (a *app) init(o initOptions) (err error) {
 	return awaiting(needs, h.Path(home.CeremonyFile))
 }
 
-func (o *initOptions) read() (err error) {
+func (o *initOptions) read(a *app) (err error) {
+	o.InKMS = map[string]*kms.Key{}
 	for _, text := range o.approvers {
 		name, public, given := strings.Cut(text, "=")
 		approver := home.Approver{Name: name}
-		if given {
+		if kms.IsReference(public) {
+			o.references = append(o.references, text)
+		} else if given {
 			key, err := readPublicKey(public)
 			if err != nil {
 				return err
@@ -95,7 +107,16 @@ func (o *initOptions) read() (err error) {
 			o.Repos = append(o.Repos, repo)
 		}
 	}
-	o.RootKeys, err = readPublicKeys(o.rootKeys)
+	for _, text := range o.references {
+		name, reference, _ := strings.Cut(text, "=")
+		if o.InKMS[name] != nil || slices.ContainsFunc(o.Approvers, func(a home.Approver) bool { return a.Name == name && a.Key != nil }) {
+			return attest.BadInput.Errorf("%.80q is given two keys", name)
+		}
+		if o.InKMS[name], err = a.fetchKey(reference); err != nil {
+			return err
+		}
+	}
+	o.RootKeys, o.RootInKMS, err = a.readPublicKeys(o.rootKeys...)
 	return err
 }
 
@@ -110,16 +131,4 @@ func readPublicKey(text string) (format.Key, error) {
 		}
 	}
 	return keyfile.ReadPublic(text)
-}
-
-func readPublicKeys(texts []string) ([]format.Key, error) {
-	var all []format.Key
-	for _, text := range texts {
-		key, err := readPublicKey(text)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, key)
-	}
-	return all, nil
 }

@@ -44,7 +44,7 @@ func (a *app) joinCommand() *cobra.Command {
 	shell.PinFlag(c, &o.Root)
 	f.Var(shell.Parsed(&o.role, "role", parseRole), "role", "approver (the default), actor, gateway or probe")
 	f.StringVar(&o.Name, "as", "", "the `name` to be certified under (default agent, gateway or probe, or for an approver the account's)")
-	f.StringVar(&o.KeyFile, "key", "", "use this private key `file`, or public half of a key in ssh-agent, and generate none")
+	f.StringVar(&o.KeyFile, "key", "", "use this private key `file`, public half of a key in ssh-agent or KMS reference, and generate none")
 	f.StringVar(&o.CA, "ca", "", "a PEM `file` that vouches for the services' TLS certificates")
 	f.BoolVar(&o.encrypt, "encrypt", false, "put a passphrase on the generated key")
 	f.BoolVar(&o.wait, "wait", false, "return only when the key is certified")

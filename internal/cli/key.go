@@ -164,12 +164,20 @@ func (a *app) sayEnded(h *home.Home, c *ceremony.Ceremony) error {
 
 func (a *app) keyNewCommand() *cobra.Command {
 	var o *certifyOptions
-	var scheme, principal, file string
+	var scheme, principal, file, reference string
 	var encrypt func(bool) bool
 	c := shell.Command("new NAME", "Generate a key, and with --role certify it",
 		"countersign key new carol --role approver --group security --encrypt\ncountersign key new root-1 --file /media/token/root-1.key",
 		1, 1, func(args []string) error {
 			generate := func(h *home.Home, byDefault bool) (public format.Key, err error) {
+				if reference != "" {
+					key, err := a.pin(h, args[0], reference)
+					if err != nil {
+						return public, err
+					}
+					file = key.Path
+					return key.Public, nil
+				}
 				passphrase, err := a.newPassphrase(encrypt(byDefault))
 				if err != nil {
 					return public, err
@@ -209,6 +217,10 @@ func (a *app) keyNewCommand() *cobra.Command {
 	c.Flags().StringVar(&principal, "principal", "", "certify it under this `name`, as someone's second key")
 	c.Flags().StringVar(&file, "file", "", "write the key to this `file`, outside any home")
 	encrypt = encryptFlag(c, "ask for a passphrase, or read $"+home.PassphraseVariable+" (default true for an approver at a terminal or in a protected home)")
+	c.Flags().StringVar(&reference, "kms", "", "generate none, and use the key that this `reference` names in a KMS")
+	for _, other := range []string{"file", "encrypt", "scheme"} {
+		c.MarkFlagsMutuallyExclusive("kms", other)
+	}
 	return c
 }
 
@@ -222,7 +234,11 @@ func (a *app) keyCertifyCommand() *cobra.Command {
 				last := cert.Key
 				switch local := h.Named(args[0]); {
 				case public != "":
-					return readPublicKey(public)
+					given, _, err := a.readPublicKeys(public)
+					if err != nil {
+						return last, err
+					}
+					return given[0], nil
 				case last.Public != nil:
 					return last, nil
 				case local != nil:
@@ -232,7 +248,7 @@ func (a *app) keyCertifyCommand() *cobra.Command {
 			})
 		})
 	o = certifyFlags(c)
-	c.Flags().StringVar(&public, "key", "", "the public key `file`: PEM or OpenSSH")
+	c.Flags().StringVar(&public, "key", "", "the public key `file`, PEM or OpenSSH, or a KMS reference")
 	return c
 }
 
@@ -280,6 +296,7 @@ type keyView struct {
 	Status      string      `json:"status"`   // current, revoked, expired or future
 	NotAfter    format.Time `json:"notAfter"` // when it is next without a certificate
 	Local       bool        `json:"local"`
+	KMS         bool        `json:"kms,omitzero"` // the home has only a reference
 	Terms       string      `json:"terms,omitempty"`
 }
 
@@ -308,7 +325,8 @@ func keyViews(h *home.Home, c *ceremony.Ceremony) (views []keyView) {
 			status = "revoked"
 		}
 		cert = cmp.Or(cert, last)
-		views = append(views, keyView{cert.Principal, cert.Role, key, cert.Key.Scheme, cert.ID(), status, until, h.WithID(key) != nil, describeTerms(cert.Certificate)})
+		local := h.WithID(key)
+		views = append(views, keyView{cert.Principal, cert.Role, key, cert.Key.Scheme, cert.ID(), status, until, local != nil, local != nil && local.KMS != nil, describeTerms(cert.Certificate)})
 	}
 	return views
 }
@@ -327,6 +345,9 @@ func (a *app) keyListCommand() *cobra.Command {
 		rows := [][]string{{"NAME", "ROLE", "KEY", "STATUS", "UNTIL", "HELD", "TERMS"}}
 		for _, v := range views {
 			held := map[bool]string{true: "here", false: "elsewhere"}[v.Local]
+			if v.KMS {
+				held = "in a KMS"
+			}
 			until := v.NotAfter.String()
 			if v.Status == "revoked" {
 				until = "-"

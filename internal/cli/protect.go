@@ -28,7 +28,9 @@ func (a *app) protect(h *home.Home, c *ceremony.Ceremony, names []string) error 
 	}
 	exposed := h.Exposed(c)
 	for _, name := range names {
-		if k := h.Named(name); k == nil || k.Unprotected() && !slices.Contains(exposed, k) {
+		if k := h.Named(name); k != nil && k.KMS != nil {
+			return attest.BadInput.Errorf("the key in %s takes no passphrase, since it is in a KMS: limit who may use it there", k.Path)
+		} else if k == nil || k.Unprotected() && !slices.Contains(exposed, k) {
 			return attest.NotFound.Errorf("%s is not a key of the root or of an approver", h.Path(filepath.Join(home.KeysDir, name+".key")))
 		}
 	}
@@ -44,6 +46,9 @@ func (a *app) protect(h *home.Home, c *ceremony.Ceremony, names []string) error 
 	}
 	for _, k := range exposed {
 		a.Say("Put a passphrase on %s.", k.Path)
+	}
+	for _, k := range h.InKMS(c) {
+		a.Say("The key in %s is in a KMS, so no passphrase guards it: limit who may use it there.", k.Path)
 	}
 	if len(exposed) > 0 {
 		a.Say("Nothing recovers a lost passphrase. A copy made before now still signs, so new evidence says at best that custody was once shared.")

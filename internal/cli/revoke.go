@@ -14,6 +14,7 @@ import (
 	"github.com/countersign/countersign/internal/client/ceremony"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home"
+	"github.com/countersign/countersign/internal/home/kms"
 	"github.com/countersign/countersign/internal/text/english"
 )
 
@@ -94,11 +95,7 @@ func (a *app) revoke(text string, o revokeOptions) error {
 		return a.Result(result, "Would revoke "+what+".\n"+effects)
 	}
 	change := format.Change{Op: format.OpRevoke, Reason: o.reason, Since: r.Since, All: r.All}
-	if anyone(o.who) == nil {
-		o.who.Role = format.RoleRevocation
-	}
-	if s, err = a.session(o.who); err != nil && anyone(o.who) == nil && attest.ReasonOf(err) != attest.Unavailable {
-		a.Say("This home has no revocation key, so the root must sign. To revoke what is your own, use --as.")
+	byRoot := func() error {
 		return a.ceremony(*o.drafts, func(_ *home.Home, c *ceremony.Ceremony) error {
 			for _, change.Target = range targets {
 				if err := c.Change(change); err != nil {
@@ -107,11 +104,21 @@ func (a *app) revoke(text string, o revokeOptions) error {
 			}
 			return nil
 		})
+	}
+	if anyone(o.who) == nil {
+		o.who.Role = format.RoleRevocation
+	}
+	if s, err = a.session(o.who); err != nil && anyone(o.who) == nil && attest.ReasonOf(err) != attest.Unavailable {
+		a.Say("This home has no revocation key, so the root must sign. To revoke what is your own, use --as.")
+		return byRoot()
 	} else if err != nil {
 		return err
 	}
 	for _, change.Target = range targets {
-		if result.Change, err = a.change(s, change); err != nil {
+		if result.Change, err = a.change(s, change); kms.Failed(err) && anyone(o.who) == nil {
+			a.Say("The root must sign, since %v.", err)
+			return byRoot()
+		} else if err != nil {
 			return err
 		}
 	}

@@ -123,7 +123,7 @@ func (a *app) rootSignCommand() *cobra.Command {
 	var yes bool
 	c := shell.Command("sign FILE", "Read a file of drafts and add a root key's signature to it; needs no home",
 		"countersign root sign quarter.jsonl --key /media/token/root-1.key", 1, 1, func(args []string) error { return a.rootSign(args[0], keyFiles, yes) })
-	c.Flags().StringArrayVar(&keyFiles, "key", nil, "a private key `file` of the root, or the public half of one in ssh-agent (default the home's)")
+	c.Flags().StringArrayVar(&keyFiles, "key", nil, "a private key `file` of the root, the public half of one in ssh-agent, or a KMS reference (default the home's)")
 	c.Flags().BoolVarP(&yes, "yes", "y", false, "sign without being asked")
 	return c
 }
@@ -251,7 +251,7 @@ func (a *app) rootRotateCommand() *cobra.Command {
 	var drafts *string
 	c := shell.Command("rotate", "Hand the root over to new keys; the old fingerprint keeps working",
 		"countersign root rotate --key root-1.pub --key root-2.pub --key root-3.pub --threshold 2", 0, 0, func([]string) error {
-			keys, err := readPublicKeys(publics)
+			keys, inKMS, err := a.readPublicKeys(publics...)
 			if err != nil {
 				return err
 			}
@@ -259,22 +259,26 @@ func (a *app) rootRotateCommand() *cobra.Command {
 				if len(keys) == 0 && (threshold > 1 || !h.HoldsRoot(c.Root)) {
 					return attest.BadInput.Errorf("name each key of the new root with --key")
 				}
+				name := fmt.Sprintf("root-v%d", c.Root.Version+1)
 				if len(keys) == 0 {
 					passphrase, err := a.newPassphrase(encrypt(h.RootLocked(c.Root)))
 					if err != nil {
 						return err
 					}
-					key, err := h.Generate(fmt.Sprintf("root-v%d", c.Root.Version+1), scheme, passphrase)
+					key, err := h.Generate(name, scheme, passphrase)
 					if err != nil {
 						return err
 					}
 					keys = append(keys, key.Public)
 				}
+				if err := h.PinRoot(name, inKMS); err != nil {
+					return err
+				}
 				return c.Rotate(keys, cmp.Or(threshold, min(int(c.Root.Threshold), len(keys))))
 			})
 		})
 	drafts = draftsFlag(c)
-	c.Flags().StringArrayVar(&publics, "key", nil, "a public key `file` of the new root (default one generated in the home)")
+	c.Flags().StringArrayVar(&publics, "key", nil, "a public key `file` of the new root, or a KMS reference (default one generated in the home)")
 	c.Flags().IntVar(&threshold, "threshold", 0, "how many of the new keys must sign (default as before)")
 	encrypt = encryptFlag(c, "put a passphrase on the generated key (default true if the present one has one)")
 	schemeFlag(c, &scheme)

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/api"
@@ -16,6 +17,7 @@ import (
 	"github.com/countersign/countersign/internal/client/ceremony"
 	"github.com/countersign/countersign/internal/core/gate"
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/home/kms"
 	"github.com/countersign/countersign/internal/policy"
 	"github.com/countersign/countersign/internal/targets/git"
 	"github.com/countersign/countersign/internal/targets/mux"
@@ -33,7 +35,9 @@ type Founding struct {
 	Queue     bool     // whether merges go through a queue
 	Ledger    string   // its address; by default, LedgerFile
 
-	RootKeys      []format.Key // by default, one is generated
+	RootKeys      []format.Key        // by default, one is generated
+	RootInKMS     []*kms.Key          // those of them to pin in the home
+	InKMS         map[string]*kms.Key // by principal, the keys to pin and not to generate
 	RootThreshold int
 	Scheme        string // of the keys that are generated
 	Passphrase    []byte // for the root's key and the approvers'
@@ -58,7 +62,7 @@ var staff = []format.Certificate{
 
 // Generates reports whether a key of the root or of an approver is to be made in the home.
 func (f *Founding) Generates() bool {
-	return len(f.RootKeys) == 0 || slices.ContainsFunc(f.Approvers, func(a Approver) bool { return a.Key == nil })
+	return len(f.RootKeys) == 0 || slices.ContainsFunc(f.Approvers, func(a Approver) bool { return a.Key == nil && f.InKMS[a.Name] == nil })
 }
 
 func (f *Founding) check() error {
@@ -74,6 +78,11 @@ func (f *Founding) check() error {
 			return err
 		}
 		taken = append(taken, a.Name)
+	}
+	for name := range f.InKMS {
+		if !slices.Contains(taken[1:], name) {
+			return attest.BadInput.Errorf("no key is called %.80q: choose among %s, or give the root's with --root-key", name, strings.Join(taken[1:], ", "))
+		}
 	}
 	if f.Threshold < 1 || f.Threshold > max(len(f.Approvers), 1) {
 		return attest.BadInput.Errorf("a threshold of %d cannot be met by %d approvers", f.Threshold, len(f.Approvers))
@@ -148,6 +157,9 @@ func (h *Home) found(ctx context.Context, f Founding) ([]ceremony.Need, error) {
 		}
 		f.RootKeys = []format.Key{root.Public}
 	}
+	if err := h.PinRoot("root", f.RootInKMS); err != nil {
+		return nil, err
+	}
 	c, err := ceremony.Found(f.RootKeys, cmp.Or(f.RootThreshold, 1), h.Now(), func(id attest.ID) format.Custody { return h.sight(nil, id) })
 	if err != nil {
 		return nil, err
@@ -180,6 +192,12 @@ func (h *Home) found(ctx context.Context, f Founding) ([]ceremony.Need, error) {
 
 func (h *Home) certifyFounders(c *ceremony.Ceremony, f Founding) error {
 	certify := func(cert format.Certificate, key *format.Key, passphrase []byte) error {
+		if remote := f.InKMS[cert.Principal]; remote != nil {
+			if _, err := h.Pin(cert.Principal, remote); err != nil {
+				return err
+			}
+			key = &remote.Public
+		}
 		if key == nil {
 			generated, err := h.Generate(cert.Principal, f.Scheme, passphrase)
 			if err != nil {

@@ -15,20 +15,26 @@ import (
 	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home/keyfile"
+	"github.com/countersign/countersign/internal/home/kms"
 )
 
 // Unprotected reports whether whoever can read the key's file can sign with it.
 func (k *LocalKey) Unprotected() bool { return keyfile.Usable(k.Path, nil) != nil }
 
 // sight says how a key is kept here. An unprotected one is shared if the home
-// also has the ledger, or a key that is certified.
+// also has the ledger, or a key that is certified. Of one in a KMS that is then
+// unknown, since only the KMS knows who may use it.
 func (h *Home) sight(c *ceremony.Ceremony, id attest.ID) format.Custody {
 	k := h.WithID(id)
 	if k == nil {
 		return ""
 	}
 	other := func(held *signed.Certificate) bool { return held.Key.ID() != id && h.WithID(held.Key.ID()) != nil }
-	if k.Unprotected() && (!h.Joined() || slices.ContainsFunc(c.Held(), other)) {
+	switch alone := h.Joined() && !slices.ContainsFunc(c.Held(), other); {
+	case alone:
+	case k.KMS != nil:
+		return format.CustodyUnknown
+	case k.Unprotected():
 		return format.CustodyShared
 	}
 	return format.CustodyProtected
@@ -38,13 +44,13 @@ func (h *Home) sight(c *ceremony.Ceremony, id attest.ID) format.Custody {
 func (h *Home) RootLocked(root *format.Root) bool {
 	return slices.ContainsFunc(root.Keys, func(key format.Key) bool {
 		k := h.WithID(key.ID())
-		return k != nil && !k.Unprotected()
+		return k != nil && k.KMS == nil && !k.Unprotected()
 	})
 }
 
 // attended reports whether renewal waits for a person.
 func (h *Home) attended(root *format.Root) bool {
-	return h.RootLocked(root) || !h.Joined() && !h.HoldsRoot(root)
+	return h.RootLocked(root) || h.rootInKMS(root) || !h.Joined() && !h.HoldsRoot(root)
 }
 
 // lapsing returns the warning that certificates are due, or nil if none is.
@@ -87,6 +93,16 @@ func (h *Home) Exposed(c *ceremony.Ceremony) (exposed []*LocalKey) {
 	return exposed
 }
 
+// InKMS returns the root's and the approvers' keys that are pinned here.
+func (h *Home) InKMS(c *ceremony.Ceremony) (all []*LocalKey) {
+	for _, key := range decidingKeys(c) {
+		if k := h.WithID(key.ID()); k != nil && k.KMS != nil && !slices.Contains(all, k) {
+			all = append(all, k)
+		}
+	}
+	return all
+}
+
 // Protect puts a passphrase on keys, and drafts the certificates that follow from
 // that. If it is cut short, every key is whole, and running it again finishes the work.
 func (h *Home) Protect(c *ceremony.Ceremony, exposed []*LocalKey, passphrase []byte) error {
@@ -109,7 +125,7 @@ func (h *Home) Protect(c *ceremony.Ceremony, exposed []*LocalKey, passphrase []b
 // since the agent that it serves has the same files and environment.
 func (h *Home) CheckForAgent(ctx context.Context) error {
 	files := h.usableFiles()
-	c, err := h.Excerpt(ctx, api.Concern{Keys: slices.AppendSeq(keyfile.InAgent(), maps.Keys(files))})
+	c, err := h.Excerpt(ctx, api.Concern{Keys: slices.AppendSeq(append(keyfile.InAgent(), h.referred()...), maps.Keys(files))})
 	if err != nil {
 		return err
 	}
@@ -130,7 +146,25 @@ func (h *Home) CheckForAgent(ctx context.Context) error {
 			return attest.Forbidden.Errorf(refusal+"ssh-agent holds that key, where `countersign key protect` does not reach. Unset SSH_AUTH_SOCK for the agent, or use a FIDO key", key.holder)
 		}
 	}
+	for _, k := range h.InKMS(c) {
+		switch err := signed.Try(ctx, k.KMS); {
+		case err == nil:
+			return attest.Forbidden.Errorf(refusal+"the KMS lets this process use the key in %s. Give the agent credentials that the KMS refuses for that key", k.Name, k.Path)
+		case !kms.Denied(err):
+			return attest.Unavailable.Errorf("an agent is served only once the KMS has denied it the key in %s, and %v", k.Path, err)
+		}
+	}
 	return nil
+}
+
+// referred returns the ids of the keys in a KMS that are pinned here.
+func (h *Home) referred() (ids []attest.ID) {
+	for _, k := range h.All() {
+		if k.KMS != nil {
+			ids = append(ids, k.id)
+		}
+	}
+	return ids
 }
 
 // usableFiles finds, by id, the private keys that this process can open. It goes

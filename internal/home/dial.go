@@ -65,10 +65,10 @@ func (h *Home) HTTP() (*http.Client, error) {
 	return h.http, nil
 }
 
-// withSession has a key that is not the home's own, and so may want a touch, open
-// a session in place of signing each request.
+// withSession has a key that is not in one of the home's files, and so may want a
+// touch or a call to a KMS, open a session in place of signing each request.
 func (h *Home) withSession(key attest.Signer) attest.Signer {
-	if h.WithID(key.KeyID()) != nil {
+	if k := h.WithID(key.KeyID()); k != nil && k.KMS == nil {
 		return key
 	}
 	return &wire.Session{Signer: key, File: filepath.Join(h.Path(sessionsDir), key.KeyID().Hex()+".json")}
@@ -94,7 +94,9 @@ func (h *Home) callers() ([]attest.Signer, error) {
 			fault = err
 		}
 	}
-	all = append(all, h.Signers()...)
+	for _, k := range h.Signers() {
+		all = append(all, h.withSession(k))
+	}
 	if len(all) == 0 {
 		return nil, fault
 	}
@@ -115,7 +117,7 @@ func (h *Home) outsideKey(path string) (_ *outsideKey, err error) {
 		return h.outside[i], nil
 	}
 	k := &outsideKey{path: path}
-	if k.id, k.signerFor, err = LoadKey(path, h.Passphrase); err != nil {
+	if k.id, k.signerFor, err = h.LoadKey(path); err != nil {
 		return nil, err
 	}
 	h.outside = append(h.outside, k)

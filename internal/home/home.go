@@ -276,7 +276,7 @@ func (h *Home) Renew(ctx context.Context) error {
 	if err != nil || c.State.Frozen != "" {
 		return err
 	}
-	if !h.HoldsRoot(c.Root) || c.Attended && len(h.Secret) == 0 {
+	if !h.HoldsRoot(c.Root) || h.rootInKMS(c.Root) || c.Attended && len(h.Secret) == 0 {
 		return lapsing(c)
 	}
 	if err := h.checkClock(c); err != nil {

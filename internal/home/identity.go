@@ -12,13 +12,14 @@ import (
 	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home/keyfile"
+	"github.com/countersign/countersign/internal/home/kms"
 )
 
 // Who picks a key. Each member that is set must fit.
 type Who struct {
 	Role      format.Role
 	Principal string
-	// KeyFile is a private key, or the public half of one that ssh-agent holds.
+	// KeyFile is a private key, the public half of one that ssh-agent holds, or a reference to one in a KMS.
 	KeyFile string
 }
 
@@ -154,9 +155,28 @@ func (h *Home) fromFile(who Who, candidates []*signed.Certificate) (*signed.Key,
 	return &signed.Key{Signer: signer, Certificate: candidates[i]}, err
 }
 
-// LoadKey reads a private key, or the public half of one that ssh-agent holds. It
-// signs in the scheme of whichever description of the key it is then given.
+// LoadKey is the function [LoadKey], but does not ask a KMS about a key that is pinned here.
+func (r *Keyring) LoadKey(path string) (attest.ID, func(format.Key) (attest.Signer, error), error) {
+	if k := r.pinned(kms.Reference(path)); k != nil {
+		return loaded(k.KMS)
+	}
+	return LoadKey(path, r.passphrase)
+}
+
+func loaded(key *kms.Key) (attest.ID, func(format.Key) (attest.Signer, error), error) {
+	return key.KeyID(), func(format.Key) (attest.Signer, error) { return key, nil }, nil
+}
+
+// LoadKey reads a private key, or the public half of one that ssh-agent or a KMS holds.
+// It signs in the scheme of whichever description of the key it is then given.
 func LoadKey(path string, passphrase func(path string) ([]byte, error)) (attest.ID, func(format.Key) (attest.Signer, error), error) {
+	if kms.IsReference(path) {
+		key, err := kms.Reference(path).Fetch(context.Background())
+		if err != nil {
+			return "", nil, err
+		}
+		return loaded(key)
+	}
 	if public, err := keyfile.ReadPublic(path); err == nil {
 		return public.ID(), func(key format.Key) (attest.Signer, error) {
 			signer, err := keyfile.AgentSigner(key)

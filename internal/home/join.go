@@ -11,6 +11,7 @@ import (
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home/keyfile"
+	"github.com/countersign/countersign/internal/home/kms"
 	"github.com/countersign/countersign/internal/text/textfile"
 	"github.com/countersign/countersign/internal/transport/wire"
 )
@@ -25,6 +26,8 @@ type Joining struct {
 	// is used, and generated if it is not there.
 	KeyFile, Name, Scheme string
 	Passphrase            func() ([]byte, error) // for a key that is generated
+
+	reference kms.Reference // what KeyFile was, if it names a key in a KMS
 }
 
 const caFile = "ca.pem"
@@ -36,7 +39,9 @@ func Join(ctx context.Context, dir string, j Joining, env Env) (h *Home, public 
 	if err := wire.CheckURL(j.URL); err != nil {
 		return nil, public, err
 	}
-	if j.KeyFile != "" {
+	if kms.IsReference(j.KeyFile) {
+		j.reference, j.KeyFile = kms.Reference(j.KeyFile), ""
+	} else if j.KeyFile != "" {
 		if j.KeyFile, err = filepath.Abs(j.KeyFile); err != nil {
 			return nil, public, err
 		}
@@ -85,6 +90,16 @@ func (h *Home) joinAs(j Joining) error {
 func (h *Home) joiningKey(ctx context.Context, j Joining) (public format.Key, _ error) {
 	if _, err := h.RemoteRoot(ctx); err != nil {
 		return public, err
+	}
+	if k := h.pinned(j.reference); k != nil {
+		return k.Public, nil
+	} else if j.reference != "" {
+		key, err := j.reference.Fetch(ctx)
+		if err != nil {
+			return public, err
+		}
+		_, err = h.Pin(j.Name, key)
+		return key.Public, err
 	}
 	if h.Config.Key != "" {
 		return publicHalf(h.Path(h.Config.Key), h.Passphrase)

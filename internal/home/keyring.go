@@ -15,11 +15,13 @@ import (
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/home/keyfile"
+	"github.com/countersign/countersign/internal/home/kms"
 	"github.com/countersign/countersign/internal/text/textfile"
 )
 
-// A Keyring is a folder of NAME.key files, each beside its NAME.pub. The names
-// are for people: what a key may do, only its certificate says.
+// A Keyring is a folder of NAME.key files, and of NAME.kms files that refer to a
+// key in a KMS, each beside its NAME.pub. The names are for people: what a key
+// may do, only its certificate says.
 type Keyring struct {
 	dir        string
 	passphrase func(path string) ([]byte, error)
@@ -28,11 +30,13 @@ type Keyring struct {
 	keys []*LocalKey
 }
 
-// A LocalKey is a private key on this machine. It is read when it first signs.
+// A LocalKey is a private key on this machine, which is read when it first
+// signs, or else a reference to one in a KMS.
 type LocalKey struct {
 	Name    string
 	Path    string
 	Public  format.Key
+	KMS     *kms.Key // nil for a key in a file
 	id      attest.ID
 	private func() (crypto.Signer, error)
 }
@@ -50,8 +54,9 @@ func (r *Keyring) Reload() error {
 		return err
 	}
 	for _, entry := range entries {
-		name, ok := strings.CutSuffix(entry.Name(), ".key")
-		if !ok || r.Named(name) != nil {
+		ext := filepath.Ext(entry.Name())
+		name := strings.TrimSuffix(entry.Name(), ext)
+		if ext != ".key" && ext != referenceExt || r.Named(name) != nil {
 			continue
 		}
 		path := filepath.Join(r.dir, entry.Name())
@@ -61,7 +66,13 @@ func (r *Keyring) Reload() error {
 		} else if err != nil {
 			return err
 		}
-		r.add(name, public, sync.OnceValues(func() (crypto.Signer, error) { return readKey(path, r.passphrase) }))
+		k := &LocalKey{Name: name, Path: path, Public: public}
+		if ext == ".key" {
+			k.private = sync.OnceValues(func() (crypto.Signer, error) { return readKey(path, r.passphrase) })
+		} else if k.KMS, err = readReference(path, public); err != nil {
+			return err
+		}
+		r.add(k)
 	}
 	return nil
 }
@@ -70,10 +81,10 @@ func readKey(path string, passphrase func(path string) ([]byte, error)) (crypto.
 	return keyfile.Read(path, func() ([]byte, error) { return passphrase(path) })
 }
 
-func (r *Keyring) add(name string, public format.Key, private func() (crypto.Signer, error)) *LocalKey {
+func (r *Keyring) add(k *LocalKey) *LocalKey {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	k := &LocalKey{name, filepath.Join(r.dir, name+".key"), public, public.ID(), private}
+	k.id = k.Public.ID()
 	r.keys = append(r.keys, k)
 	return k
 }
@@ -98,15 +109,21 @@ func (r *Keyring) Generate(name, scheme string, passphrase []byte) (*LocalKey, e
 	if err := os.MkdirAll(r.dir, 0o700); err != nil {
 		return nil, err
 	}
-	private, public, err := WriteKey(filepath.Join(r.dir, name+".key"), scheme, passphrase)
+	path := filepath.Join(r.dir, name+".key")
+	private, public, err := WriteKey(path, scheme, passphrase)
 	if err != nil {
 		return nil, err
 	}
-	return r.add(name, public, func() (crypto.Signer, error) { return private, nil }), nil
+	return r.add(&LocalKey{Name: name, Path: path, Public: public, private: func() (crypto.Signer, error) { return private, nil }}), nil
 }
 
 // PublicPath returns where a private key's public half is kept.
-func PublicPath(private string) string { return strings.TrimSuffix(private, ".key") + ".pub" }
+func PublicPath(private string) string {
+	if name, ok := strings.CutSuffix(private, referenceExt); ok {
+		return name + ".pub"
+	}
+	return strings.TrimSuffix(private, ".key") + ".pub"
+}
 
 // WriteKey makes a key and saves both its halves. It overwrites nothing.
 func WriteKey(path, scheme string, passphrase []byte) (private crypto.Signer, public format.Key, err error) {
@@ -116,9 +133,14 @@ func WriteKey(path, scheme string, passphrase []byte) (private crypto.Signer, pu
 	if public, err = format.NewKey(private.Public()); err != nil {
 		return nil, public, err
 	}
+	return private, public, writePair(path, public, func() error { return keyfile.Write(path, private, passphrase) })
+}
+
+// writePair has create make a key's file, and puts the public half beside it.
+func writePair(path string, public format.Key, create func() error) error {
 	text, err := keyfile.MarshalPublic(public)
 	if err == nil {
-		err = keyfile.Write(path, private, passphrase)
+		err = create()
 	}
 	if err == nil {
 		if err = textfile.Create(PublicPath(path), text, 0o644); err != nil {
@@ -128,7 +150,7 @@ func WriteKey(path, scheme string, passphrase []byte) (private crypto.Signer, pu
 	if errors.Is(err, fs.ErrExist) {
 		err = attest.BadInput.Errorf("%s or its .pub exists, and a key is never overwritten: choose another name", path)
 	}
-	return private, public, err
+	return err
 }
 
 // All returns the keys.
@@ -146,7 +168,7 @@ func (r *Keyring) KeyIDs() (ids []attest.ID) {
 	return ids
 }
 
-// Named returns the key in NAME.key, or nil.
+// Named returns the key in NAME.key or NAME.kms, or nil.
 func (r *Keyring) Named(name string) *LocalKey {
 	return r.first(func(k *LocalKey) bool { return k.Name == name })
 }
@@ -170,6 +192,9 @@ func (r *Keyring) Signer(key format.Key) attest.Signer {
 	if k == nil {
 		return nil
 	}
+	if k.KMS != nil {
+		return k.KMS
+	}
 	inScheme := *k
 	inScheme.Public = key
 	return &inScheme
@@ -179,7 +204,11 @@ func (r *Keyring) Signer(key format.Key) attest.Signer {
 func (r *Keyring) Signers() []attest.Signer {
 	var all []attest.Signer
 	for _, k := range r.All() {
-		all = append(all, k)
+		if k.KMS != nil {
+			all = append(all, k.KMS)
+		} else {
+			all = append(all, k)
+		}
 	}
 	return all
 }
@@ -195,6 +224,9 @@ func (k *LocalKey) KeyID() attest.ID { return k.id }
 
 // Sign implements [attest.Signer].
 func (k *LocalKey) Sign(message []byte) ([]byte, error) {
+	if k.KMS != nil {
+		return k.KMS.Sign(message)
+	}
 	private, err := k.private()
 	if err != nil {
 		return nil, err

@@ -1,6 +1,8 @@
 package signed
 
 import (
+	"context"
+
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/format"
 )
@@ -25,4 +27,27 @@ func Sign(p format.Predicate, signers ...attest.Signer) (*attest.Envelope, error
 type Key struct {
 	attest.Signer
 	*Certificate
+}
+
+// A Remote signer asks a service for each signature, so it may be slow or
+// down. Nobody waits for one while they hold a lock.
+type Remote interface {
+	attest.Signer
+	SignContext(ctx context.Context, message []byte) ([]byte, error)
+}
+
+// RemoteOf returns the remote signer that s is or holds, or else nil.
+func RemoteOf(s attest.Signer) Remote {
+	if key, ok := s.(*Key); ok {
+		return RemoteOf(key.Signer)
+	}
+	remote, _ := s.(Remote)
+	return remote
+}
+
+// Try finds out whether a remote key signs now. What it has signed is neither
+// a statement nor a request, and the signature is dropped.
+func Try(ctx context.Context, key Remote) error {
+	_, err := key.SignContext(ctx, []byte("Countersign is checking that this key can sign.\n"))
+	return err
 }

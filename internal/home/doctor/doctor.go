@@ -20,7 +20,7 @@ const (
 
 // A Finding is one check of one thing.
 type Finding struct {
-	Check   string        `json:"check"` // files, authority, clock, tls, keys, roles, gateway, probe, witness, target or host
+	Check   string        `json:"check"` // files, authority, clock, tls, keys, kms, roles, gateway, probe, witness, target or host
 	Status  string        `json:"status"`
 	Message string        `json:"message"`
 	Reason  attest.Reason `json:"reason,omitempty"` // of a failure
@@ -64,6 +64,7 @@ func Examine(ctx context.Context, h *home.Home, p *policy.Policy) Findings {
 	e.files()
 	if c := e.authority(ctx); c != nil {
 		roles := e.keys(c)
+		e.kms(ctx, c)
 		e.sharing(c, roles)
 		e.peers(ctx, c, roles)
 		e.witnesses(ctx)

@@ -81,7 +81,7 @@ func (e *exam) sharing(c *ceremony.Ceremony, roles map[format.Role]bool) {
 		e.note("roles", Warn, "%s has no passphrase, so evidence says shared custody and no agent is served: run `countersign key protect`", exposed[0].Path)
 	}
 	if names := strings.Join(slices.Sorted(maps.Keys(here)), ", "); len(here) > 1 {
-		e.note("roles", Warn, "these share this home, and whoever can read it holds them all, but for keys under a passphrase: %s", names)
+		e.note("roles", Warn, "these share this home, and whoever can read it holds them all, but for keys under a passphrase or that a KMS denies them: %s", names)
 	} else {
 		e.note("roles", OK, "this home is for one role: %s", cmp.Or(names, "none yet"))
 	}
