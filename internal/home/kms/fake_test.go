@@ -181,3 +181,13 @@ func (s *shop) start(args ...string) <-chan clitest.Result {
 	go func() { done <- s.Run(args...) }()
 	return done
 }
+
+func (s *shop) verifies(id string, parts ...string) {
+	packet := s.Write("packet.jsonl", s.Must("export", id))
+	s.Says(0, []string{"verify", packet, "--root", s.Root}, parts...)
+}
+
+func (s *shop) audits() {
+	s.Must("export", "--dir", s.Path("export"))
+	s.Must("audit", s.Path("export"), "--root", s.Root)
+}

@@ -82,9 +82,9 @@ func realVault(t *testing.T) {
 	id := s.propose("large")
 	s.Must("approve", id, "--as", "alice", "--yes")
 	s.Must("run", id)
-	s.Says(0, []string{"verify", id}, "valid", "custody unknown")
-	s.Must("audit")
-	s.Fails(3, attest.Forbidden, "mcp")
+	s.verifies(id, "custody unknown")
+	s.audits()
+	s.Fails(1, attest.Forbidden, "mcp")
 
 	t.Setenv("VAULT_TOKEN", "none")
 	s.Says(6, []string{"propose", "pay", "--arg", "order=2"}, "permission denied")
@@ -149,12 +149,12 @@ func faultsSpendNothing(t *testing.T, f *fake) {
 	}
 
 	f.set("vault://spend/doctrine", down)
-	s.Fails(3, attest.DoctrineRefused, "propose", "pay", "--arg", "order=never")
+	s.Fails(1, attest.DoctrineRefused, "propose", "pay", "--arg", "order=never")
 	s.Says(6, []string{"propose", "pay", "--arg", "order=2"}, "did not sign")
 	s.Says(6, []string{"doctor"}, "doctrine.kms")
 	f.set("vault://spend/doctrine", nil)
 	s.Must("run", s.propose("2"))
-	s.Must("audit")
+	s.audits()
 
 	f.set("vault://spend/journal", down)
 	s.Says(0, []string{"revoke", "agent", "--reason", "compromised"}, "The root must sign")
@@ -173,7 +173,7 @@ func faultsAfterTheWrite(t *testing.T, f *fake) {
 		s.Says(c.exit, []string{"run", id}, "recover")
 		f.set("vault://after/"+c.name, nil)
 		s.Must("recover")
-		s.Says(0, []string{"verify", id}, "valid")
+		s.verifies(id)
 		s.wrote(t, int64(i+1))
 	}
 }
@@ -194,7 +194,7 @@ func hungKMS(t *testing.T, f *fake) {
 	<-stall.reached
 	s.Must("revoke", id, "--reason", "compromised")
 	close(stall.ended)
-	if r := <-running; r.Exit != 3 || !strings.Contains(r.Stderr, "revoked") {
+	if r := <-running; r.Exit != 1 || !strings.Contains(r.Stderr, "revoked") {
 		t.Fatalf("the run of a revoked action ended with %+v", r)
 	}
 	s.wrote(t, 0)
@@ -220,8 +220,8 @@ func logMoves(t *testing.T, f *fake) {
 	if claims.Load() != 2 || receipts.Load() != 2 {
 		t.Errorf("%d claims and %d receipts were signed; want each once more", claims.Load(), receipts.Load())
 	}
-	s.Says(0, []string{"verify", id}, "valid")
-	s.Must("audit")
+	s.verifies(id)
+	s.audits()
 	s.wrote(t, 1)
 }
 
@@ -315,5 +315,5 @@ func services(t *testing.T, f *fake) {
 	s.Must("revoke", "robot", "--reason", "compromised")
 	close(stall.ended)
 	all.Wait()
-	s.Must("audit")
+	s.audits()
 }
