@@ -130,7 +130,8 @@ func (h *Home) CheckForAgent(ctx context.Context) error {
 		return err
 	}
 	const refusal = "an agent is not served from here, since it could sign as %s: "
-	for _, key := range decidingKeys(c) {
+	deciders := decidingKeys(c)
+	for _, key := range deciders {
 		switch path := files[key.ID()]; {
 		case path != "" && keyfile.Usable(path, nil) == nil:
 			return attest.Forbidden.Errorf(refusal+"$COUNTERSIGN_PASSPHRASE opens %s. Unset it for the agent, or `countersign key protect` keeps nothing from it", key.holder, path)
@@ -147,9 +148,10 @@ func (h *Home) CheckForAgent(ctx context.Context) error {
 		}
 	}
 	for _, k := range h.InKMS(c) {
+		holder := deciders[slices.IndexFunc(deciders, func(key deciding) bool { return key.ID() == k.id })].holder
 		switch err := signed.Try(ctx, k.KMS); {
 		case err == nil:
-			return attest.Forbidden.Errorf(refusal+"the KMS lets this process use the key in %s. Give the agent credentials that the KMS refuses for that key", k.Name, k.Path)
+			return attest.Forbidden.Errorf(refusal+"the KMS lets this process use the key in %s. Give the agent credentials that the KMS refuses for that key", holder, k.Path)
 		case !kms.Denied(err):
 			return attest.Unavailable.Errorf("an agent is served only once the KMS has denied it the key in %s, and %v", k.Path, err)
 		}

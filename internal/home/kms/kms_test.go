@@ -84,7 +84,7 @@ func realVault(t *testing.T) {
 	s.Must("run", id)
 	s.verifies(id, "custody unknown")
 	s.audits()
-	s.Fails(1, attest.Forbidden, "mcp")
+	s.Says(1, []string{"mcp"}, "could sign as the root")
 
 	t.Setenv("VAULT_TOKEN", "none")
 	s.Says(6, []string{"propose", "pay", "--arg", "order=2"}, "permission denied")
@@ -170,7 +170,7 @@ func faultsAfterTheWrite(t *testing.T, f *fake) {
 	}{{"gateway", format.KindManifest, 6}, {"attestor", format.KindReceipt, 6}, {"probe", format.KindObservation, 4}} {
 		id := s.propose(c.name)
 		f.set("vault://after/"+c.name, only(c.kind, down))
-		s.Says(c.exit, []string{"run", id}, "recover")
+		s.Says(c.exit, []string{"run", id}, "ACKNOWLEDGED")
 		f.set("vault://after/"+c.name, nil)
 		s.Must("recover")
 		s.verifies(id)
