@@ -64,7 +64,7 @@ func (a *Authority) CertifyJob(ctx context.Context, job *Applicant) (*signed.Cer
 			return nil, err
 		}
 		life := time.Duration(min(cmp.Or(job.Life, terms.Life), terms.Life)) * time.Second
-		e, err := signed.CertifyJob(rule, attestor, t.Roots.Newest(), job.Key, claims, job.ID, t.Now(), t.Now().Add(life))
+		e, err := signed.CertifyJob(rule, attestor, t.Roots.Newest(), job.Key, claims, job.ID, t.dated(), t.dated().Add(life))
 		if err != nil {
 			return nil, err
 		}

@@ -221,8 +221,13 @@ func logMoves(t *testing.T, f *fake) {
 		t.Errorf("%d claims and %d receipts were signed; want each once more", claims.Load(), receipts.Load())
 	}
 	s.verifies(id)
+
+	// The role moves to another key in the KMS, as the manual shows.
+	s.Must("key", "new", "attestor-2", "--principal", "attestor", "--kms", "vault://moves/second", "--replace")
+	f.set("vault://moves/attestor", down)
+	s.Must("run", s.propose("second"))
 	s.audits()
-	s.wrote(t, 1)
+	s.wrote(t, 2)
 }
 
 func decidingKeys(t *testing.T, f *fake) {
