@@ -20,6 +20,13 @@ type Call struct {
 	Tool string
 	// Arguments are encoded as a JSON object: a struct, a map or a [encoding/json.RawMessage].
 	Arguments any
+	// Artifacts are the files to publish, or folders of them. Their digests join the arguments.
+	Artifacts []string
+	// Progress, if set, is told how much of each has been read.
+	Progress func(path string, done, size int64)
+	// RestOf is the id of an action that stopped half way through its set. Of
+	// Artifacts, only the files that it is known not to have published are kept.
+	RestOf string
 	// ID names this call, as a framework's tool-call id does. The same id, tool
 	// and arguments take effect at most once, in all the processes that have the home.
 	ID string
@@ -59,6 +66,9 @@ func (call Call) arguments(ctx context.Context, s *home.Session) ([]byte, error)
 	arguments, err := json.Marshal(call.Arguments)
 	if err != nil {
 		return nil, attest.BadInput.Errorf("the arguments cannot be written as JSON: %v", err)
+	}
+	if arguments, err = s.Bind(ctx, call.Tool, arguments, home.Artifacts{Paths: call.Artifacts, RestOf: call.RestOf, Progress: call.Progress}); err != nil {
+		return nil, err
 	}
 	return s.Spell(ctx, call.Tool, arguments)
 }

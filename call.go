@@ -3,6 +3,7 @@ package countersign
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -126,6 +127,9 @@ func (c *Client) persist(ctx context.Context, call Call, try func(*agent.Agent, 
 	defer classify(&err)
 	for patience := c.patience(call.Wait); ; {
 		a, remembered, err := c.prepare(ctx, call)
+		if err == nil && call.Artifacts != nil { // they are read once, however long it waits
+			call.Arguments, call.Artifacts, call.RestOf = json.RawMessage(remembered.Arguments), nil, ""
+		}
 		if r = nil; err == nil {
 			r, err = try(a, remembered)
 		}

@@ -3,6 +3,7 @@ package gateway
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -22,8 +23,9 @@ type answers string
 
 // An answer is the part of a [Result] that enters evidence.
 type answer struct {
-	Dispatch Dispatch      `json:"dispatch"`
-	Reason   attest.Reason `json:"reason,omitempty"`
+	Dispatch  Dispatch      `json:"dispatch"`
+	Reason    attest.Reason `json:"reason,omitempty"`
+	StoppedAt int64         `json:"stoppedAt,omitzero"`
 }
 
 const (
@@ -69,12 +71,26 @@ func (dir answers) reserve(action attest.ID) (_ *slot, err error) {
 
 // keep saves an answer. If that fails, sealing it is the only way left to keep it.
 func (s *slot) keep(r Result) {
-	if r.dispatch() == DispatchUnknown {
+	if r.dispatch() == DispatchUnknown && r.StoppedAt == 0 {
 		return
 	}
-	data, _ := json.Marshal(answer{r.Dispatch, r.code()}) // both are printable ASCII
-	_, _ = s.file.WriteAt(data, 1)                        // Windows locks the first byte
+	_ = s.write(answer{r.dispatch(), r.code(), r.StoppedAt})
 	s.flush, s.owed = time.AfterFunc(flushDelay, s.sync), true
+}
+
+func (s *slot) write(a answer) error {
+	data, _ := json.Marshal(a)                                              // it is printable ASCII
+	_, err := s.file.WriteAt(fmt.Appendf(nil, "%-*s", slotSize-1, data), 1) // Windows locks the first byte
+	return err
+}
+
+// mark saves that a file of a set is about to be sent. It must reach the disk
+// first, or an earlier mark would say that this file never was.
+func (s *slot) mark(place int64) error {
+	if err := s.write(answer{Dispatch: DispatchUnknown, StoppedAt: place}); err != nil {
+		return err
+	}
+	return s.file.Sync()
 }
 
 func (s *slot) sync() {
@@ -151,7 +167,7 @@ func (t *trace) read(path string) error {
 		}
 		return nil
 	}
-	if len(t.files) > 0 && a.Dispatch != t.answer.Dispatch {
+	if len(t.files) > 0 && (a.Dispatch != t.answer.Dispatch || a.StoppedAt != t.answer.StoppedAt) {
 		a = answer{Dispatch: DispatchUnknown}
 	}
 	t.answer, t.files = a, append(t.files, path)

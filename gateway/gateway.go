@@ -112,6 +112,10 @@ func (g *Gateway) Perform(ctx context.Context, ticket *Ticket) (*Report, error) 
 		return nil, err
 	}
 	defer write.Close()
+	set, takesSets := write.(SetWrite)
+	if ticket.call.Files != nil && !takesSets {
+		return nil, attest.TargetNotListed.Errorf("this gateway's target cannot publish a set of files")
+	}
 	room, err := g.begin(ctx, ticket)
 	if err != nil {
 		return nil, err
@@ -121,7 +125,12 @@ func (g *Gateway) Perform(ctx context.Context, ticket *Ticket) (*Report, error) 
 		return nil, err
 	}
 	// From here a crash leaves a claim with no manifest, which Recover settles.
-	result := write.Send(ctx)
+	var result Result
+	if files := ticket.call.Files; files != nil {
+		result = sendFiles(ctx, set, files, room)
+	} else {
+		result = write.Send(ctx)
+	}
 	if ticket.Counted() {
 		return newReport(ticket.chain, result), nil
 	}
@@ -226,7 +235,7 @@ func (g *Gateway) Check(ctx context.Context, granted *Granted) (*Ticket, error) 
 	view.Keep(c.Set())
 	call := Call{
 		Tool: action.Tool, Kind: c.Tool.Target.Kind, Spec: slices.Clone(c.Tool.Target.Spec), Arguments: granted.Arguments,
-		Fields: maps.Clone(action.Fields), Nonce: action.Nonce, EffectKey: effectKey.Hex(),
+		Fields: maps.Clone(action.Fields), Nonce: action.Nonce, EffectKey: effectKey.Hex(), Files: filesOf(c),
 	}
 	for _, name := range slices.Sorted(maps.Keys(action.Fields)) {
 		if c.Tool.Fields[name].Path {

@@ -66,7 +66,7 @@ func (p *prober) Observe(ctx context.Context, set *attest.Set) (*attest.Set, err
 		return nil, err
 	}
 	view.Keep(set)
-	reading, err := p.config.Reader.Read(ctx, request.Query())
+	reading, err := p.read(ctx, request)
 	if err != nil {
 		return nil, err
 	}

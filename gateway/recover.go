@@ -49,7 +49,7 @@ func (g *Gateway) RecoverFunc(ctx context.Context, patience time.Duration, pick 
 		if t.inFlight || young && len(t.files) == 0 || !pick(u) {
 			continue
 		}
-		result := Result{Dispatch: t.answer.Dispatch, Reason: t.answer.Reason}
+		result := Result{Dispatch: t.answer.Dispatch, Reason: t.answer.Reason, StoppedAt: t.answer.StoppedAt}
 		report, err := g.seal(ctx, u.Action, result, nil)
 		if !owed(result, report, err) {
 			t.forget()

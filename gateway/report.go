@@ -53,10 +53,18 @@ func newReport(c *chain.Chain, result Result) *Report {
 		Action: c.Action.ID(), Dispatch: result.dispatch(), Outcome: format.Unobserved, Enforced: c.Enforced() == nil,
 		Reason: result.Reason, Message: result.Message, Reply: result.Reply,
 	}
-	if r.Dispatch == Rejected || r.Dispatch == NotSent {
+	if r.Dispatch == Rejected || r.Dispatch == NotSent || result.StoppedAt > 0 {
+		c = stoppedAt(c, result.StoppedAt)
 		r.Outcome = c.Outcome(string(r.Dispatch)) // where there is a probe, a rejection alone is no failure
 	}
 	return r
+}
+
+// stoppedAt returns c for an account in which its set stopped at a place.
+func stoppedAt(c *chain.Chain, place int64) *chain.Chain {
+	stopped := *c
+	stopped.StoppedAt = place
+	return &stopped
 }
 
 // of sets the report to what a manifest says.

@@ -113,22 +113,23 @@ func (g *Gateway) inquire(ctx context.Context, action attest.ID) (*account, erro
 // give seals what is now known, if that is more than the last manifest says.
 func (a *account) give(ctx context.Context, result Result) (*Report, error) {
 	report := newReport(a.claim, result)
-	dispatch, reason := string(report.Dispatch), result.code()
+	dispatch, reason, place := string(report.Dispatch), result.code(), result.StoppedAt
 	if a.last != nil {
 		last := a.last.Manifest.Body
-		if last.Dispatch != format.DispatchUnknown {
-			dispatch, reason = last.Dispatch, attest.Reason(last.Reason)
+		if last.Dispatch != format.DispatchUnknown || last.StoppedAt > 0 {
+			dispatch, reason, place = last.Dispatch, attest.Reason(last.Reason), last.StoppedAt
 		}
-		if last.Outcome != format.Unresolved && last.Dispatch == dispatch {
+		if a.last.Settled() && last.Dispatch == dispatch && last.StoppedAt == place {
 			return report.of(a.last), nil
 		}
 	}
+	a.claim = stoppedAt(a.claim, place)
 	c := a.claim
-	if c.Outcome(dispatch) == format.Unresolved {
+	if c.Tool.Probe != "" && c.Outcome(dispatch) == format.Unresolved {
 		if observed, err := a.observe(ctx, a.view, a.inquiry); err != nil {
 			report.Message, report.unheard = cmp.Or(report.Message, "the probe did not answer: "+err.Error()), true
 		} else {
-			c = observed
+			c = stoppedAt(observed, place)
 		}
 	}
 	if reason == attest.EffectCredited {
@@ -176,10 +177,10 @@ func (a *account) adds(c *chain.Chain, m *format.Manifest) bool {
 	switch {
 	case last.Outcome == format.Confirmed || last.Outcome == format.Failed:
 		return m.Outcome == last.Outcome
-	case m.Outcome != last.Outcome || m.Dispatch != last.Dispatch:
+	case m.Outcome != last.Outcome || m.Dispatch != last.Dispatch || m.StoppedAt != last.StoppedAt:
 		return true
 	case c.Observation != nil:
-		return a.inquiry.Wanted || a.last.Observation == nil
+		return a.inquiry.Wanted || a.last.Observation == nil || !slices.Equal(c.Files(m.Dispatch), a.last.Files(m.Dispatch))
 	}
 	return m.Reason == string(attest.EffectCredited) && (a.inquiry.Wanted || m.Reason != last.Reason)
 }

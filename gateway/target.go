@@ -18,6 +18,7 @@ type Call struct {
 	Paths     []string          // the fields that are file paths
 	Nonce     string            // the action's
 	EffectKey string            // as hex, fit for an idempotency key; empty if the tool has none
+	Files     []File            // if the tool takes a set, whose write must be a [SetWrite]
 }
 
 // A Target is a system that the gateway holds the write credential for.
@@ -50,6 +51,9 @@ const (
 // A Result is what came of a [Write].
 type Result struct {
 	Dispatch Dispatch
+	// StoppedAt is the file of a set, counted from 1, that was not acknowledged.
+	// Those before it were, and the others were not sent. With 0, Dispatch is about all.
+	StoppedAt int64
 	// Reason, a code for why the write failed, enters the manifest.
 	Reason attest.Reason
 	// Message and Reply go back to the caller and enter no evidence. They must

@@ -6,12 +6,14 @@
 package probe
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/core/chain"
+	"github.com/countersign/countersign/internal/core/gate"
 	"github.com/countersign/countersign/internal/core/journal"
 	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
@@ -53,8 +55,30 @@ func Open(j *revocation.Journal, set *attest.Set, probe *keys.Certificate, now t
 }
 
 // Query returns what the probe may read.
-func (r *Request) Query() *Query {
-	c := r.chain
+func (r *Request) Query() *Query { return queryOf(r.chain) }
+
+// Files returns, if the action publishes a set, what the probe may read of each
+// file. Their readings go to [Request.Combine].
+func (r *Request) Files() (queries []*Query) {
+	for _, part := range r.chain.Parts() {
+		queries = append(queries, queryOf(part))
+	}
+	return queries
+}
+
+// Combine returns the reading of a set, from one for each of [Request.Files].
+// Only how each compares with what is expected is published.
+func (r *Request) Combine(readings []*Reading) *Reading {
+	var letters, raw []byte
+	for i, part := range r.chain.Parts() {
+		letters = append(letters, byte(part.SightOf(readings[i].Fields)))
+		raw = fmt.Appendf(raw, "%s %q\n", format.Sum(readings[i].Raw), readings[i].Fields)
+	}
+	return &Reading{Fields: map[string]string{format.FilesField: string(letters)}, Raw: raw}
+}
+
+func queryOf(c *chain.Chain) *Query {
+	effectKey, _ := gate.EffectKey(c.Tool, c.Action.Body) // it was claimed, so it has the fields
 	compared := map[string][]string{}
 	for name, e := range c.Tool.Expect {
 		want := e.Literal
@@ -66,7 +90,7 @@ func (r *Request) Query() *Query {
 	return &Query{
 		Action: c.Action.ID(), Compared: compared,
 		Tool: c.Action.Body.Tool, Kind: c.Tool.Target.Kind, Spec: slices.Clone(c.Tool.Target.Spec),
-		Fields: maps.Clone(c.Action.Body.Fields), EffectKey: c.Claim.Body.EffectKey.Hex(),
+		Fields: maps.Clone(c.Action.Body.Fields), EffectKey: effectKey.Hex(),
 	}
 }
 
@@ -76,6 +100,9 @@ func (r *Request) Query() *Query {
 func (r *Request) Observe(reading *Reading, key attest.Signer, separation string, now time.Time) (observation *attest.Envelope, salt []byte, err error) {
 	fields := maps.Clone(reading.Fields)
 	maps.DeleteFunc(fields, func(name, _ string) bool {
+		if r.chain.Tool.Files {
+			return name != format.FilesField
+		}
 		_, expected := r.chain.Tool.Expect[name]
 		_, telling := r.chain.Tool.Failure[name]
 		whereMerged := r.chain.Tool.Merges() && (name == format.MergedOnto || name == format.MergedAs)

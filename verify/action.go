@@ -17,6 +17,7 @@ type Action struct {
 	Work       string            `json:"work"`
 	Fields     map[string]string `json:"fields"`
 	Artifact   attest.ID         `json:"artifact,omitempty"`
+	Files      []File            `json:"files,omitempty"` // of a set
 	Actor      string            `json:"actor"`
 	Job        *Job              `json:"job,omitempty"` // if the actor's key was one job's
 	ProposedAt time.Time         `json:"proposedAt"`    // by the actor's clock
@@ -109,6 +110,9 @@ func summarize(c *chain.Chain) *Action {
 		m := c.Manifest.Body
 		a.Artifact, a.Dispatch, a.Outcome, a.SealedAt = m.Artifact, m.Dispatch, m.Outcome, c.SealedAt().Time.Std()
 		a.Source, a.Seen = sourceOf(c), c.Seen()
+		for _, f := range c.Files(m.Dispatch) {
+			a.Files = append(a.Files, File{f.Name, f.Size, f.Digest, f.Dispatch, f.Outcome})
+		}
 		a.Independence, a.Review, a.Limitations = m.Independence, m.Review, slices.Clone(m.Limitations)
 	}
 	for _, d := range c.Decisions {

@@ -1,7 +1,6 @@
 package verify
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -16,8 +15,7 @@ import (
 type Expected struct {
 	Signer        string // a principal
 	PredicateType string
-	// Subject is a digest such as "sha512:…", or a git commit. It stands in for
-	// [Options.Artifact].
+	// Subject is a digest such as "sha512:…", or a git commit.
 	Subject string
 }
 
@@ -47,7 +45,6 @@ type Subject struct {
 // for [Packet] to say.
 func Attestation(file *attest.Set, want Expected, o Options) *Report {
 	v := &verifier{Options: o, packet: file, set: new(attest.Set)}
-	want.Subject = cmp.Or(want.Subject, string(o.Artifact))
 	rootErr, journalErr := v.openRoots(), error(nil)
 	if rootErr == nil {
 		journalErr = v.openJournal()
@@ -82,7 +79,7 @@ func (a *attestation) report(rootErr, journalErr error) *Report {
 	r := new(Report)
 	rooted := r.check("root", true, func() error { return rootErr })
 	authentic := r.check("signature", rooted, a.open)
-	r.checkIf(a.want != Expected{}, "expectation", authentic, a.expected)
+	r.checkIf(a.want != Expected{} || a.compares(), "expectation", authentic, a.expected)
 	whole := r.check("journal", rooted, func() error { return journalErr })
 	a.checkState(r, whole)
 	r.check("inclusion", authentic && whole, a.included)
@@ -122,6 +119,9 @@ func (a *attestation) expected() error {
 		return attest.TypeMismatch.Errorf("its predicate type is %.200q, and not %s", a.body.PredicateType, want.PredicateType)
 	case want.Subject != "" && !slices.Contains(format.DigestValues(a.body.Subject), want.Subject):
 		return attest.ArtifactMismatch.Errorf("none of its subjects is %s", want.Subject)
+	}
+	if missing := a.notAmong(format.DigestValues(a.body.Subject)); missing != "" {
+		return attest.ArtifactMismatch.Errorf("none of its subjects is %s", missing)
 	}
 	return nil
 }

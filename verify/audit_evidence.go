@@ -70,7 +70,7 @@ func (a *auditor) recheck(c *chain.Chain) rechecked {
 			return e, err
 		}
 	}
-	if err := originals.Recheck(c.Binding.Body, c.Evidence, c.Witnesses); err != nil {
+	if err := originals.Recheck(c); err != nil {
 		return rechecked{err: err}
 	}
 	return rechecked{identities: identities}

@@ -29,6 +29,9 @@ type Options struct {
 	AllowStale bool
 	// Artifact is the digest of a file that the action must have published.
 	Artifact attest.ID
+	// Artifacts are more such files, and Folders hold more still.
+	Artifacts []attest.ID
+	Folders   []Folder
 	// Memory holds the heads of earlier runs. It is read and not changed.
 	Memory *revocation.Memory
 	// Witnesses must have cosigned the log. Without them, nothing shows that the
@@ -50,7 +53,7 @@ func Packet(packet *attest.Set, o Options) *Report {
 	r.check("claim", linked, func() error { return v.chain.CheckClaim() })
 	r.checkIf(!linked || v.chain.Observation != nil, "probe", linked, func() error { return v.chain.CheckProbe(v.chain.SealedAt().Time) })
 	told := r.check("manifest", linked, func() error { return v.chain.CheckManifest() })
-	r.checkIf(o.Artifact != "", "artifact", linked, v.artifact)
+	r.checkIf(o.compares(), "artifact", linked, v.artifact)
 	whole := r.check("journal", rooted, v.openJournal)
 	v.checkState(r, whole)
 	r.check("inclusion", linked && whole, v.inclusion)
@@ -164,13 +167,6 @@ func (v *verifier) checkWitnesses(r *Report, unblocked bool) {
 func (v *verifier) includes(in revocation.Inclusion) error {
 	in.AllowStale, in.Newest = v.AllowStale, v.Witnesses != nil
 	return v.journal.Includes(v.set, in, v.Now)
-}
-
-func (v *verifier) artifact() error {
-	if published := v.chain.Manifest.Body.Artifact; published != v.Artifact {
-		return attest.ArtifactMismatch.Errorf("the artifact is %s, and the action published %s", v.Artifact, cmp.Or(published, "no artifact"))
-	}
-	return nil
 }
 
 func (v *verifier) openJournal() (err error) {

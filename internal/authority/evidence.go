@@ -145,7 +145,8 @@ func (t *tx) result(w *witness, failure error, held bool) string {
 // takeIn logs an attestation. One of our own actors' is placed in the log by
 // its record, so that a revocation can be ordered before or after it.
 func (t *tx) takeIn(o *evidence.Original, w *witness, result string, intake *api.Intake) error {
-	r := format.Record{Event: format.EventEvidence, Evidence: w.evidence, Reason: result, Type: format.KindRecord.Type()}
+	r := format.Record{Event: format.EventEvidence, Reason: result, Type: format.KindRecord.Type()}
+	r.SetEvidence(w.evidence)
 	if w.actor == nil {
 		if pinned := evidence.TrustedRoot(w.requirement); pinned != "" {
 			t.Put(pinned, w.trustedRoot)

@@ -25,6 +25,7 @@ type hearing struct {
 	// What is found before anyone's decision is read.
 	evidence  []format.Evidence
 	failures  []error  // a signer's latest result, for each requirement of which that is a failure
+	uncovered error    // why it does not reach every file of a set
 	met       []string // the names of the requirements that it meets
 	ruling    ruling
 	undercuts error // why it cannot admit the action, although its doctrine may object
@@ -43,22 +44,6 @@ type hearing struct {
 	// Once it is resolved, one of these is set.
 	admitted *chain.Chain
 	obstacle error
-}
-
-// gatherEvidence finds the attestations about the fields that the binding names.
-func (h *hearing) gatherEvidence() {
-	a := h.action
-	for _, r := range h.binding.Body.Evidence {
-		wanted := format.Evidence{PredicateType: r.PredicateType, Signer: r.Signer, Subject: a.Body.Fields[r.Field]}
-		if err := rules.Uncontradicted(h, wanted); err != nil {
-			h.failures = append(h.failures, err)
-			continue
-		}
-		h.evidence = append(h.evidence, filter(h.Evidence(r, a.Body.Fields[r.Field]), h.witnessStands)...)
-		if _, err := gate.Evidence(&format.Binding{Evidence: []format.Requirement{r}}, a.By.Certificate, a.Body, h.evidence); err == nil {
-			h.met = append(h.met, r.Name)
-		}
-	}
 }
 
 // witnessStands reports whether evidence is from an outsider, or from a key of
@@ -105,6 +90,9 @@ func (h *hearing) admit() (*chain.Chain, error) {
 func (h *hearing) pass(c *chain.Chain) (lacking error) {
 	b, a := h.binding.Body, h.action
 	c.Evidence, lacking = gate.Evidence(b, a.By.Certificate, a.Body, h.evidence)
+	if h.uncovered != nil {
+		lacking = h.uncovered
+	}
 	if len(h.failures) > 0 {
 		lacking = h.failures[0]
 	}

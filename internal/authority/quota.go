@@ -23,10 +23,16 @@ func fieldBytes(a *format.Action) (n int64) {
 	return n
 }
 
+// listsFiles reports whether a field is a set of files, which has limits of its own.
+func listsFiles(name, value string) bool {
+	_, err := format.ParseFiles(value)
+	return name == format.FilesField && err == nil
+}
+
 // withinLimits checks a new action's size, and its actor's quota.
 func (t *tx) withinLimits(a *signed.Action, arguments format.Opening) error {
 	for name, value := range a.Body.Fields {
-		if len(value) > format.MaxField {
+		if len(value) > format.MaxField && !listsFiles(name, value) {
 			return format.OverLimit(fmt.Sprintf("the field %.80q", name), format.MaxField, "bytes; shorten it, or have the policy pass it as an argument that is not a field")
 		}
 	}

@@ -1,10 +1,8 @@
 package cli
 
 import (
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -12,38 +10,15 @@ import (
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/cli/shell"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/home"
+	"github.com/countersign/countersign/internal/text/english"
 )
 
-// artifactArguments returns the arguments that bind an action to a file: its
-// digest, which is approved, and its path, which only tells the gateway where to look.
-func (a *app) artifactArguments(who *home.Who, tool, path string) (pairs []string, _ error) {
-	if path == "" {
-		return nil, nil
-	}
-	s, err := a.session(who)
-	if err != nil {
-		return nil, err
-	}
-	view, err := s.Directory.Sync(a.ctx)
-	if err != nil {
-		return nil, err
-	}
-	fields := map[string]string{"sha256": format.ArtifactField}
-	for _, b := range view.InForce() {
-		if _, declared := b.Body.Tools[tool].Fields[format.ArtifactSHA512Field]; declared {
-			fields["sha512"] = format.ArtifactSHA512Field
-		}
-	}
-	digests, err := a.Artifacts().Digests(a.ctx, path, slices.Collect(maps.Keys(fields))...)
-	if err != nil {
-		return nil, err
-	}
-	for algorithm, field := range fields {
-		pairs = append(pairs, field+"="+algorithm+":"+digests[algorithm])
-	}
-	path, err = filepath.Abs(path)
-	return append(pairs, "artifact_file="+path), err
+// artifactFlags adds the flags that say which files a call publishes.
+func artifactFlags(c *cobra.Command, o *proposeOptions) {
+	f := c.Flags()
+	f.StringArrayVar(&o.artifacts, "artifact", nil, "a `file` to publish, or a folder of them, whose digests are what gets approved; give it again for more")
+	f.StringVar(&o.restOf, "rest-of", "", "keep only the files that the action with this `id` did not publish")
+	shell.DigestFlag(c, &o.digest, "the digest to approve, of something that has no file, such as an image")
 }
 
 // sameFile reports whether two paths lead to one file, or would once it is written.
@@ -69,7 +44,11 @@ func digestFlag(c *cobra.Command, to *string) {
 }
 
 func subjectRows(subjects []format.Resource) (rows [][]string) {
-	for _, s := range subjects {
+	const most = 20
+	for i, s := range subjects {
+		if i == most {
+			return append(rows, []string{"and", english.Count(len(subjects)-most, "more subject") + ", which --json lists"})
+		}
 		rows = append(rows, []string{"subject", strings.TrimSpace(strings.Join(format.DigestValues([]format.Resource{s}), " ") + " " + s.Name)})
 	}
 	return rows

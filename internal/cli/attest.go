@@ -29,6 +29,7 @@ type attestOptions struct {
 	who                  *home.Who
 	output, commit, repo string
 	exclude              []string
+	dirHash              bool
 }
 
 func attestFlags(c *cobra.Command, o *attestOptions) {
@@ -38,6 +39,7 @@ func attestFlags(c *cobra.Command, o *attestOptions) {
 	f.StringVar(&o.commit, "commit", "", "a git `revision` that it is about")
 	f.StringVar(&o.repo, "repo", ".", "the `folder` of that revision's repository")
 	f.StringArrayVar(&o.exclude, "exclude", nil, "a gitignore `pattern` for files to leave out of folders")
+	f.BoolVar(&o.dirHash, "dir-hash", false, "give each folder one digest, in place of one for each of its files")
 }
 
 var predicateTypes = map[string]string{
@@ -63,7 +65,6 @@ func (a *app) attestCommand() *cobra.Command {
 	var o attestOptions
 	var statement format.Attestation
 	var predicate string
-	var dirHash bool
 	var digests []string
 	c := shell.Command("attest [FILE|FOLDER]…", "Sign a statement about files, an image or a commit, and submit it as evidence",
 		`countersign attest dist/app.tgz --type slsa --predicate provenance.json --as ci -o app.provenance.intoto.jsonl
@@ -80,7 +81,7 @@ countersign attest --commit HEAD --type test-result --predicate results.json --a
 			if statement.Predicate, err = a.readPredicate(predicate); err != nil {
 				return err
 			}
-			if statement.Subject, err = a.resources(o, paths, dirHash); err != nil {
+			if statement.Subject, err = a.resources(o, paths); err != nil {
 				return err
 			}
 			statement.Subject = append(statement.Subject, named...)
@@ -90,7 +91,6 @@ countersign attest --commit HEAD --type test-result --predicate results.json --a
 	typeFlag(c, &statement.PredicateType, "what kind of statement it is")
 	_ = c.MarkFlagRequired("type") // it fails only for a flag that does not exist
 	c.Flags().StringVar(&predicate, "predicate", "", "a JSON `file` of what it says, such as provenance or an SBOM")
-	c.Flags().BoolVar(&dirHash, "dir-hash", false, "give each folder one digest, in place of one for each of its files")
 	c.Flags().StringArrayVar(&digests, "digest", nil, "a subject that has no file, such as an image, as `NAME@sha256:HEX`")
 	c.AddCommand(a.attestRunCommand(), a.attestSubmitCommand(), a.attestVerifyCommand())
 	return c
@@ -126,10 +126,10 @@ func (a *app) readPredicate(path string) (jsontext.Value, error) {
 }
 
 // resources digests the paths, and then the commit if there is one.
-func (a *app) resources(o attestOptions, paths []string, dirHash bool) (all []format.Resource, err error) {
+func (a *app) resources(o attestOptions, paths []string) (all []format.Resource, err error) {
 	reader := a.Artifacts()
 	reader.Exclude, reader.Skip = o.exclude, []string{a.homePath(), o.output}
-	if dirHash {
+	if o.dirHash {
 		all, err = reader.Folders(a.ctx, paths...)
 	} else {
 		all, err = reader.Files(a.ctx, paths...)

@@ -22,6 +22,7 @@ func (a *app) callCommand() *cobra.Command {
 	c := shell.Command("call TOOL", "Propose an action, or find it again, and have its gateway run it once it is approved",
 		"countersign call payments.refund --arg order=ord_1042 --arg amount=12.50 --wait", 1, 1, func(args []string) error { return a.call(args[0], what, how) })
 	callFlags(c, &what)
+	artifactFlags(c, &what)
 	waitFlags(c, &how)
 	c.Flags().StringVarP(&how.output, "output", "o", "", "write the packet to this `file`")
 	return c
@@ -34,7 +35,7 @@ func (a *app) call(tool string, what proposeOptions, how runOptions) error {
 	if err := a.Writable(how.output); err != nil {
 		return err
 	}
-	arguments, err := a.arguments(what)
+	call, err := a.callOf(tool, what)
 	if err != nil {
 		return err
 	}
@@ -42,7 +43,8 @@ func (a *app) call(tool string, what proposeOptions, how runOptions) error {
 	if err != nil {
 		return err
 	}
-	r, err := c.Call(a.ctx, countersign.Call{Tool: tool, Arguments: arguments, ID: what.id, Wait: how.patience()})
+	call.Wait = how.patience()
+	r, err := c.Call(a.ctx, call)
 	if r == nil {
 		return err
 	}

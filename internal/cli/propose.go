@@ -19,11 +19,12 @@ import (
 )
 
 type proposeOptions struct {
-	who                      *home.Who
-	pairs                    []string
-	file, work, artifact, id string
-	digest                   attest.ID
-	dryRun                   bool
+	who                    *home.Who
+	pairs                  []string
+	artifacts              []string
+	file, work, restOf, id string
+	digest                 attest.ID
+	dryRun                 bool
 }
 
 func (a *app) proposeCommand() *cobra.Command {
@@ -32,10 +33,8 @@ func (a *app) proposeCommand() *cobra.Command {
 		`countersign propose git.merge --arg repo=. --arg base=main --arg head=feature`,
 		1, 1, func(args []string) error { return a.propose(args[0], o) })
 	callFlags(c, &o)
-	f := c.Flags()
-	f.StringVar(&o.artifact, "artifact", "", "the `file` to publish, whose digest is what gets approved")
-	shell.DigestFlag(c, &o.digest, "the digest to approve, of something that has no file, such as an image")
-	f.BoolVar(&o.dryRun, "dry-run", false, "only read the target, and print the fields that the action would have")
+	artifactFlags(c, &o)
+	c.Flags().BoolVar(&o.dryRun, "dry-run", false, "only read the target, and print the fields that the action would have")
 	a.allowAgain(c, &o)
 	return c
 }
@@ -50,27 +49,28 @@ func callFlags(c *cobra.Command, o *proposeOptions) {
 	f.StringVar(&o.id, "id", "", "your `name` for this call: with the same one it takes effect at most once")
 }
 
-func (a *app) propose(tool string, o proposeOptions) error {
-	bound, err := a.artifactArguments(o.who, tool, o.artifact)
-	if err != nil {
-		return err
-	}
+// callOf returns the call that the flags describe.
+func (a *app) callOf(tool string, o proposeOptions) (countersign.Call, error) {
 	if o.digest != "" {
-		bound = append(bound, format.ArtifactField+"="+string(o.digest))
+		o.pairs = append(o.pairs, format.ArtifactField+"="+string(o.digest))
 	}
-	o.pairs = append(bound, o.pairs...)
 	arguments, err := a.arguments(o)
+	return countersign.Call{Tool: tool, Arguments: arguments, Artifacts: o.artifacts, Progress: a.Artifacts().Progress, RestOf: o.restOf, ID: o.id}, err
+}
+
+func (a *app) propose(tool string, o proposeOptions) error {
+	call, err := a.callOf(tool, o)
 	if err != nil {
 		return err
 	}
 	if o.dryRun {
-		return a.dryRun(tool, arguments, o)
+		return a.dryRun(call, o)
 	}
 	c, err := a.client(o.who, o.work)
 	if err != nil {
 		return err
 	}
-	action, err := c.Propose(a.ctx, countersign.Call{Tool: tool, Arguments: arguments, ID: o.id})
+	action, err := c.Propose(a.ctx, call)
 	if err != nil {
 		return err
 	}
@@ -89,16 +89,19 @@ func proposed(state, obstacle, next string) string {
 	return "This call was proposed before, and is " + state + "."
 }
 
-func (a *app) dryRun(tool string, arguments map[string]jsontext.Value, o proposeOptions) error {
+func (a *app) dryRun(call countersign.Call, o proposeOptions) error {
 	s, err := a.session(o.who)
 	if err != nil {
 		return err
 	}
-	r := client.Request{Tool: tool, Work: o.work}
-	if r.Arguments, err = json.Marshal(arguments); err != nil {
+	r := client.Request{Tool: call.Tool, Work: o.work}
+	if r.Arguments, err = json.Marshal(call.Arguments); err != nil {
 		return err
 	}
-	if r.Arguments, err = s.Spell(a.ctx, tool, r.Arguments); err != nil {
+	if r.Arguments, err = s.Bind(a.ctx, r.Tool, r.Arguments, home.Artifacts{Paths: call.Artifacts, RestOf: call.RestOf, Progress: call.Progress}); err != nil {
+		return err
+	}
+	if r.Arguments, err = s.Spell(a.ctx, r.Tool, r.Arguments); err != nil {
 		return err
 	}
 	d, err := s.Draft(a.ctx, s.Key, s, r)

@@ -42,7 +42,7 @@ func (a *app) attestStep(argv []string, o stepOptions) error {
 		return err
 	}
 	link := format.Link{Name: cmp.Or(o.name, filepath.Base(argv[0])), Command: argv}
-	if link.Materials, err = a.resources(o.attestOptions, o.materials, false); err != nil {
+	if link.Materials, err = a.resources(o.attestOptions, o.materials); err != nil {
 		return err
 	}
 	status, err := a.runStep(argv, a.JSON || o.output == "-")
@@ -54,7 +54,7 @@ func (a *app) attestStep(argv []string, o stepOptions) error {
 		failure = attest.StepFailed.Errorf("%s exited with status %d", link.Name, status)
 	}
 	o.commit = "" // it is a material
-	products, err := a.resources(o.attestOptions, o.products, false)
+	products, err := a.resources(o.attestOptions, o.products)
 	if err != nil && failure == nil {
 		return err
 	}

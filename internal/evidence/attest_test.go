@@ -193,18 +193,12 @@ func TestASignerMustStillStandWhenItIsLogged(t *testing.T) {
 func TestBadInputSignsNothing(t *testing.T) {
 	t.Parallel()
 	p := newPipeline(t)
-	crowd := mkdir(t, p.Path("crowd"))
-	for i := range format.MaxSubjects + 1 {
-		p.Write(fmt.Sprint("crowd/", i), "")
-	}
 	for want, args := range map[string][]string{
 		"about something":    {"--type", "slsa"},
 		"want a URI":         {p.app, "--type", "provenance"},
 		"Countersign's own":  {p.app, "--type", format.KindAction.Type()},
 		"no such file":       {p.Path("absent"), "--type", "slsa"},
 		"holds no files":     {mkdir(t, p.Path("empty")), "--type", "slsa"},
-		"is a file":          {p.app, "--type", "slsa", "--dir-hash"},
-		"--dir-hash":         {crowd, "--type", "slsa"},
 		"a JSON object":      {p.app, "--type", "slsa", "--predicate", p.Write("list.json", "[]")},
 		"duplicate":          {p.app, "--type", "slsa", "--predicate", p.Write("twice.json", `{"a":1,"a":2}`)},
 		"is not JSON":        {p.app, "--type", "slsa", "--predicate", p.app},
@@ -217,7 +211,6 @@ func TestBadInputSignsNothing(t *testing.T) {
 		}
 	}
 	contains(t, p.Run("attest", p.app, "--type", "slsa", "-o", p.app).Stderr, "a file of its own")
-	p.Must("attest", crowd, "--type", "slsa", "--dir-hash")
 }
 
 func TestFolders(t *testing.T) {
@@ -235,6 +228,9 @@ func TestFolders(t *testing.T) {
 	p.Must("attest", "./dist/", "dist/a", "--type", "slsa", "--exclude", "*.log", "-o", out)
 	want, err := in_toto.RecordArtifacts([]string{"dist"}, []string{"sha256"}, []string{"*.log", ".git/", "*.jsonl"}, nil, false, false)
 	must(t, err)
+	if runtime.GOOS != "windows" { // in-toto leaves it out
+		want["dist/loop"] = map[string]string{"symlink": format.Sum([]byte("..")).Hex()}
+	}
 	if s := statementIn(t, out); !reflect.DeepEqual(digests(s.GetSubject()), want) || len(s.GetSubject()) != len(want) {
 		t.Errorf("its subjects are %v, and in-toto records %v", s.GetSubject(), want)
 	}

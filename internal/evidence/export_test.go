@@ -139,7 +139,8 @@ func TestRecheckTakesNothingOnTheAuthoritysWord(t *testing.T) {
 		told := genuine
 		test.lie(&told)
 		originals := cited.Originals{File: func(id attest.ID) []byte { return files[id] }}
-		err := originals.Recheck(c.Binding.Body, []format.Evidence{told}, c.Witnesses)
+		c.Evidence = []format.Evidence{told}
+		err := originals.Recheck(c)
 		if attest.ReasonOf(err) != test.want {
 			t.Errorf("%s: %v, want %q", name, err, test.want)
 		}

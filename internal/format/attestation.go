@@ -109,7 +109,7 @@ func (a *Attestation) HasResult() bool {
 // digestLengths holds the algorithms that may identify a subject, with the
 // number of hex digits that each gives. Any other is ignored.
 var digestLengths = map[string][]int{
-	"sha256": {64}, "sha384": {96}, "sha512": {128}, "dirHash": {64}, "gitCommit": {40, 64}, "gitTree": {40, 64},
+	"sha256": {64}, "sha384": {96}, "sha512": {128}, "dirHash": {64}, "symlink": {64}, "gitCommit": {40, 64}, "gitTree": {40, 64},
 }
 
 // DigestValue spells a digest as an action's field does: bare for git, and

@@ -162,6 +162,7 @@ type Tool struct {
 	Expect      map[string]Expectation `json:"expect,omitempty"`      // by observed field
 	Failure     map[string][]string    `json:"failure,omitempty"`     // by observed field, the values that mean that it never will land
 	Fields      map[string]Field       `json:"fields,omitempty"`
+	Files       bool                   `json:"files,omitzero"`     // it writes once for each file in [FilesField]
 	Formerly    []string               `json:"formerly,omitempty"` // names whose effect keys it shares
 	Gateway     string                 `json:"gateway,omitempty"`  // principal; none if the agent's host runs the tool
 	Probe       string                 `json:"probe,omitempty"`    // principal; none if nothing can be observed
@@ -209,7 +210,7 @@ func (b *Binding) subjects() []subject { return about("policy", b.Policy) }
 
 func (b *Binding) needsVersion2() bool {
 	for _, t := range b.Tools {
-		if len(t.Failure)+len(t.Formerly) > 0 {
+		if len(t.Failure)+len(t.Formerly) > 0 || t.Files {
 			return true
 		}
 	}

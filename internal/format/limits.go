@@ -15,7 +15,9 @@ const (
 	MaxKeyFile        = 1 << 20   // bytes in a key or signature file
 	MaxObserved       = 64 << 10  // bytes in one field that a probe picks from a reply
 	MaxStatements     = 256       // decisions and evidence that one grant may cite
-	MaxSubjects       = 1024      // subjects of one attestation, which is also cosign's limit
+	MaxSubjects       = 100_000   // subjects of one attestation
+	MaxFiles          = 5_000     // that one action publishes
+	MaxFileName       = 255       // bytes in the name of one of them
 	MaxSignatures     = 64        // distinct signatures on one statement
 	MaxNesting        = 64        // levels of JSON
 	MaxJournal        = 1_000_000 // entries

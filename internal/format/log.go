@@ -96,10 +96,31 @@ type Record struct {
 	Evidence  []Evidence `json:"evidence,omitempty"`
 	Owner     string     `json:"owner,omitempty"`     // who advised
 	Reason    string     `json:"reason,omitempty"`    // why it was, or in shadow would have been, refused; or the advice
-	Statement ID         `json:"statement,omitempty"` // an actor's attestation,
-	Time      Time       `json:"time,omitzero"`       // and the time of this record's leaf, so that it can be proved alone
+	Statement ID         `json:"statement,omitempty"` // an actor's attestation
+	Subjects  []string   `json:"subjects,omitempty"`  // see [Record.SetEvidence]
+	Time      Time       `json:"time,omitzero"`       // with Statement, the time of this record's leaf, so that it can be proved alone
 	Tool      string     `json:"tool,omitempty"`
 	Type      string     `json:"type"`
+}
+
+// SetEvidence lists what one attestation says of each subject. Past the first
+// 1,024, only the subjects are written out.
+func (r *Record) SetEvidence(all []Evidence) {
+	r.Evidence = all[:min(len(all), 1024)]
+	for _, e := range all[len(r.Evidence):] {
+		r.Subjects = append(r.Subjects, e.Subject)
+	}
+}
+
+// AllEvidence returns what [Record.SetEvidence] was given.
+func (r *Record) AllEvidence() []Evidence {
+	all := slices.Clone(r.Evidence)
+	for i := 0; i < len(r.Subjects) && len(all) > 0; i++ {
+		e := all[0]
+		e.Subject = r.Subjects[i]
+		all = append(all, e)
+	}
+	return all
 }
 
 // A Head vouches for the journal and the log, until it expires.

@@ -95,8 +95,13 @@ type Manifest struct {
 	Review       string   `json:"review"`
 	Separation   string   `json:"separation"`
 	Signer       ID       `json:"signer"`
-	Supersedes   ID       `json:"supersedes,omitempty"`
+	// StoppedAt is the file of a set, counted from 1, that Dispatch is about. Those
+	// before it were acknowledged, and the others not sent. With 0 it is about all.
+	StoppedAt  int64 `json:"stoppedAt,omitzero"`
+	Supersedes ID    `json:"supersedes,omitempty"`
 }
+
+func (m *Manifest) needsVersion2() bool { return m.StoppedAt != 0 }
 
 // Kind implements [Predicate].
 func (*Manifest) Kind() Kind       { return KindManifest }
@@ -121,6 +126,9 @@ func (m *Manifest) validate() error {
 	}
 	if err := oneOf("review", m.Review, ReviewInternal); err != nil {
 		return err
+	}
+	if m.StoppedAt != 0 && m.Dispatch == Acknowledged {
+		return errors.New("a set does not stop at a file that was acknowledged")
 	}
 	if (m.Request == "") != (m.Observation == "") {
 		return errors.New("a probe request and an observation go together")

@@ -213,10 +213,14 @@ func (c *compiler) checkSpelling(u *unit, at Position, field string, r *rule) {
 // needField checks that every tool of u has a field. One that lacks it would
 // read as admitted, and never be.
 func (c *compiler) needField(u *unit, at Position, name string) {
+	c.needFieldOf(u, at, name, func(format.Tool) bool { return false })
+}
+
+func (c *compiler) needFieldOf(u *unit, at Position, name string, exempt func(format.Tool) bool) {
 	for _, id := range sortedKeys(u.Tools) {
 		fields := u.Tools[id].Fields
 		undefined := u.declared != nil && c.registry[id].Target != nil && u.Tools[id].Target.Kind == "" // and reported as such
-		if _, ok := fields[name]; ok || undefined {
+		if _, ok := fields[name]; ok || undefined || exempt(u.Tools[id]) {
 			continue
 		}
 		f := c.fail(at, codeSubject, "the tool %s has no field %s, so %s could never admit it", id, name, u.Name)

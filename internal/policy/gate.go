@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	gates "github.com/countersign/countersign/internal/core/gate"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/policy/doctrine"
 )
@@ -73,7 +74,7 @@ func (c *compiler) compileEvidence(u *unit, p preconditions) {
 		if u.declared == nil {
 			u.addField(r.Field)
 		}
-		c.needField(u, at, r.Field)
+		c.needFieldOf(u, at, r.Field, func(t format.Tool) bool { return gates.OfEachFile(t, r) })
 	}
 }
 

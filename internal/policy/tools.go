@@ -172,8 +172,13 @@ func (c *compiler) describe(t *tool, compiled *format.Tool) {
 	} else if t.EffectKey != nil && !slices.Equal(t.EffectKey, compiled.EffectKey) {
 		c.fail(t.at("effect_key"), codeTool, "the target of %s fixes its effect key", t.ID).fix("Remove effect_key.")
 	}
+	known := compiled.Fields
+	if compiled.Files {
+		known = gates.FileTool(*compiled).Fields
+		c.keyFiles(t, compiled)
+	}
 	need := func(at Position, name string) {
-		if f, ok := compiled.Fields[name]; !ok || f.Optional {
+		if f, ok := known[name]; !ok || f.Optional {
 			c.fail(at, codeTool, "%.60q is not a required field of %s", name, t.ID).fix("Declare it under fields, and not as optional.")
 		}
 	}
@@ -189,6 +194,21 @@ func (c *compiler) describe(t *tool, compiled *format.Tool) {
 		}
 	}
 	compiled.Consequence, compiled.Effect = cmp.Or(t.Consequence, compiled.Consequence), cmp.Or(t.Effect, compiled.Effect)
+}
+
+// keyFiles gives each file of a set a key of its own, and keeps an actor from
+// stating the fields that the gateway takes from the set.
+func (c *compiler) keyFiles(t *tool, compiled *format.Tool) {
+	for _, name := range intersect(sortedKeys(t.Fields), []string{format.ArtifactField, format.FileNameField}) {
+		c.fail(t.at("fields", name), codeTool, "%s publishes a set, in which each file has its own %s", t.ID, name).fix("Remove it from fields.")
+	}
+	if slices.Contains(t.EffectKey, format.ArtifactField) {
+		c.fail(t.at("effect_key"), codeTool, "the files of %s are told apart by their names", t.ID).fix("Key the effect on %s.", format.FileNameField)
+	}
+	if len(t.EffectKey) > 0 {
+		shared := slices.DeleteFunc(slices.Clone(t.EffectKey), func(name string) bool { return name == format.FileNameField })
+		compiled.EffectKey = append(shared, format.FilesField)
+	}
 }
 
 // salted reports whether a field is a digest that differs from one action to the next.

@@ -2,10 +2,14 @@ package report
 
 import (
 	"cmp"
+	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/text/english"
 	"github.com/countersign/countersign/verify"
 )
 
@@ -26,6 +30,28 @@ func (p Packet) Lines() []line {
 		return lines(p.Checks, attestationChecks)
 	}
 	return lines(p.Checks, packetChecks)
+}
+
+// Asked returns the action's fields, but for the list that [Packet.Files] tells of.
+func (p Packet) Asked() map[string]string {
+	fields := maps.Clone(p.Action.Fields)
+	if p.Action.Files != nil {
+		delete(fields, format.FilesField)
+	}
+	return fields
+}
+
+// Files says, by name, what came of each file of a set.
+func (p Packet) Files() map[string]string {
+	files := map[string]string{}
+	for _, f := range p.Action.Files {
+		files[f.Name] = describeFile(f)
+	}
+	return files
+}
+
+func describeFile(f verify.File) string {
+	return fmt.Sprintf("%s (%s); %s, %s", f.Outcome, f.Dispatch, english.Count(f.Size, "byte"), f.Digest)
 }
 
 // Chain returns the picture of who signed what.

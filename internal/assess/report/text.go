@@ -68,7 +68,10 @@ func jobWord(j *verify.Job) string {
 // the report has no action of its own to tell of.
 func (p Packet) Text(story [][]string) string {
 	if a := p.Action; a != nil {
-		story = append([][]string{{"action", fmt.Sprintf("%s by %s (%s)", a.Tool, a.Actor, a.ID.Short())}}, visible.Pairs(a.Fields)...)
+		story = append([][]string{{"action", fmt.Sprintf("%s by %s (%s)", a.Tool, a.Actor, a.ID.Short())}}, visible.Pairs(p.Asked())...)
+		for _, f := range a.Files {
+			story = append(story, []string{"file", f.Name + ": " + describeFile(f)})
+		}
 		story = append(append(story, JobRows(a.Job)...),
 			[]string{"approved by", fmt.Sprintf("%s, under binding %s", approvers(a), bindingName(a.Binding))},
 			[]string{"outcome", fmt.Sprintf("%s (%s) at %s; independence %s", a.Outcome, a.Dispatch, stamp(a.SealedAt), a.Independence)})

@@ -27,7 +27,7 @@ var packetChecks = map[string]string{
 	"claim":        "The claim is this gateway's, and the counts that it states are within its budgets.",
 	"probe":        "The binding's probe, which is not the gateway, signed what it saw.",
 	"manifest":     "The recorded outcome follows from the gateway's record and any observation.",
-	"artifact":     "The file is the one that the evidence names.",
+	"artifact":     "Each file that was given is one that the evidence names.",
 	"journal":      "A genuine head vouches for the list of revocations, up to its date.",
 	"state":        "That list extends the one that an earlier run saw. Unless it was given whole, this is the head's word.",
 	"inclusion":    "It is in the log, under a head that is fresh or was accepted as stale.",

@@ -2,6 +2,7 @@ package offline
 
 import (
 	"cmp"
+	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -10,6 +11,7 @@ import (
 	"github.com/countersign/countersign/internal/assess/report"
 	"github.com/countersign/countersign/internal/cli/shell"
 	"github.com/countersign/countersign/internal/core/signed"
+	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/revocation"
 	"github.com/countersign/countersign/verify"
 )
@@ -17,7 +19,8 @@ import (
 // VerifyOptions say how to check some files, and what to do with the reports.
 type VerifyOptions struct {
 	verify.Options
-	journal, artifact, state, witnesses, html string
+	journal, state, witnesses, html string
+	artifacts                       []string
 
 	Check func(*attest.Set, verify.Options) *verify.Report
 	Story func(*verify.Attested) [][]string // tells of an attestation, if Check can report one
@@ -39,7 +42,7 @@ func (o *VerifyOptions) Flags(c *cobra.Command, artifactUsage string) {
 	shell.PinFlag(c, &o.Root)
 	f := c.Flags()
 	f.StringVar(&o.journal, "journal", "", "a `file` from journal export, with later revocations")
-	f.StringVar(&o.artifact, "artifact", "", artifactUsage)
+	f.StringArrayVar(&o.artifacts, "artifact", nil, artifactUsage+", or a folder of them; give it again for more")
 	f.BoolVar(&o.AllowStale, "allow-stale", false, "accept an expired head, and give the verdict as of its date")
 	f.StringVar(&o.state, "state", "", "a `file` that remembers the newest head, to catch an older or different journal")
 	WitnessFlag(c, &o.witnesses)
@@ -59,8 +62,8 @@ func (p Program) Verify(paths []string, o VerifyOptions) (err error) {
 			return err
 		}
 	}
-	if o.artifact != "" {
-		if o.Artifact, err = p.Artifacts().ID(p.Context, o.artifact); err != nil {
+	for _, path := range o.artifacts {
+		if err := p.compare(path, paths, &o.Options); err != nil {
 			return err
 		}
 	}
@@ -86,6 +89,31 @@ func (p Program) Verify(paths []string, o VerifyOptions) (err error) {
 		return err
 	}
 	return p.printVerdicts(paths, reports, o)
+}
+
+// compare adds a file or a folder to what the evidence must name. The evidence may lie in that folder.
+func (p Program) compare(path string, evidence []string, o *verify.Options) error {
+	reader := p.Artifacts()
+	reader.Skip = evidence
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		id, err := reader.ID(p.Context, path)
+		o.Artifacts = append(o.Artifacts, id)
+		return err
+	}
+	files, err := reader.Files(p.Context, path)
+	if err != nil {
+		return err
+	}
+	whole, err := reader.Folders(p.Context, path)
+	if err != nil {
+		return err
+	}
+	folder := verify.Folder{Digest: format.DigestValues(whole)[0], Files: map[string]string{}}
+	for i, f := range files {
+		folder.Files[f.Name] = format.DigestValues(files[i : i+1])[0]
+	}
+	o.Folders = append(o.Folders, folder)
+	return nil
 }
 
 func remember(memory *revocation.Memory, pin attest.ID, journal *attest.Set, packets []*attest.Set) {

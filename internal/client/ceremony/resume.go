@@ -192,7 +192,7 @@ func (s *survey) claim(ctx context.Context, id attest.ID) error {
 
 // keys returns the key that a claim states, and then those of its other names that can be told.
 func (s *survey) keys(stated attest.ID, action *format.Action) []attest.ID {
-	all := []attest.ID{stated}
+	all, listed := []attest.ID{stated}, map[attest.ID]bool{stated: true}
 	if action == nil {
 		return all
 	}
@@ -207,9 +207,15 @@ func (s *survey) keys(stated attest.ID, action *format.Action) []attest.ID {
 		if key, _ := gate.EffectKey(tool, action); key != stated {
 			continue
 		}
-		for _, name := range gate.EffectNames(tool, action, append([]string{action.Tool}, tool.Formerly...)) {
-			if !slices.Contains(all, name) {
-				all = append(all, name)
+		toolNames := append([]string{action.Tool}, tool.Formerly...)
+		names := gate.EffectNames(tool, action, toolNames)
+		files, _ := gate.Files(tool, action) // a set that cannot be read was never claimed
+		for _, f := range files {
+			names = append(names, gate.EffectNames(gate.FileTool(tool), &format.Action{Fields: gate.FileFields(action.Fields, f)}, toolNames)...)
+		}
+		for _, name := range names {
+			if !listed[name] {
+				all, listed[name] = append(all, name), true
 			}
 		}
 	}
@@ -217,14 +223,17 @@ func (s *survey) keys(stated attest.ID, action *format.Action) []attest.ID {
 }
 
 // claimsPerChange keeps a change well within the size of a statement.
-const claimsPerChange = 1000
+// A claim with more keys, as that of a set has, takes a change of its own.
+const claimsPerChange, keysOfOneWrite = 1000, 10
 
 // Resume drafts what takes a loss back, and the restore that must follow it.
 func (c *Ceremony) Resume(loss *Loss) error {
 	changes := slices.Clone(loss.Revocations)
 	var keyed []format.LostClaim
 	for _, claim := range loss.Claims {
-		if len(claim.Keys) > 0 {
+		if len(claim.Keys) > keysOfOneWrite {
+			changes = append(changes, format.Change{Op: format.OpRetake, Target: c.State.Tip.Hash, Lost: []format.LostClaim{claim.LostClaim}})
+		} else if len(claim.Keys) > 0 {
 			keyed = append(keyed, claim.LostClaim)
 		}
 	}

@@ -54,7 +54,7 @@ func (c *Chain) independence(gateway *format.Certificate, declared string) strin
 // [format.Separations].
 func (c *Chain) NewManifest(gateway *format.Certificate, dispatch, separation string) *format.Manifest {
 	m := c.links()
-	m.Dispatch, m.Separation, m.Review = dispatch, separation, format.ReviewInternal
+	m.Dispatch, m.StoppedAt, m.Separation, m.Review = dispatch, c.StoppedAt, separation, format.ReviewInternal
 	m.Outcome, m.Independence = c.Outcome(dispatch), c.independence(gateway, separation)
 	return &m
 }
@@ -69,6 +69,8 @@ func (c *Chain) CheckManifest() error {
 	switch {
 	case c.FailsOnWord(m.Dispatch) && by.Key.ID() != c.Claimant.Key.ID():
 		return attest.NotClaimant.Errorf("only the key that made the claim can say %s", m.Dispatch)
+	case m.StoppedAt > int64(len(c.listed())):
+		return attest.OutcomeMismatch.Errorf("the manifest stops at file %d, which the action does not have", m.StoppedAt)
 	case m.Outcome != want.Outcome:
 		return attest.OutcomeMismatch.Errorf("the manifest says %s, and the evidence gives %s", m.Outcome, want.Outcome)
 	case m.Independence != want.Independence:

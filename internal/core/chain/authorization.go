@@ -11,7 +11,11 @@ func (c *Chain) Shadow() bool { return c.Binding.Body.Enforcement == format.Shad
 
 // CheckAction checks the action against the binding's tools and match.
 func (c *Chain) CheckAction() error {
-	return gate.Covers(c.Binding.Body, c.Action.By.Certificate, c.Action.Body)
+	if err := gate.Covers(c.Binding.Body, c.Action.By.Certificate, c.Action.Body); err != nil {
+		return err
+	}
+	_, err := gate.Files(c.Tool, c.Action.Body)
+	return err
 }
 
 // CheckEvidence checks that the evidence meets the binding's preconditions.

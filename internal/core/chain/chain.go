@@ -35,6 +35,9 @@ type Chain struct {
 	Observation *signed.Statement[format.Observation]
 	Manifest    *signed.Manifest
 	Receipt     *signed.Statement[format.Receipt]
+
+	// StoppedAt is the manifest's, or that of the one which a gateway is about to sign.
+	StoppedAt int64
 }
 
 // A Basis names what admits an action. A grant signs one, and the record of a
@@ -169,7 +172,7 @@ func OpenManifest(roots *keys.Roots, set *attest.Set, id attest.ID) (c *Chain, _
 	if err != nil {
 		return nil, err
 	}
-	c.Manifest = manifest
+	c.Manifest, c.StoppedAt = manifest, m.StoppedAt
 	want := c.links()
 	if m.Action != want.Action || m.Artifact != want.Artifact || m.Binding != want.Binding || m.Claim != want.Claim ||
 		m.Grant != want.Grant || m.Request != want.Request || !slices.Equal(m.Decisions, want.Decisions) {

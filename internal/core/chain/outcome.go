@@ -10,9 +10,50 @@ import (
 	"github.com/countersign/countersign/internal/format"
 )
 
-// Outcome returns what a dispatch record and the observation add up to. Once a
-// write may have reached a target that has a probe, only the probe says that it failed.
+// A Sight is how what a probe saw compares with the effect. It is also the
+// letter that an observation has for a file of a set.
+type Sight byte
+
+// The sights.
+const (
+	NoSight Sight = 0
+	AllMet  Sight = 'y'
+	SomeMet Sight = 'p'
+	NoneMet Sight = 'n'
+	Failure Sight = 'f' // a value that the binding calls final
+)
+
+// SightOf compares observed fields with what c's tool expects.
+func (c *Chain) SightOf(observed map[string]string) Sight {
+	switch differences := len(c.differences(observed)); {
+	case differences == 0:
+		return AllMet
+	case c.finalFailure(observed) != "":
+		return Failure
+	case differences == len(c.Tool.Expect):
+		return NoneMet
+	}
+	return SomeMet
+}
+
+func (c *Chain) sight() Sight {
+	if c.Observation == nil {
+		return NoSight
+	}
+	return c.SightOf(c.Observation.Body.Fields)
+}
+
+// Outcome returns what a dispatch record and the observation add up to.
 func (c *Chain) Outcome(dispatch string) string {
+	if c.Tool.Files {
+		return outcomeOfSet(c.Files(dispatch))
+	}
+	return c.outcome(dispatch, c.sight())
+}
+
+// outcome is that of one write. Once it may have reached a target that has a
+// probe, only the probe says that it failed.
+func (c *Chain) outcome(dispatch string, sight Sight) string {
 	rejected := dispatch == format.Rejected
 	if dispatch == format.NotSent || rejected && (c.Tool.Probe == "" || c.believesRejection()) {
 		return format.Failed
@@ -20,15 +61,11 @@ func (c *Chain) Outcome(dispatch string) string {
 	if c.Tool.Probe == "" {
 		return format.Unobserved
 	}
-	if c.Observation == nil {
-		return format.Unresolved
-	}
-	differences := c.Differences()
-	if len(differences) == 0 {
+	if sight == AllMet {
 		return format.Confirmed
 	}
 	// A part of the effect is no absence of it, whatever the target answered.
-	if c.FinalFailure() != "" || rejected && len(differences) == len(c.Tool.Expect) {
+	if sight == Failure || rejected && sight == NoneMet {
 		return format.Failed
 	}
 	return format.Unresolved
@@ -43,32 +80,36 @@ func (c *Chain) believesRejection() bool {
 // FailsOnWord reports whether a dispatch record is what makes the outcome
 // failed, so that it rests on the word of whoever made the write.
 func (c *Chain) FailsOnWord(dispatch string) bool {
-	return c.Outcome(dispatch) == format.Failed && c.Outcome(format.DispatchUnknown) != format.Failed
+	if c.Tool.Files {
+		return slices.ContainsFunc(c.Files(dispatch), func(f File) bool { return f.OnWord })
+	}
+	return c.onWord(dispatch, c.sight())
 }
 
-// FinalFailure returns the observed field whose value the binding calls a
+func (c *Chain) onWord(dispatch string, sight Sight) bool {
+	return c.outcome(dispatch, sight) == format.Failed && c.outcome(format.DispatchUnknown, sight) != format.Failed
+}
+
+// finalFailure returns the observed field whose value the binding calls a
 // final failure, or "".
-func (c *Chain) FinalFailure() string {
-	if c.Observation == nil {
-		return ""
-	}
+func (c *Chain) finalFailure(observed map[string]string) string {
 	for _, name := range slices.Sorted(maps.Keys(c.Tool.Failure)) {
-		if got, seen := c.Observation.Body.Fields[name]; seen && slices.Contains(c.Tool.Failure[name], got) {
+		if got, seen := observed[name]; seen && slices.Contains(c.Tool.Failure[name], got) {
 			return name
 		}
 	}
 	return ""
 }
 
-// Differences words each expectation that the observation does not meet.
-func (c *Chain) Differences() (differences []string) {
+// differences words each expectation that observed fields do not meet.
+func (c *Chain) differences(observed map[string]string) (differences []string) {
 	for _, name := range slices.Sorted(maps.Keys(c.Tool.Expect)) {
 		expect := c.Tool.Expect[name]
 		want, known := expect.Literal, true
 		if expect.Field != "" {
 			want, known = c.Action.Body.Fields[expect.Field]
 		}
-		got, seen := c.Observation.Body.Fields[name]
+		got, seen := observed[name]
 		switch {
 		case !known:
 			differences = append(differences, fmt.Sprintf("%s should equal the field %s, which the action lacks", name, expect.Field))
@@ -96,17 +137,20 @@ func (c *Chain) Finding() Finding {
 // Seen says how the observation differs from the effect. It returns "" if it
 // does not, or if there is none.
 func (c *Chain) Seen() string {
-	if c.Observation == nil || len(c.Differences()) == 0 {
+	if c.Tool.Files {
+		return c.seenOfSet()
+	}
+	if sight := c.sight(); sight == NoSight || sight == AllMet {
 		return ""
 	}
 	fields := c.Observation.Body.Fields
-	if name := c.FinalFailure(); name != "" {
+	if name := c.finalFailure(fields); name != "" {
 		return fmt.Sprintf("%s is %.200q, which the policy calls a final failure", name, fields[name])
 	}
 	if len(fields) == 0 {
 		return "nothing of the effect is there"
 	}
-	return strings.Join(c.Differences(), "; ")
+	return strings.Join(c.differences(fields), "; ")
 }
 
 // Err returns nil for a confirmed effect, and otherwise says what is known.

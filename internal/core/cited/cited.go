@@ -10,6 +10,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/core/chain"
+	"github.com/countersign/countersign/internal/core/gate"
 	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
 )
@@ -64,12 +66,20 @@ type Originals struct {
 	Foreign func(r format.Requirement, original, trustedRoot []byte) (*attest.Envelope, error)
 }
 
-// Recheck checks that each attestation cited is signed as one of the binding's
-// requirements asks, and says what it is cited for. The witnesses are a chain's.
-func (o Originals) Recheck(b *format.Binding, evidence []format.Evidence, witnesses []*signed.Certificate) error {
+// Recheck checks that each attestation that c cites is signed as one of the
+// binding's requirements asks, and says what it is cited for.
+func (o Originals) Recheck(c *chain.Chain) error {
 	var unchecked error
-	for _, e := range evidence {
-		err := o.meets(b, e, witnesses)
+	named := map[format.Evidence]bool{} // by type, signer and subject
+	for _, e := range c.Evidence {
+		subjects, err := o.meets(c.Binding.Body, e, c.Witnesses)
+		for _, subject := range subjects {
+			named[format.Evidence{PredicateType: e.PredicateType, Signer: e.Signer, Subject: subject}] = true
+		}
+		ofSet := c.Tool.Files && e.Subject == gate.SetSubject(c.Action.Body)
+		if err == nil && !ofSet && !slices.Contains(subjects, e.Subject) {
+			err = attest.LinkMismatch.Errorf("the original is not a %s attestation about %s", e.PredicateType, e.Subject)
+		}
 		if err == nil {
 			continue
 		}
@@ -80,27 +90,36 @@ func (o Originals) Recheck(b *format.Binding, evidence []format.Evidence, witnes
 		}
 		unchecked = err // it must not hide a forgery further on
 	}
-	return unchecked
+	if unchecked != nil {
+		return unchecked
+	}
+	for _, e := range c.EvidenceByFile()[len(c.Evidence):] {
+		if !named[e] {
+			return attest.EvidenceMissing.Errorf("no %s attestation from %s that the grant cites is about the file %s", e.PredicateType, e.Signer, e.Subject)
+		}
+	}
+	return nil
 }
 
-func (o Originals) meets(b *format.Binding, e format.Evidence, witnesses []*signed.Certificate) error {
+// meets returns the digests of the subjects of e's original.
+func (o Originals) meets(b *format.Binding, e format.Evidence, witnesses []*signed.Certificate) ([]string, error) {
 	fault := attest.LinkMismatch.Errorf("binding %s asks for no such evidence", b.Name)
 	for _, r := range requirements(b, e) {
-		err := o.check(e, r, witnesses)
+		subjects, err := o.check(e, r, witnesses)
 		if err == nil {
-			return nil
+			return subjects, nil
 		}
 		if attest.ReasonOf(fault) != attest.Unsupported {
 			fault = err
 		}
 	}
-	return fault
+	return nil, fault
 }
 
-func (o Originals) check(e format.Evidence, r format.Requirement, witnesses []*signed.Certificate) error {
+func (o Originals) check(e format.Evidence, r format.Requirement, witnesses []*signed.Certificate) ([]string, error) {
 	original, err := o.read(e.Digest)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	var a *format.Attestation
 	if strings.HasPrefix(r.Signer, format.PrincipalSigner("")) {
@@ -109,12 +128,12 @@ func (o Originals) check(e format.Evidence, r format.Requirement, witnesses []*s
 		a, err = o.byOutsider(r, original)
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if a.PredicateType != e.PredicateType || !slices.Contains(format.DigestValues(a.Subject), e.Subject) {
-		return attest.LinkMismatch.Errorf("the original is not a %s attestation about %s", e.PredicateType, e.Subject)
+	if a.PredicateType != e.PredicateType {
+		return nil, attest.LinkMismatch.Errorf("the original is not a %s attestation", e.PredicateType)
 	}
-	return Succeeded(a)
+	return format.DigestValues(a.Subject), Succeeded(a)
 }
 
 func (o Originals) read(digest attest.ID) ([]byte, error) {

@@ -79,6 +79,9 @@ func canonicalFields(t format.Tool, fields map[string]string, names []string) ma
 		if t.Merges() && name == "repo" && !path.IsAbs(value) {
 			value = strings.TrimSuffix(value, ".git")
 		}
+		if name == format.FileNameField {
+			value = strings.ToLower(value) // many targets take two cases for one name
+		}
 		if field.Path {
 			value = path.Clean(value)
 		}

@@ -76,16 +76,28 @@ func Evidence(b *format.Binding, actor *format.Certificate, a *format.Action, at
 	var chosen []format.Evidence
 	for _, r := range b.Evidence {
 		subject, ok := a.Fields[r.Field]
-		i := slices.IndexFunc(at, func(e format.Evidence) bool {
-			return ok && e.Subject == subject && e.PredicateType == r.PredicateType && e.Signer == r.Signer &&
-				e.Signer != format.PrincipalSigner(actor.Principal)
+		several := OfEachFile(b.Tools[a.Tool], r)
+		if several {
+			subject, ok = SetSubject(a), true
+		}
+		fitting := slices.DeleteFunc(slices.Clone(at), func(e format.Evidence) bool {
+			return !ok || e.Subject != subject || e.PredicateType != r.PredicateType || e.Signer != r.Signer ||
+				e.Signer == format.PrincipalSigner(actor.Principal)
 		})
-		if i < 0 {
+		if len(fitting) == 0 {
+			if several {
+				subject = "each file"
+			}
 			return nil, attest.EvidenceMissing.Errorf("the evidence %s is missing: a %s attestation about %s, signed by %s%s",
 				r.Name, r.PredicateType, describeSubject(r.Field, subject), r.Signer, ownEvidence(r, actor))
 		}
-		if !slices.Contains(chosen, at[i]) {
-			chosen = append(chosen, at[i])
+		if !several {
+			fitting = fitting[:1]
+		}
+		for _, e := range fitting {
+			if !slices.Contains(chosen, e) {
+				chosen = append(chosen, e)
+			}
 		}
 	}
 	return chosen, nil
@@ -125,6 +137,9 @@ func CheckArguments(t format.Tool, a *format.Action, arguments format.Opening) e
 	fields, err := format.DeriveFields(t.Fields, canonical)
 	if err != nil || !bytes.Equal(canonical, arguments.Data) || !maps.Equal(fields, a.Fields) {
 		return attest.ArgumentsMismatch.Errorf("the action's fields are not the ones that its arguments give")
+	}
+	if _, err := Files(t, a); err != nil {
+		return err
 	}
 	return checkSalt(t, canonical)
 }

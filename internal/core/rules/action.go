@@ -34,6 +34,13 @@ type Action struct {
 	// Before has, for each of its keys, the attempt before it, or else itself.
 	Before map[attest.ID]attest.ID `json:"before,omitempty"`
 
+	Files     int   `json:"files,omitzero"` // in its set
+	StoppedAt int64 `json:"stoppedAt,omitzero"`
+	Settled   bool  `json:"settled,omitzero"` // none of them is unresolved
+	// Of and Name are set if this is the attempt at one file of that action's set.
+	Of   attest.ID `json:"of,omitempty"`
+	Name string    `json:"name,omitempty"`
+
 	Manifest attest.ID `json:"manifest,omitempty"`
 	Dispatch string    `json:"dispatch,omitempty"`
 	Outcome  string    `json:"outcome,omitempty"`
@@ -65,7 +72,7 @@ func (a Action) Unspent() error {
 }
 
 // Open reports whether a claim has no manifest, or one that leaves it unresolved.
-func (a Action) Open() bool { return a.Outcome == "" || a.Outcome == format.Unresolved }
+func (a Action) Open() bool { return a.Outcome == "" || a.Outcome == format.Unresolved && !a.Settled }
 
 // ResolvedBy reports whether the action's escalation goes to this approver.
 func (a Action) ResolvedBy(b *format.Binding, approver *format.Certificate) bool {

@@ -46,6 +46,11 @@ func attemptsFrom(s State, k, from attest.ID) iter.Seq[Action] {
 
 // keysFree checks that no other action holds any key of c's effect.
 func keysFree(s State, c *chain.Chain) error {
+	for _, part := range c.Parts() {
+		if err := keysFree(s, part); err != nil {
+			return err
+		}
+	}
 	all, err := effectKeys(s, c)
 	if err != nil {
 		return err
@@ -71,7 +76,10 @@ func (a Action) taken(tool format.Tool) error {
 	if tool.Merges() {
 		same, again = "on the same branch", "if this merge is still wanted, propose it again"
 	}
-	switch id := a.ID.Short(); {
+	if a.Of != "" {
+		same, again = "for the file "+a.Name, "leave that file out, as `countersign propose --rest-of "+a.Of.Short()+"` does"
+	}
+	switch id := a.action().Short(); {
 	case a.Lost != "":
 		return attest.EffectKeyTaken.Errorf("action %s came first, %s, in a part of the log that was lost: if the target shows that its write did not land, have the root run `countersign ledger release %s`", a.Lost.Short(), same, a.ID)
 	case a.Outcome == format.Confirmed:
@@ -81,7 +89,7 @@ func (a Action) taken(tool format.Tool) error {
 	case a.Manifest == "" && !a.Counted:
 		return attest.EffectKeyTaken.Errorf("action %s came first, %s, and is still under way: see how it ends with `countersign show %[1]s`", id, same)
 	}
-	return attest.EffectKeyTaken.Errorf("action %s came first, %s, and may or may not have landed: if it never will, have its approvers `countersign release` it, and this one can run", a.ID.Short(), same)
+	return attest.EffectKeyTaken.Errorf("action %s came first, %s, and may or may not have landed: if it never will, have its approvers `countersign release` it, and this one can run", a.action().Short(), same)
 }
 
 // takeKeys puts a at the end of each line that its effect belongs to. What its
@@ -92,7 +100,7 @@ func (a *Action) takeKeys(s State, c *chain.Chain) {
 		a.EffectKey = all[0]
 		noteUse(s, UsedTools, c.Action.Body.Tool)
 	}
-	if c.Claim != nil && c.Tool.Probe != "" {
+	if c.Claim != nil && c.Tool.Probe != "" && !c.Tool.Files {
 		all = append(all, gate.ObservationKey(c.Tool, c.Action.Body, a.EffectKey))
 	}
 	a.Before = make(map[attest.ID]attest.ID, len(all))
@@ -130,8 +138,13 @@ func (a Action) Retry(s State) attest.ID {
 				break
 			}
 			if other.Outcome != format.Failed {
-				return other.ID
+				return other.action()
 			}
+		}
+	}
+	for _, f := range a.files(s) {
+		if retry := f.Retry(s); retry != "" && !f.final() {
+			return retry
 		}
 	}
 	return ""
@@ -140,11 +153,16 @@ func (a Action) Retry(s State) attest.ID {
 // ReleasedAttempt returns a released attempt at c's effect that could still be found to
 // have landed, or "". It is worth one more look before c is claimed.
 func ReleasedAttempt(s State, c *chain.Chain) attest.ID {
+	for _, part := range c.Parts() {
+		if id := ReleasedAttempt(s, part); id != "" {
+			return id
+		}
+	}
 	all, _ := effectKeys(s, c)
 	for _, k := range all {
 		for a := range attemptsFrom(s, k, latestAttempt(s, k)) {
 			if a.Released && a.Outcome == format.Unresolved && a.Retry(s) == "" {
-				return a.ID
+				return a.action()
 			}
 		}
 	}
@@ -161,11 +179,16 @@ func (a Action) Rival(s State, dispatch, outcome string) attest.ID {
 	}
 	for other := range a.earlier(s) {
 		if outcome == format.Confirmed && !acknowledged && other.landed() {
-			return other.ID
+			return other.action()
 		}
 		// Until a target has acted on a write that it took, it shows the failure of the one before.
 		if outcome == format.Failed && dispatch != format.Rejected && other.Dispatch != format.NotSent {
-			return other.ID
+			return other.action()
+		}
+	}
+	for _, f := range a.files(s) {
+		if rival := f.Rival(s, f.Dispatch, outcome); rival != "" && !f.final() {
+			return rival
 		}
 	}
 	return ""

@@ -55,7 +55,8 @@ func release(l Log, e *Entry) error {
 	}
 	if by == nil {
 		// The root could rewrite the gate, and is the way out when the probe is gone for good.
-		a.Releasers, a.Released, a.EffectKey = []Releaser{r}, true, ""
+		a.Releasers = []Releaser{r}
+		a.free(l)
 		a.save(l)
 		return nil
 	}
@@ -100,6 +101,8 @@ func (a Action) Releasable() error {
 		return attest.EffectConfirmed.Errorf("the probe has seen the effect of action %s, and what has happened cannot be released", id)
 	case a.Outcome == format.Failed:
 		return attest.Conflict.Errorf("action %s failed, and holds no effect key", id)
+	case a.Settled && a.Outcome == format.Unresolved && a.Dispatch != format.DispatchUnknown:
+		return attest.Conflict.Errorf("no file of action %s is in doubt: publish those that did not land with `countersign propose --rest-of %[1]s`", id)
 	case a.Released && a.EffectKey == "":
 		return attest.Conflict.Errorf("action %s has been released already", id)
 	case !a.Counted && a.Manifest == "":
@@ -185,7 +188,8 @@ func (a Action) looked(s State, c *chain.Chain) bool {
 // finishRelease frees a's keys if those who agreed to that still do.
 func (a *Action) finishRelease(l Log, at chain.Point) {
 	if a.Agreed != 0 && a.ReleaseLacks(l, at) == nil {
-		a.Releasers, a.Released, a.EffectKey = a.holdingReleasers(l, at), true, ""
+		a.Releasers = a.holdingReleasers(l, at)
+		a.free(l)
 	}
 	a.Agreed = 0
 }

@@ -20,7 +20,7 @@ func resultKey(e format.Evidence) string {
 
 // NoteResult takes in the record of an attestation.
 func NoteResult(s State, r *format.Record) {
-	for _, e := range r.Evidence {
+	for _, e := range r.AllEvidence() {
 		switch {
 		case r.Reason == string(attest.StepFailed):
 			s.Set(resultKey(e), string(e.Digest))

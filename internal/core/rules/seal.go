@@ -43,14 +43,15 @@ func seal(l Log, e *Entry) error {
 
 // mayTake checks that a manifest follows a's last, and takes back nothing that was known.
 func (a Action) mayTake(m *format.Manifest) error {
-	switch answered := a.Dispatch == format.DispatchUnknown && m.Dispatch != a.Dispatch; {
+	differs := m.Dispatch != a.Dispatch || m.StoppedAt != a.StoppedAt
+	switch answered := differs && a.Dispatch == format.DispatchUnknown && a.StoppedAt == 0; {
 	case !a.Spent:
 		return attest.LinkMismatch.Errorf("action %s was never claimed", m.Action.Short())
 	case m.Supersedes != a.Manifest:
 		return attest.Conflict.Errorf("another manifest of action %s was sealed first", m.Action.Short())
 	case a.Manifest == "":
 		return nil
-	case m.Dispatch != a.Dispatch && !answered:
+	case differs && !answered:
 		return attest.Conflict.Errorf("the dispatch record %s is final", a.Dispatch)
 	case a.Outcome == format.Unresolved:
 		return nil
@@ -64,31 +65,47 @@ func (a Action) mayTake(m *format.Manifest) error {
 // checkNoRival checks that an observation which settles a can be of no other attempt.
 func (a Action) checkNoRival(s State, c *chain.Chain) error {
 	m := c.Manifest.Body
-	if c.Observation == nil || m.Outcome == format.Unresolved || m.Outcome == a.Outcome || c.FailsOnWord(m.Dispatch) {
+	if c.Observation == nil {
 		return nil
 	}
-	if rival := a.Rival(s, m.Dispatch, m.Outcome); rival != "" {
+	if c.Tool.Files {
+		return a.checkNoRivalFile(s, c)
+	}
+	return a.unrivalled(s, m.Dispatch, m.Outcome, c.FailsOnWord(m.Dispatch))
+}
+
+func (a Action) unrivalled(s State, dispatch, outcome string, onWord bool) error {
+	if outcome == format.Unresolved || outcome == a.Outcome || onWord {
+		return nil
+	}
+	if rival := a.Rival(s, dispatch, outcome); rival != "" {
 		return attest.EffectCredited.Errorf("what the probe saw may be the work of action %s, and one effect speaks for one action", rival.Short())
 	}
 	return nil
 }
 
-// noteOutcome frees the keys of a write that failed. One that was released, and
-// turns out to have landed, takes them again.
+// noteOutcome takes in a manifest.
 func (a *Action) noteOutcome(s State, c *chain.Chain) {
 	m := c.Manifest.Body
 	if m.Outcome == format.Confirmed && a.Outcome != format.Confirmed && c.Tool.Merges() {
 		noteLanded(s, c)
 	}
-	landed := m.Outcome == format.Confirmed || m.Outcome == format.Unobserved && m.Dispatch == format.Acknowledged
+	a.noteFiles(s, c)
+	a.conclude(s, c.Manifest.ID(), m.Dispatch, m.Outcome, c.Claim.Body.EffectKey)
+}
+
+// conclude frees the keys of a write that failed. One that was released, and
+// turns out to have landed, takes them again.
+func (a *Action) conclude(s State, manifest attest.ID, dispatch, outcome string, stated attest.ID) {
+	landed := outcome == format.Confirmed || outcome == format.Unobserved && dispatch == format.Acknowledged
 	if landed && a.Released && a.Retry(s) == "" {
-		a.EffectKey = c.Claim.Body.EffectKey
+		a.EffectKey = stated
 	}
-	if landed && !a.Released || m.Outcome == format.Failed {
+	if landed && !a.Released || outcome == format.Failed || a.Settled {
 		a.Agreed = 0
 	}
-	if m.Outcome == format.Failed {
+	if outcome == format.Failed {
 		a.EffectKey = ""
 	}
-	a.Manifest, a.Dispatch, a.Outcome = c.Manifest.ID(), m.Dispatch, m.Outcome
+	a.Manifest, a.Dispatch, a.Outcome = manifest, dispatch, outcome
 }

@@ -106,7 +106,7 @@ func (a Action) unopposed(l Log, c *chain.Chain, now format.Time) error {
 	if err := a.Objection(c.Binding.Body, c.Decisions, now); err != nil {
 		return err
 	}
-	if err := Uncontradicted(l, c.Evidence...); err != nil {
+	if err := Uncontradicted(l, c.EvidenceByFile()...); err != nil {
 		return err
 	}
 	objections := ObjectionsTo(l, c.Tool, c.Action, now)
@@ -185,6 +185,7 @@ func charge(s State, c *chain.Chain, now format.Time) {
 		Owner: c.Binding.Body.Owner, Binding: c.Binding.ID(), Actor: action.Body.Signer, Tool: action.Body.Tool,
 	}
 	a.takeKeys(s, c)
+	a.takeFiles(s, c)
 	a.save(s)
 	noteExposure(s, c)
 	resolveEscalations(s, c.Tool, action, c.Decisions)

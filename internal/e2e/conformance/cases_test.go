@@ -20,7 +20,7 @@ type recipe struct {
 }
 
 func recipes() []recipe {
-	return slices.Concat(files(), schemes(), roots(), payloads(), links(), reach(), decisions(), claims(), outcomes(), journals(), revocations(), version2(), custodies(), excerpts(), witnesses(), jobs())
+	return slices.Concat(files(), schemes(), roots(), payloads(), links(), reach(), decisions(), claims(), outcomes(), journals(), revocations(), version2(), custodies(), excerpts(), witnesses(), jobs(), sets())
 }
 
 var other = f.Sum([]byte("something else"))

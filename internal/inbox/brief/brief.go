@@ -134,6 +134,9 @@ var consequences = map[string]string{
 
 func (b *Brief) describeTool(t format.Tool, fields map[string]string) {
 	b.Class, b.Consequence = t.Class, cmp.Or(t.Consequence, consequences[t.Class])
+	if set := describeSet(fields[format.FilesField]); t.Files {
+		b.term("Files", set+": artifacts has each one's name, size and digest")
+	}
 	switch {
 	case t.Merges():
 		b.Title, b.Target = fmt.Sprintf("Merge %s into %s", fields["head"], fields["base"]), fields["repo"]

@@ -11,6 +11,7 @@ import (
 	"github.com/countersign/countersign/internal/api"
 	"github.com/countersign/countersign/internal/client"
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/text/english"
 )
 
 // Label is the state in a word or two, telling apart the reasons to wait.
@@ -64,11 +65,27 @@ func Fields(r *client.Review) string {
 	return cmp.Or(gist(fields), "-")
 }
 
+// describeSet sums up a list of files, or returns "" for any other text.
+func describeSet(list string) string {
+	files, err := format.ParseFiles(list)
+	if err != nil {
+		return ""
+	}
+	var size int64
+	for _, f := range files {
+		size = min(size+f.Size, format.MaxWhole)
+	}
+	return english.Count(len(files), "file") + " of " + english.Count(size, "byte")
+}
+
 // gist tells an action from others of its tool, in a list.
 func gist(fields map[string]string) string {
 	var parts []string
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		value := []rune(fields[name])
+		if set := describeSet(fields[name]); set != "" && name == format.FilesField {
+			value = []rune(set)
+		}
 		if most := 80; len(value) > most {
 			value = append(value[:most], '…')
 		}

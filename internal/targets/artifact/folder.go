@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/base64"
 	"encoding/hex"
+	"errors"
 	"io"
 	"io/fs"
 	"os"
@@ -20,16 +21,22 @@ import (
 	"github.com/countersign/countersign/internal/format"
 )
 
-// Files returns each file that is named, and each that is in a folder that is.
+// An entry is a file, or a link, by its path in a folder.
+type entry struct {
+	name string
+	link string // where it points, if it is a link that leads to no file
+}
+
+// Files returns each file that is named, and each file and link in a folder that is.
 func (r Reader) Files(ctx context.Context, paths ...string) (all []format.Resource, _ error) {
 	seen := map[string]bool{}
 	for _, given := range paths {
-		names, err := r.list(given)
+		entries, err := r.list(given)
 		if err != nil {
 			return nil, err
 		}
-		for _, inside := range names {
-			file, name := filepath.Join(given, inside), path.Join(nameOf(given), inside)
+		for _, e := range entries {
+			file, name := filepath.Join(given, e.name), path.Join(nameOf(given), e.name)
 			if seen[file] {
 				continue
 			}
@@ -37,9 +44,11 @@ func (r Reader) Files(ctx context.Context, paths ...string) (all []format.Resour
 			if !utf8.ValidString(name) {
 				return nil, attest.BadInput.Errorf("the name %q is not UTF-8, which a statement cannot hold: rename or exclude the file", name)
 			}
-			digest, err := r.Digests(ctx, file, "sha256")
-			if err != nil {
-				return nil, err
+			digest := map[string]string{"symlink": format.Sum([]byte(e.link)).Hex()}
+			if e.link == "" {
+				if digest, err = r.Digests(ctx, file, "sha256"); err != nil {
+					return nil, err
+				}
 			}
 			all = append(all, format.Resource{Name: name, Digest: digest})
 		}
@@ -48,7 +57,7 @@ func (r Reader) Files(ctx context.Context, paths ...string) (all []format.Resour
 }
 
 // Folders returns one digest for each folder's names and contents: in-toto's
-// dirHash, which is that of a Go module.
+// dirHash, which is that of a Go module. A file among them has its SHA-256.
 func (r Reader) Folders(ctx context.Context, dirs ...string) ([]format.Resource, error) {
 	all := make([]format.Resource, len(dirs))
 	for i, dir := range dirs {
@@ -61,14 +70,29 @@ func (r Reader) Folders(ctx context.Context, dirs ...string) ([]format.Resource,
 }
 
 func (r Reader) folder(ctx context.Context, dir string) (format.Resource, error) {
-	names, err := r.list(dir)
+	entries, err := r.list(dir)
 	if err != nil {
 		return format.Resource{}, err
 	}
-	if names[0] == "." {
-		return format.Resource{}, attest.BadInput.Errorf("%s is a file: name a folder", dir)
+	if entries[0].name == "." {
+		digest, err := r.Digests(ctx, dir, "sha256")
+		return format.Resource{Name: nameOf(dir), Digest: digest}, err
 	}
-	sum, err := dirhash.Hash1(names, func(name string) (io.ReadCloser, error) { return r.open(ctx, filepath.Join(dir, name)) })
+	var names []string
+	links := map[string]string{}
+	for _, e := range entries {
+		if e.link != "" {
+			e.name += "/" // which no file's name ends in
+			links[e.name] = e.link
+		}
+		names = append(names, e.name)
+	}
+	sum, err := dirhash.Hash1(names, func(name string) (io.ReadCloser, error) {
+		if link, ok := links[name]; ok {
+			return io.NopCloser(strings.NewReader(link)), nil
+		}
+		return r.open(ctx, filepath.Join(dir, name))
+	})
 	if err != nil {
 		return format.Resource{}, err
 	}
@@ -84,11 +108,11 @@ func nameOf(given string) string {
 	return filepath.ToSlash(filepath.Clean(given))
 }
 
-// list returns the files in a folder, or "." for a file. As in in-toto, a link
-// to a file counts as that file, and a link to a folder is not followed.
-func (r Reader) list(given string) (names []string, _ error) {
+// list returns what is in a folder, or "." for a file. As in in-toto, a link to
+// a file counts as that file. Any other counts as itself, and is not followed.
+func (r Reader) list(given string) (entries []entry, _ error) {
 	if info, err := os.Stat(given); err != nil || !info.IsDir() {
-		return []string{"."}, err
+		return []entry{{name: "."}}, err
 	}
 	var skipped []fs.FileInfo
 	for _, skip := range r.Skip {
@@ -106,23 +130,25 @@ func (r Reader) list(given string) (names []string, _ error) {
 		if err != nil {
 			return attest.BadInput.Errorf("a pattern to exclude cannot be read: %v", err)
 		}
-		var info fs.FileInfo
-		excluded = excluded || d.Name() == ".git"
-		if !excluded {
-			if info, err = os.Stat(file); err != nil {
-				return err
-			}
-			excluded = slices.ContainsFunc(skipped, func(skip fs.FileInfo) bool { return os.SameFile(skip, info) })
-		}
-		if excluded && d.IsDir() {
+		info, err := os.Stat(file)
+		excluded = excluded || d.Name() == ".git" || err == nil && slices.ContainsFunc(skipped, func(skip fs.FileInfo) bool { return os.SameFile(skip, info) })
+		e := entry{name: filepath.ToSlash(name)}
+		switch {
+		case excluded && d.IsDir():
 			return fs.SkipDir
-		} else if !excluded && info.Mode().IsRegular() {
-			names = append(names, filepath.ToSlash(name))
+		case excluded:
+			return nil
+		case err == nil && info.Mode().IsRegular():
+		case d.Type() == fs.ModeSymlink && !errors.Is(err, fs.ErrPermission):
+			e.link, err = os.Readlink(file)
+		default:
+			return err
 		}
-		return nil
+		entries = append(entries, e)
+		return err
 	})
-	if err == nil && len(names) == 0 {
+	if err == nil && len(entries) == 0 {
 		err = attest.BadInput.Errorf("%s holds no files", given)
 	}
-	return names, err
+	return entries, err
 }

@@ -49,7 +49,7 @@ func stage[S step](ctx context.Context, f targets.Folders, s *spec[S], call *gat
 	}
 	private := filepath.Join(dir, baseName(path)) // programs go by the name's ending
 	staged := &staging{v.with(artifactFile, private), []string{dir}, private}
-	if err = find(ctx, f, path, digest, private); err == nil {
+	if err = find(ctx, f, []string{path}, baseName(path), digest, private); err == nil {
 		err = checkSHA512(ctx, call.Fields, private)
 	}
 	if err != nil {
@@ -88,16 +88,18 @@ func artifactOf(fields map[string]string, arguments []byte) (digest format.ID, p
 // baseName takes either separator, since the actor may be on another system.
 func baseName(path string) string { return path[strings.LastIndexAny(path, `/\`)+1:] }
 
-// find copies the artifact from a listed folder: from its own path if that is
-// inside one, or else from a file of the same name.
-func find(ctx context.Context, f targets.Folders, path string, digest format.ID, to string) error {
+// find copies the artifact from a listed folder: from one of the actor's paths
+// if that is inside one, or else from a file of its own name.
+func find(ctx context.Context, f targets.Folders, paths []string, own string, digest format.ID, to string) error {
 	var mismatch error
 	for _, folder := range f.Artifacts {
-		names := []string{baseName(path)}
-		if inside, err := filepath.Rel(folder, path); err == nil && filepath.IsLocal(inside) && inside != names[0] {
-			names = []string{inside, names[0]}
+		var names []string
+		for _, path := range paths {
+			if inside, err := filepath.Rel(folder, path); err == nil && filepath.IsLocal(inside) && inside != own {
+				names = append(names, inside)
+			}
 		}
-		for _, name := range names {
+		for _, name := range append(names, own) {
 			got, err := spool(ctx, folder, name, to)
 			switch {
 			case errors.Is(err, errNoArtifact):
@@ -110,7 +112,7 @@ func find(ctx context.Context, f targets.Folders, path string, digest format.ID,
 			}
 		}
 	}
-	return cmp.Or(mismatch, attest.TargetNotListed.Errorf("the file %.200q is in no folder that config.yaml lists under targets.artifacts", baseName(path)))
+	return cmp.Or(mismatch, attest.TargetNotListed.Errorf("the file %.200q is in no folder that config.yaml lists under targets.artifacts", own))
 }
 
 var errNoArtifact = errors.New("no such artifact")

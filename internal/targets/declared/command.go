@@ -52,6 +52,9 @@ func (d *Command) Prepare(ctx context.Context, call *gateway.Call) (gateway.Writ
 	if err != nil {
 		return nil, err
 	}
+	if call.Files != nil {
+		return prepareSet(ctx, d.Folders, s, call, func(f targets.Folders) gateway.Target { return &Command{d.Programs, f} })
+	}
 	p, err := d.ready(s.Write)
 	if err != nil {
 		return nil, err

@@ -125,6 +125,9 @@ func (d *HTTP) Prepare(ctx context.Context, call *gateway.Call) (gateway.Write, 
 	if err != nil {
 		return nil, err
 	}
+	if call.Files != nil {
+		return prepareSet(ctx, d.folders, s, call, func(f targets.Folders) gateway.Target { return &HTTP{d.hosts, f} })
+	}
 	staged, err := stage(ctx, d.folders, s, call)
 	if err != nil {
 		return nil, err

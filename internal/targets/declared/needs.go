@@ -17,7 +17,7 @@ func needs[S step](tool format.Tool) (pointers []string) {
 			}
 		}
 	}
-	if s.publishes() {
+	if s.publishes() && !tool.Files {
 		pointers = append(pointers, "/"+artifactFile)
 	}
 	return pointers

@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/format/match"
 	"github.com/countersign/countersign/internal/targets"
 )
@@ -28,6 +29,8 @@ type request struct {
 	Body     string            `json:"body"`
 	Rejected []int             `json:"rejected"` // more statuses by which a write says that it did nothing
 	picks
+
+	named bool // it is made for each file of a set
 }
 
 var (
@@ -93,7 +96,13 @@ func (r request) fillURL(v values) (*url.URL, error) {
 		return nil, errors.New("the url must start with a scheme and a host that no value can change, as in https://host/")
 	}
 	path, query, _ := strings.Cut(r.URL, "?")
-	path, err := v.escaped(inPath).expand(path)
+	path, err := values(func(name string) (string, error) {
+		text, err := v.escaped(inPath)(name)
+		if r.named && name == format.FileNameField {
+			text = strings.ReplaceAll(text, "%2F", "/") // a file keeps its folders
+		}
+		return text, err
+	}).expand(path)
 	if err != nil {
 		return nil, err
 	}

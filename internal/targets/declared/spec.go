@@ -10,8 +10,10 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/core/gate"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/targets"
+	"github.com/countersign/countersign/internal/targets/artifact"
 	"github.com/countersign/countersign/probe"
 )
 
@@ -65,6 +67,19 @@ func decodeSpec[S step](data []byte) (*spec[S], error) {
 	if s.Read != nil {
 		if err := s.checkRead(*s.Read); err != nil {
 			return nil, attest.BadInput.Errorf("the target's read: %v", err)
+		}
+	}
+	if !s.takesSet() {
+		return s, nil
+	}
+	for _, name := range []string{format.FilesField, "/" + format.FilesField, "/" + format.FileNameField, "/" + format.ArtifactField} {
+		if s.uses[name] || s.seen[name] {
+			return nil, attest.BadInput.Errorf("a write for each file cannot use ${%s}: it has ${artifact_name} and ${artifact}", name)
+		}
+	}
+	for _, step := range []*S{s.Write, s.Read} {
+		if r, ok := any(step).(*request); ok && r != nil {
+			r.named = true
 		}
 	}
 	return s, nil
@@ -123,6 +138,11 @@ func define[S step](data []byte) (format.Tool, error) {
 			}
 		}
 	}
+	if tool.Files = s.takesSet(); tool.Files {
+		delete(tool.Fields, format.ArtifactField)
+		delete(tool.Fields, format.FileNameField)
+		tool.Fields[format.FilesField] = format.Field{From: "/" + format.FilesField}
+	}
 	return tool, nil
 }
 
@@ -140,7 +160,13 @@ func plan[S step](p *targets.Proposal) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.publishes() {
+	if p.Definition.Files {
+		files, err := format.ParseFiles(fields[format.FilesField])
+		if err != nil {
+			return nil, attest.BadInput.Errorf("the tool publishes a set of files, so propose it with --artifact: %v", err)
+		}
+		fields = gate.FileFields(fields, files[0]) // any name that a set can have fits where one does
+	} else if s.publishes() {
 		if _, _, err := artifactOf(fields, p.Arguments); err != nil {
 			return nil, err
 		}
@@ -174,6 +200,9 @@ func (s *spec[S]) checkUsed(p *targets.Proposal) error {
 		if name == format.ArtifactField {
 			delete(given, artifactFile)
 		}
+	}
+	if p.Definition.Files {
+		delete(given, artifact.FoldersArgument)
 	}
 	for _, pointer := range pointers {
 		if tokens := slices.Collect(jsontext.Pointer(pointer).Tokens()); len(tokens) > 0 {

@@ -109,6 +109,9 @@ func (m *Mux) Prepare(ctx context.Context, call *gateway.Call) (gateway.Write, e
 	if err != nil || len(call.Paths) == 0 {
 		return w, err
 	}
+	if set, ok := w.(gateway.SetWrite); ok {
+		return pathSet{pathWrite{w, m, call}, set}, nil
+	}
 	return pathWrite{w, m, call}, nil
 }
 

@@ -120,3 +120,16 @@ func (w pathWrite) Send(ctx context.Context) gateway.Result {
 	}
 	return w.Write.Send(ctx)
 }
+
+// A pathSet is a [pathWrite] for each file of a set.
+type pathSet struct {
+	pathWrite
+	set gateway.SetWrite
+}
+
+func (w pathSet) SendFile(ctx context.Context, i int) gateway.Result {
+	if err := w.mux.checkPaths(w.call); err != nil {
+		return gateway.Result{Dispatch: gateway.NotSent, Reason: attest.ReasonOf(err), Message: err.Error()}
+	}
+	return w.set.SendFile(ctx, i)
+}

@@ -14,6 +14,7 @@ import (
 // hints describe the arguments that mean the same in every tool, by pointer.
 var hints = map[string]string{
 	"/" + format.ArtifactField: "The digest of the file: sha256: and 64 hexadecimal digits.",
+	"/" + format.FilesField:    "A line for each file, by name in lower case: its name in a folder that the gateway can read, its size in bytes, and sha256: with its digest.",
 	"/artifact_file":           "The path of the file, in a folder that the gateway can read.",
 }
 

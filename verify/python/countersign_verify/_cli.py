@@ -39,6 +39,15 @@ class _Once(argparse.Action):
         setattr(args, self.dest, value)
 
 
+class _Each(argparse.Action):
+    def __call__(
+        self, parser: argparse.ArgumentParser, args: argparse.Namespace, value: object, option: str | None = None
+    ) -> None:
+        if not str(value).strip():
+            parser.error(f"{option} is empty")
+        setattr(args, self.dest, [*(getattr(args, self.dest) or []), value])
+
+
 def _time(text: str) -> datetime:
     full = text if "T" in text else text + "T00:00:00Z"
     try:
@@ -60,7 +69,9 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     parser.register("action", None, _Once)
     parser.add_argument("--root", required=True, metavar="FINGERPRINT", help="the root that you trust")
     parser.add_argument("--journal", metavar="FILE", help="a newer journal, to read with each packet")
-    parser.add_argument("--artifact", metavar="FILE", help="the file that each packet must be about")
+    parser.add_argument(
+        "--artifact", action=_Each, metavar="FILE", help="a file that each packet must name; repeatable"
+    )
     parser.add_argument("--at", type=_time, metavar="TIME", help="replaces the clock: RFC 3339, or a date")
     parser.add_argument("--allow-stale", action="store_true", help="accepts an expired head, and old cosignatures")
     parser.add_argument("--state", metavar="FILE", help="remembers the newest head, and refuses an older journal")
@@ -75,7 +86,8 @@ def _parse(argv: list[str]) -> argparse.Namespace:
         parser.error("name at least one PACKET")
     if "-" in (args.state, args.html):
         parser.error("--state and --html must each name a file")
-    inputs = [path for path in (*args.packets, args.journal, args.artifact, args.state, args.witness_policy) if path]
+    paths = (*args.packets, args.journal, *(args.artifact or []), args.state, args.witness_policy)
+    inputs = [path for path in paths if path]
     if inputs.count("-") > 1:
         parser.error("only one file can be standard input")
     if args.html and os.path.realpath(args.html) in map(os.path.realpath, inputs):
@@ -84,13 +96,14 @@ def _parse(argv: list[str]) -> argparse.Namespace:
 
 
 def _verify(args: argparse.Namespace) -> list[Report]:
-    journal = artifact = state = policy = None
+    journal = state = policy = None
     if args.journal is not None:
         with _disk.about(args.journal):
             journal = _disk.read(args.journal)
-    if args.artifact is not None:
-        with _disk.about(args.artifact):
-            artifact = _disk.digest(args.artifact)
+    artifacts = []
+    for path in args.artifact or []:
+        with _disk.about(path):
+            artifacts.append(_disk.digest(path))
     if args.state is not None:
         with _disk.about(args.state):
             state = _disk.load_state(args.state)
@@ -100,7 +113,7 @@ def _verify(args: argparse.Namespace) -> list[Report]:
     verifier = Verifier(
         args.root,
         journal=journal,
-        artifact=artifact,
+        artifact=artifacts or None,
         at=args.at,
         allow_stale=args.allow_stale,
         state=state,

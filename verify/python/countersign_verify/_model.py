@@ -211,6 +211,7 @@ class Tool:
     fields: dict[str, Field] = field(default_factory=dict)
     expect: dict[str, Expectation] = field(default_factory=dict)
     failure: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    files: bool = False
     formerly: tuple[str, ...] = ()
     target: Target | None = None
 
@@ -277,7 +278,7 @@ class Binding(Predicate):
 
     @property
     def needs_version_2(self) -> bool:
-        in_a_tool = any(tool.failure or tool.formerly for tool in self.tools.values())
+        in_a_tool = any(tool.failure or tool.formerly or tool.files for tool in self.tools.values())
         return bool(self.formerly or self.limits or self.workload) or in_a_tool
 
 
@@ -405,6 +406,11 @@ class Manifest(RoleSigned):
     review: str
     reason: str = ""
     limitations: tuple[str, ...] = ()
+    stopped_at: int = 0
+
+    @property
+    def needs_version_2(self) -> bool:
+        return bool(self.stopped_at)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,7 +7,7 @@ from . import _json, _rules, _schema
 from . import _limits as limits
 from ._encodings import Id, is_id
 from ._errors import require
-from ._model import NEWEST_VERSIONS, Binding, Certificate, Decision, Head, Payload, Predicate
+from ._model import NEWEST_VERSIONS, Binding, Certificate, Decision, Head, Manifest, Payload, Predicate
 
 P = TypeVar("P", bound=Predicate)
 
@@ -63,7 +63,7 @@ def read_predicate(payload: bytes, header: Header, kind: type[P]) -> P:
     reader.finish()
 
     require(statement.is_in_toto, "statement_malformed", "it is not an in-toto Statement v1")
-    if isinstance(predicate, (Binding, Certificate, Decision, Head)) and header.version == 1:
+    if isinstance(predicate, (Binding, Certificate, Decision, Head, Manifest)) and header.version == 1:
         require(not predicate.needs_version_2, "unsupported", "it has a member that version 1 lacks")
     _rules.check(predicate, statement.subject)
     return predicate

@@ -3,7 +3,8 @@
 from typing import Literal, NotRequired, TypedDict
 
 from ._checks.chain import Chain
-from ._checks.outcome import source_of
+from ._checks.files import listed
+from ._checks.outcome import outcome_of_write, source_of, writes_of
 from ._custody import Custody
 from ._encodings import format_time
 
@@ -70,12 +71,21 @@ class Job(TypedDict):
     claims: dict[str, str]
 
 
+class File(TypedDict):
+    name: str
+    size: int
+    digest: str
+    dispatch: str
+    outcome: str
+
+
 class Action(TypedDict):
     id: str
     tool: str
     work: str
     fields: dict[str, str]
     artifact: NotRequired[str]
+    files: NotRequired[list[File]]
     actor: str
     job: NotRequired[Job]
     proposedAt: str
@@ -171,6 +181,11 @@ def describe(chain: Chain) -> Action:
     )
     if manifest.artifact:
         described["artifact"] = manifest.artifact
+    if files := listed(chain):
+        described["files"] = [
+            File(name=name, size=size, digest=digest, dispatch=write.dispatch, outcome=outcome_of_write(chain, write))
+            for (name, size, digest), write in zip(files, writes_of(chain), strict=True)
+        ]
     if chain.probing:
         described["probe"] = chain.probing.observation.signer.principal
         if observed := chain.probing.observation.says.fields:

@@ -140,6 +140,7 @@ def _decision(decision: model.Decision) -> None:
 
 def _manifest(manifest: model.Manifest) -> None:
     _must(bool(manifest.request) == bool(manifest.observation), "it has only one of request and observation")
+    _must(not manifest.stopped_at or manifest.dispatch != "ACKNOWLEDGED", "it stops at a file that was acknowledged")
     _one_of("dispatch", manifest.dispatch, "ACKNOWLEDGED", "REJECTED", "NOT_SENT", "DISPATCH_UNKNOWN")
     _one_of("outcome", manifest.outcome, "failed", "unobserved", "confirmed", "unresolved")
     _one_of("separation", manifest.separation, *model.SEPARATIONS)

@@ -50,7 +50,9 @@ def _witnesses(report: Report) -> str:
 def _facts(action: Action) -> Iterator[tuple[str, str]]:
     binding = action["binding"]
     yield "action", f"{action['tool']} {action['id']}"
-    yield from (("", f"{name} = {value}") for name, value in action["fields"].items())
+    files = action.get("files", [])
+    yield from (("", f"{key} = {value}") for key, value in action["fields"].items() if not files or key != "artifacts")
+    yield from (("file", "{name}: {outcome} ({dispatch}); {size} bytes, {digest}".format_map(file)) for file in files)
     yield "proposed", f"by {action['actor']} at {action['proposedAt']}, in the work {action['work']}"
     if job := action.get("job"):
         yield "job", f"under the rule {job['rule']}; the authority says that {job['issuer']} vouched for this"

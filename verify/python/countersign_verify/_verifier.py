@@ -73,7 +73,7 @@ class Verifier:
 
     root            The root's fingerprint, which you must have from a source that you trust.
     journal         The contents of a journal file, to read together with each packet.
-    artifact        The SHA-256, in hex, of the file that each packet must be about.
+    artifact        The SHA-256, in hex, of the file that each packet must be about, or a list of several.
     at              Replaces the clock. It must have a time zone.
     allow_stale     Accepts a head that has expired, and cosignatures that are over a day old.
     state           What earlier runs saw.
@@ -87,7 +87,7 @@ class Verifier:
         root: str,
         *,
         journal: bytes | None = None,
-        artifact: str | None = None,
+        artifact: str | list[str] | None = None,
         at: datetime | None = None,
         allow_stale: bool = False,
         state: State | None = None,
@@ -98,7 +98,10 @@ class Verifier:
         if not isinstance(allow_stale, bool):
             raise InputError("allow_stale must be True or False")
         self._pin = _digest(root, "the root's fingerprint")
-        self._artifact = None if artifact is None else _digest(artifact, "the artifact's digest")
+        if artifact == []:
+            raise InputError("the list of artifacts is empty")
+        artifacts = [] if artifact is None else artifact if isinstance(artifact, list) else [artifact]
+        self._artifacts = [_digest(each, "the artifact's digest") for each in artifacts]
         self._at = at
         self._allow_stale = allow_stale
         self._state_before = self._state = state
@@ -138,8 +141,8 @@ class Verifier:
             probed = (chain, chain.probing) if chain and chain.probing else None
             checks.run("probe", probed, lambda probed: account.check_probe(*probed))
         checks.run("manifest", chain, account.check_manifest)
-        if artifact := self._artifact:
-            checks.run("artifact", chain, lambda chain: account.check_artifact(chain, artifact))
+        if self._artifacts:
+            checks.run("artifact", chain, lambda chain: account.check_artifacts(chain, self._artifacts))
         else:
             checks.skip("artifact")
         journal = checks.run("journal", trust, lambda trust: self._check_journal(trust, chain))

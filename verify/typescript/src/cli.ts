@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import { readArguments, usage, wantsJson } from "./cli/arguments.js";
-import { digestOf, naming, openState, readEvidence, readPolicyFile } from "./cli/files.js";
+import { digestsOf, naming, openState, readEvidence, readPolicyFile } from "./cli/files.js";
 import { formatReport } from "./cli/text.js";
 import { exitCodes, InputError, type Report, verifier } from "./index.js";
 import { gravest } from "./reasons.js";
@@ -22,7 +22,7 @@ async function run(argv: string[]): Promise<number> {
   const verify = await verifier({
     root: args.root,
     journal: args.journal === undefined ? undefined : await readEvidence(args.journal),
-    artifact: args.artifact === undefined ? undefined : await digestOf(args.artifact),
+    artifact: args.artifact && (await digestsOf(args.artifact)),
     at: args.at,
     allowStale: args["allow-stale"],
     state: stateFile?.state,

@@ -8,6 +8,8 @@ export const maxLooseNesting = 10_000;
 export const maxSignatures = 64;
 export const maxRootKeys = 32;
 export const maxCitations = 256;
+export const maxFiles = 5_000;
+export const maxFileName = 255;
 export const maxJournalEntries = 1_000_000;
 /** The longest that a grant or a probe request may last, in seconds. */
 export const maxWindow = 300;

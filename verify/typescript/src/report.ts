@@ -1,5 +1,5 @@
 import type { Chain } from "./checks/chain.js";
-import { sourceOf } from "./checks/outcome.js";
+import { filesOf, type PublishedFile, sourceOf } from "./checks/outcome.js";
 import type { Custody } from "./custody.js";
 import { formatTime } from "./encodings/time.js";
 import type { Reason, Verdict } from "./reasons.js";
@@ -59,6 +59,8 @@ export interface Action {
   work: string;
   fields: Record<string, string>;
   artifact?: string;
+  /** The set that it was to publish. */
+  files?: PublishedFile[];
   actor: string;
   /** If the actor's key was one job's. That the issuer made these claims is the authority's word. */
   job?: { rule: string; issuer: string; claims: Record<string, string> };
@@ -99,9 +101,18 @@ export interface Decision {
   notAfter: string;
 }
 
+/** Returns an action's fields as rows, with one for each file in place of the list of a set. */
+export function fieldRows({ fields, files }: Action): [label: string, value: string][] {
+  return [
+    ...Object.entries(fields).filter(([name]) => !files || name !== "artifacts"),
+    ...(files ?? []).map((f): [string, string] => ["file", `${f.name}: ${f.outcome}; ${f.size} bytes, ${f.digest}`]),
+  ];
+}
+
 export function describe(chain: Chain): Action {
   const { action, binding, decisions, grant, claim, claimant, probe, manifest, receipt } = chain;
   const source = sourceOf(chain);
+  const files = filesOf(chain);
   const { id, name, version, owner, gate, enforcement, breakGlass } = binding;
   const observation = probe?.observation;
   const { job, carried } = action.by;
@@ -112,6 +123,7 @@ export function describe(chain: Chain): Action {
     work: action.work,
     fields: Object.fromEntries(action.fields),
     ...(manifest.artifact ? { artifact: manifest.artifact } : {}),
+    ...(files.length > 0 ? { files } : {}),
     actor: action.by.principal,
     ...(job && carried && issuer ? { job: { rule: carried.rule.name, issuer, claims: Object.fromEntries(job.claims) } } : {}),
     proposedAt: formatTime(action.time),

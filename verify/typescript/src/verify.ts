@@ -11,8 +11,8 @@ export interface Options {
   root: string;
   /** A file from `countersign journal export`, with later revocations. */
   journal?: Uint8Array | undefined;
-  /** A file that the action must have published: its bytes, or their SHA-256 in hex. */
-  artifact?: Uint8Array | string | undefined;
+  /** A file that the action must have published: its bytes, or their SHA-256 in hex. Or several. */
+  artifact?: Uint8Array | string | (Uint8Array | string)[] | undefined;
   /** The time to use in place of the clock. */
   at?: Date | undefined;
   /** Accept an expired head, and give the verdict as of its date. */
@@ -34,7 +34,8 @@ export async function verifier(options: Options): Promise<(packet: Uint8Array) =
   if (at && Number.isNaN(at.getTime())) throw new InputError("bad_input", "the time to verify at is not a real one");
   // A caller without types may pass an unset variable, which must not switch a check off.
   for (const [name, value] of Object.entries<unknown>({ journal, artifact, at, state, witnessPolicy })) {
-    if (value !== undefined && !value) throw new InputError("bad_input", `the option ${name} is empty`);
+    const empty = Array.isArray(value) ? value.length === 0 || !value.every(Boolean) : value !== undefined && !value;
+    if (empty) throw new InputError("bad_input", `the option ${name} is empty`);
   }
   if (typeof allowStale !== "boolean") throw new InputError("bad_input", "the option allowStale must be true or false");
   if (witnessPolicy && !ArrayBuffer.isView(witnessPolicy)) {
@@ -43,7 +44,7 @@ export async function verifier(options: Options): Promise<(packet: Uint8Array) =
   const inputs = {
     pin: readDigest(root, "the root's fingerprint"),
     journal: journal && (await Contents.read(journal, "the journal")),
-    artifact: artifact === undefined ? undefined : await artifactId(artifact),
+    artifacts: await Promise.all([artifact ?? []].flat().map(artifactId)),
     allowStale,
     state,
     policy: witnessPolicy && (await readPolicy(witnessPolicy)),

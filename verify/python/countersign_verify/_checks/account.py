@@ -5,6 +5,7 @@ from .._encodings import Id
 from .._errors import require
 from .._model import SEPARATIONS
 from .chain import Chain, Probing
+from .files import listed
 from .outcome import fails_on_word, outcome_of
 
 
@@ -35,7 +36,8 @@ def check_manifest(chain: Chain) -> None:
         "not_claimant",
         f"only the key that claimed the action can say {manifest.dispatch}",
     )
-    outcome, independence = outcome_of(chain, manifest.dispatch), _independence(chain)
+    require(manifest.stopped_at <= len(listed(chain)), "outcome_mismatch", "it stops at a file that the action lacks")
+    outcome, independence = outcome_of(chain), _independence(chain)
     require(manifest.outcome == outcome, "outcome_mismatch", f"the outcome is {outcome}, and not {manifest.outcome}")
     require(
         manifest.independence == independence,
@@ -54,8 +56,7 @@ def _independence(chain: Chain) -> str:
     return min(chain.manifest.says.separation, observation.says.separation, key=SEPARATIONS.index)
 
 
-def check_artifact(chain: Chain, artifact: Id) -> None:
-    named = chain.manifest.says.artifact
-    require(
-        artifact == named, "artifact_mismatch", f"the artifact is {artifact}, and the packet's is {named or 'none'}"
-    )
+def check_artifacts(chain: Chain, artifacts: list[Id]) -> None:
+    named = {file.digest for file in listed(chain)} if chain.tool.files else {chain.manifest.says.artifact or ""}
+    for artifact in artifacts:
+        require(artifact in named, "artifact_mismatch", f"the artifact is {artifact}, which the packet does not name")

@@ -7,6 +7,7 @@ from .._errors import require
 from .._match import matches
 from .._model import Certificate
 from .chain import Chain
+from .files import listed
 
 
 def check_certificates(chain: Chain) -> None:
@@ -39,6 +40,7 @@ def check_action(chain: Chain) -> None:
     lacking = sorted(set(binding.qualified).difference(actor.qualifications))
     require(not lacking, "not_qualified", f"{actor.principal} is not qualified for {', '.join(lacking)}")
     require(matches(action.fields, binding.match), "outside_match", "the action's fields do not match the binding")
+    require(not chain.tool.files or bool(listed(chain)), "statement_malformed", "its list of files breaks a rule")
 
 
 def check_evidence(chain: Chain) -> bool:
@@ -49,6 +51,8 @@ def check_evidence(chain: Chain) -> bool:
     cited = {(item.subject, item.predicate_type, item.signer) for item in chain.grant.says.evidence}
     for needed in chain.binding.says.evidence:
         subject = chain.action.says.fields.get(needed.field)
+        if chain.tool.files and needed.field == "artifact":
+            subject = id_of(chain.action.says.fields.get("artifacts", "").encode())
         require(
             (subject, needed.predicate_type, needed.signer) in cited and needed.signer != own,
             "evidence_missing",

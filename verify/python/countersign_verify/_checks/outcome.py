@@ -1,49 +1,84 @@
 """What a dispatch record and an observation add up to, and check 17."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from .._errors import CheckError
 from .chain import Chain
+from .files import listed
 
 
-def outcome_of(chain: Chain, dispatch: str) -> str:
-    rejected = dispatch == "REJECTED"
-    # In version 1, a rejection was final without a probe's look.
-    believed = not chain.tool.probe or chain.manifest.envelope.header.version == 1
-    if dispatch == "NOT_SENT" or (rejected and believed):
-        return "failed"
-    if not chain.tool.probe:
-        return "unobserved"
+class Write(NamedTuple):
+    dispatch: str
+    sight: str  # what the probe saw of it: y, p, n, f, or nothing
+
+
+def writes_of(chain: Chain) -> list[Write]:
+    """The action's one write, or that of each file of its set."""
+    dispatch, stop = chain.manifest.says.dispatch, chain.manifest.says.stopped_at
+    if not chain.tool.files:
+        return [Write(dispatch, _sight(chain))]
+    count = len(listed(chain))
+    letters = chain.probing.observation.says.fields.get("artifacts", "") if chain.probing else ""
+    if len(letters) != count or letters.strip("ypnf"):
+        letters = ""
+    return [
+        Write(dispatch if stop in (0, i + 1) else "ACKNOWLEDGED" if i < stop else "NOT_SENT", letters[i : i + 1])
+        for i in range(count)
+    ]
+
+
+def _sight(chain: Chain) -> str:
     if not chain.probing:
-        return "unresolved"
+        return ""
     observed = chain.probing.observation.says.fields
     unmet = len(list(_differences(chain, observed)))
     if not unmet:
+        return "y"
+    if _final_failure(chain, observed):
+        return "f"
+    return "n" if unmet == len(chain.tool.expect) else "p"
+
+
+def outcome_of_write(chain: Chain, write: Write) -> str:
+    rejected = write.dispatch == "REJECTED"
+    # In version 1, a rejection was final without a probe's look.
+    believed = not chain.tool.probe or chain.manifest.envelope.header.version == 1
+    if write.dispatch == "NOT_SENT" or (rejected and believed):
+        return "failed"
+    if not chain.tool.probe:
+        return "unobserved"
+    if write.sight == "y":
         return "confirmed"
     # A part of the effect is no absence of it, whatever the target answered.
-    absent = rejected and unmet == len(chain.tool.expect)
-    return "failed" if absent or _final_failure(chain, observed) else "unresolved"
+    return "failed" if write.sight == "f" or (rejected and write.sight == "n") else "unresolved"
+
+
+def outcome_of(chain: Chain) -> str:
+    """The outcome that all the writes share. Half a set has none."""
+    outcomes = {outcome_of_write(chain, write) for write in writes_of(chain)}
+    return outcomes.pop() if len(outcomes) == 1 else "unresolved"
 
 
 def fails_on_word(chain: Chain) -> bool:
-    """Whether the outcome is failed only because of the dispatch record."""
-    failed = outcome_of(chain, chain.manifest.says.dispatch) == "failed"
-    return failed and outcome_of(chain, "DISPATCH_UNKNOWN") != "failed"
+    """Whether a write is failed only because of the dispatch record."""
+    return any(
+        outcome_of_write(chain, write) == "failed" != outcome_of_write(chain, Write("DISPATCH_UNKNOWN", write.sight))
+        for write in writes_of(chain)
+    )
 
 
 def source_of(chain: Chain) -> str | None:
     """Whose word the outcome is, if anyone knows it."""
     outcome, dispatch = chain.manifest.says.outcome, chain.manifest.says.dispatch
-    if outcome != outcome_of(chain, dispatch) or outcome == "unresolved":
+    if outcome != outcome_of(chain) or outcome == "unresolved":
         return None
     if dispatch == "NOT_SENT":
         return "gateway"
     if not chain.tool.probe:
         return None if dispatch == "DISPATCH_UNKNOWN" else "target"
-    if not chain.probing:
-        return "target"
-    contradicted = outcome == "failed" and not any(_differences(chain, chain.probing.observation.says.fields))
-    return "target" if contradicted else "probe"
+    seen_amiss = any(write.sight not in ("", "y") for write in writes_of(chain))
+    return "target" if outcome == "failed" and not seen_amiss else "probe"
 
 
 def check_outcome(chain: Chain) -> None:
@@ -74,6 +109,9 @@ def _finding(chain: Chain) -> str | None:
     """What the probe found, if it looked."""
     if not chain.probing:
         return None
+    if chain.tool.files:
+        sights = "".join(write.sight for write in writes_of(chain))
+        return f"the target has {sights.count('y')} of the {len(sights)} files as approved" if sights else None
     observed = chain.probing.observation.says.fields
     unmet = "; ".join(_differences(chain, observed))
     if not unmet:

@@ -5,6 +5,7 @@ import { maxWindow } from "../limits.js";
 import { demand } from "../reasons.js";
 import { separations } from "../statements/account.js";
 import type { Chain } from "./chain.js";
+import { listed } from "./files.js";
 import { failsOnWord, outcomeOf } from "./outcome.js";
 
 export function checkProbe({ probe, tool, claim, receipt }: Chain): void {
@@ -36,7 +37,8 @@ export function checkManifest(chain: Chain): void {
     "not_claimant",
     "only the key that claimed the grant can say that nothing was written",
   );
-  const outcome = outcomeOf(chain, manifest.dispatch);
+  demand(manifest.stoppedAt <= listed(chain).length, "outcome_mismatch", "it stops at a file that the action lacks");
+  const outcome = outcomeOf(chain);
   demand(
     manifest.outcome === outcome,
     "outcome_mismatch",
@@ -59,7 +61,10 @@ function independenceOf({ probe, manifest, claimant }: Chain): string {
   return separations.indexOf(separation) < separations.indexOf(manifest.separation) ? separation : manifest.separation;
 }
 
-export function checkArtifact({ manifest }: Chain, artifact: string | undefined): void {
-  demand(manifest.artifact, "artifact_mismatch", "the action published no artifact");
-  demand(manifest.artifact === artifact, "artifact_mismatch", "this is not the file that the action published");
+export function checkArtifacts(chain: Chain, artifacts: readonly string[]): void {
+  const published = chain.tool.files ? listed(chain).map(({ digest }) => digest) : [chain.manifest.artifact];
+  demand(published[0], "artifact_mismatch", "the action published no artifact");
+  for (const artifact of artifacts) {
+    demand(published.includes(artifact), "artifact_mismatch", `${artifact} is not a file that the action published`);
+  }
 }

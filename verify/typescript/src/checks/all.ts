@@ -5,7 +5,7 @@ import { Contents } from "../files/contents.js";
 import { attempt, Fault, gravest, verdictOf } from "../reasons.js";
 import { type Check, type CheckName, describe, type Report } from "../report.js";
 import type { Policy } from "../witnesses/policy.js";
-import { checkArtifact, checkManifest, checkProbe } from "./account.js";
+import { checkArtifacts, checkManifest, checkProbe } from "./account.js";
 import {
   checkAction,
   checkCertificates,
@@ -32,13 +32,13 @@ export interface Inputs {
   readonly now: number;
   readonly allowStale: boolean;
   readonly journal: Contents | undefined;
-  readonly artifact: string | undefined;
+  readonly artifacts: readonly string[];
   readonly state: State | undefined;
   readonly policy: Policy | undefined;
 }
 
 export async function checkAll(packet: Contents, inputs: Inputs): Promise<Report> {
-  const { pin, now, allowStale, artifact, state, policy } = inputs;
+  const { pin, now, allowStale, artifacts, state, policy } = inputs;
   const contents = inputs.journal ? Contents.join(packet, inputs.journal) : packet;
   const checks: Check[] = [];
 
@@ -73,7 +73,7 @@ export async function checkAll(packet: Contents, inputs: Inputs): Promise<Report
     checkManifest(chain);
     return chain;
   });
-  await run("artifact", chain, (chain) => checkArtifact(chain, artifact), artifact !== undefined);
+  await run("artifact", chain, (chain) => checkArtifacts(chain, artifacts), artifacts.length > 0);
   const history = await run("journal", open, (open) => checkJournal(open, chain, inputs));
   await run("state", history, (history) => state?.check(history), state !== undefined);
   const both = chain && history && { chain, history };

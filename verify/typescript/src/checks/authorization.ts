@@ -7,6 +7,7 @@ import { maxWindow } from "../limits.js";
 import { demand } from "../reasons.js";
 import { unmatched } from "../statements/match.js";
 import { type Chain, listsOf, sameList } from "./chain.js";
+import { listed } from "./files.js";
 import type { Certificate } from "./open.js";
 
 export function checkCertificates(chain: Chain): void {
@@ -25,7 +26,8 @@ export function checkCertificates(chain: Chain): void {
   }
 }
 
-export function checkAction({ action, binding, tool }: Chain): void {
+export function checkAction(chain: Chain): void {
+  const { action, binding, tool } = chain;
   const actor = action.by;
   demand(binding.enforcement !== "off", "binding_off", `binding ${binding.name} is switched off`);
   demand(binding.tools.has(action.tool), "tool_not_bound", `binding ${binding.name} does not cover ${action.tool}`);
@@ -39,13 +41,15 @@ export function checkAction({ action, binding, tool }: Chain): void {
   }
   const field = unmatched(action.fields, binding.match);
   demand(!field, "outside_match", `the action's ${field ?? ""} is outside what binding ${binding.name} allows`);
+  demand(!tool.files || listed(chain).length > 0, "statement_malformed", "the action's list of files breaks a rule");
 }
 
 /** Returns whether any evidence was required. */
-export function checkEvidence({ action, binding, grant }: Chain): boolean {
+export async function checkEvidence({ action, binding, grant, tool }: Chain): Promise<boolean> {
   if (binding.enforcement === "shadow") return false;
   for (const { field, name, predicateType, signer } of binding.evidence) {
-    const subject = action.fields.get(field);
+    const ofSet = tool.files && field === "artifact";
+    const subject = ofSet ? await idOf(action.fields.get("artifacts") ?? "") : action.fields.get(field);
     const cited = grant.evidence.some(
       (item) => item.subject === subject && item.predicateType === predicateType && item.signer === signer,
     );

@@ -12,7 +12,7 @@ A PACKET of - is standard input.
 Flags:
   --root fingerprint      the root to trust, which must come from its owner and not with the evidence
   --journal file          a file from journal export, with later revocations
-  --artifact file         a file that the action must have published
+  --artifact file         a file that the action must have published; give it again for more
   --at time               use this in place of the clock
   --allow-stale           accept an expired head, and give the verdict as of its date
   --state file            a file that remembers the newest head, to catch an older or different journal
@@ -26,7 +26,7 @@ Exit codes: 0 valid, 1 invalid, 2 unreadable input, 4 unconfirmed, 5 incomplete.
 const options = {
   root: { type: "string" },
   journal: { type: "string" },
-  artifact: { type: "string" },
+  artifact: { type: "string", multiple: true },
   at: { type: "string" },
   state: { type: "string" },
   "witness-policy": { type: "string" },
@@ -66,7 +66,7 @@ export function readArguments(args: readonly string[]) {
     if (token.kind !== "option") continue;
     const { name, rawName, value } = token;
     if (value?.trim() === "") throw new InputError("bad_input", `--${name} is empty`);
-    if (given.has(name) && (value !== undefined || given.get(name) !== rawName)) {
+    if (name !== "artifact" && given.has(name) && (value !== undefined || given.get(name) !== rawName)) {
       throw new InputError("bad_input", `--${name} is given twice, and takes one value`);
     }
     given.set(name, rawName);
@@ -74,9 +74,8 @@ export function readArguments(args: readonly string[]) {
   if (packets.length === 0) throw new InputError("bad_input", "name a packet to verify: see --help");
   if (values.root === undefined)
     throw new InputError("bad_input", "give --root, the fingerprint that the root's owner gave you");
-  if (
-    [...packets, values.journal, values.artifact, values["witness-policy"]].filter((path) => path === "-").length > 1
-  ) {
+  const inputs = [...packets, values.journal, ...(values.artifact ?? []), values["witness-policy"]];
+  if (inputs.filter((path) => path === "-").length > 1) {
     throw new InputError("bad_input", "standard input can stand for only one file");
   }
   return { ...values, packets, root: values.root, at: values.at === undefined ? undefined : readTime(values.at) };

@@ -41,8 +41,15 @@ function readLimited(path: string, checkSize: (size: number, what: string) => vo
   });
 }
 
+/** Hashes one file after another, so that few are open at once. */
+export async function digestsOf(paths: readonly string[]): Promise<string[]> {
+  const digests = [];
+  for (const path of paths) digests.push(await digestOf(path));
+  return digests;
+}
+
 /** Hashes an artifact of any size. WebCrypto would need all of it in memory. */
-export function digestOf(path: string): Promise<string> {
+function digestOf(path: string): Promise<string> {
   return naming(path, async () => {
     const hash = createHash("sha256");
     for await (const chunk of chunksOf(path)) hash.update(chunk);

@@ -1,6 +1,7 @@
 import { custodyWords } from "../custody.js";
 import { short } from "../encodings/id.js";
 import type { Action, Check, Report } from "../index.js";
+import { fieldRows } from "../report.js";
 import { visible } from "../visible.js";
 
 /** Returns a report for a terminal. If it is brief, it is one line. */
@@ -33,12 +34,12 @@ function jobRows({ rule, issuer, claims }: NonNullable<Action["job"]>): Row[] {
 }
 
 function rowsOf(action: Action): Row[] {
-  const { binding, decisions, fields } = action;
+  const { binding, decisions } = action;
   const approvers = decisions.map(({ approver }) => approver).join(", ") || "nobody";
   return [
     ["action", `${action.tool} by ${action.actor} (${short(action.id)})`],
     // Indented, so that a field named "outcome" cannot pose as the row below.
-    ...Object.entries(fields).map(([name, value]): Row => [`  ${name}`, value]),
+    ...fieldRows(action).map(([name, value]): Row => [`  ${name}`, value]),
     ...(action.job ? jobRows(action.job) : []),
     ["decided by", `${approvers}, under binding ${binding.name} version ${binding.version}`],
     ["outcome", `${action.outcome} (${action.dispatch}) at ${action.sealedAt}; independence ${action.independence}`],

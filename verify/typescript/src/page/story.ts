@@ -1,5 +1,6 @@
 // What the statements say, told in order.
 import type { Action, Decision, Verdict } from "../index.js";
+import { fieldRows } from "../report.js";
 import { card, type Child, definitions, element, quoted, type Row } from "./dom.js";
 import * as words from "./words.js";
 
@@ -59,10 +60,11 @@ function decision({ approver, human, scheme, standing, notBefore }: Decision, pr
   return line(`${words.when(notBefore)}, with ${words.schemes[scheme]}`, quoted(approver), `${who} ${did} ${what}.`);
 }
 
-export function particulars({ fields, observed = {}, evidence }: Action, verdict: Verdict): HTMLElement | undefined {
+export function particulars(action: Action, verdict: Verdict): HTMLElement | undefined {
+  const { files, observed = {}, evidence } = action;
   const tables = [
-    ...table("What was asked for", Object.entries(fields)),
-    ...table("What the observer saw", Object.entries(observed)),
+    ...table("What was asked for", fieldRows(action)),
+    ...table("What the observer saw", files ? [] : Object.entries(observed)),
     ...table(
       "Supporting evidence, by signer",
       evidence.map((item) => [item.signer, `${item.predicateType} about ${item.subject}`]),

@@ -28,6 +28,7 @@ export const manifest = t.ruled(
     request: t.optional(t.id),
     observation: t.optional(t.id),
     artifact: t.optional(t.id),
+    stoppedAt: t.optional(t.int),
     supersedes: t.optional(t.id),
     dispatch: t.oneOf(["ACKNOWLEDGED", "REJECTED", "NOT_SENT", "DISPATCH_UNKNOWN"]),
     outcome: t.oneOf(["failed", "unobserved", "confirmed", "unresolved"]),
@@ -37,7 +38,16 @@ export const manifest = t.ruled(
     reason: t.optional(t.string),
     limitations: t.optional(t.strings),
   }),
-  { "have both a request and an observation, or neither": (m) => !m.request === !m.observation },
+  {
+    "have both a request and an observation, or neither": (m) => !m.request === !m.observation,
+    "not stop at a file that was acknowledged": (m) => !m.stoppedAt || m.dispatch !== "ACKNOWLEDGED",
+  },
+);
+
+export const manifestV1 = t.ruled(
+  manifest,
+  { "have no member that version 1 lacks": (m) => !m.stoppedAt },
+  "unknownValue",
 );
 
 export const receipt = signed({ manifest: t.id, index: t.int, time: t.time });

@@ -60,6 +60,7 @@ export const tool = t.ruled(
     fields: t.optional(t.map(field)),
     expect: t.optional(t.map(expectation)),
     failure: t.optional(t.map(t.strings)),
+    files: t.optional(t.bool),
     formerly: t.optional(t.strings),
     target: t.optional(target, (value) => canonical(value) === '{"kind":""}'),
   }),
@@ -122,7 +123,7 @@ export const bindingV1 = t.ruled(
     "have no member that version 1 lacks": ({ formerly, limits: own, tools, workload: rule }) =>
       !rule &&
       formerly.length + own.length === 0 &&
-      [...tools.values()].every((each) => each.failure.size + each.formerly.length === 0),
+      [...tools.values()].every((each) => each.failure.size + each.formerly.length === 0 && !each.files),
   },
   "unknownValue",
 );

@@ -1,6 +1,6 @@
 import { idOf } from "../encodings/id.js";
 import type { Type, Value } from "../encodings/schema.js";
-import { manifest, observation, probeRequest, receipt } from "./account.js";
+import { manifest, manifestV1, observation, probeRequest, receipt } from "./account.js";
 import { action, claim, decision, decisionV1, grant } from "./authorization.js";
 import { binding, bindingV1 } from "./binding.js";
 import { certificate, certificateV1, head, headV1, type Role, root } from "./trust.js";
@@ -28,7 +28,7 @@ const versions: { [K in Kind]?: Type<Predicate<K>>[] } = {
   binding: [bindingV1, binding],
   certificate: [certificateV1, certificate],
   decision: [decisionV1, decision],
-  manifest: [manifest, manifest],
+  manifest: [manifestV1, manifest],
   head: [headV1, head],
 };
 
