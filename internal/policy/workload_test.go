@@ -3,6 +3,8 @@ package policy
 import (
 	"strings"
 	"testing"
+
+	"github.com/countersign/countersign/internal/testkit/testenv"
 )
 
 const jobsPolicy = `
@@ -123,5 +125,17 @@ func TestWorkloadChanges(t *testing.T) {
 	}
 	if Plan(nil, before).Effect() != Widens || Plan(before, nil).Effect() != Narrows || Plan(before, before).Effect() != "" {
 		t.Error("a new rule should widen, a retired one narrow, and the same one do nothing")
+	}
+}
+
+func TestTheManualsWorkloads(t *testing.T) {
+	t.Parallel()
+	blocks := strings.Split(string(testenv.ReadFile(t, "../../docs/pipelines.md")), "```yaml\nworkloads:")[1:]
+	for _, block := range blocks {
+		text, _, _ := strings.Cut(block, "```")
+		compile(t, parse("workloads:"+text))
+	}
+	if len(blocks) == 0 {
+		t.Error("the manual shows no rule")
 	}
 }
