@@ -304,6 +304,29 @@ func services(t *testing.T, f *fake) {
 		t.Errorf("a pinned key was fetched %d times", n)
 	}
 
+	// Another writer arrives whenever the claim is being signed, and must not starve it.
+	var rivals atomic.Int64
+	f.set("vault://served/attestor", only(format.KindClaim, func(http.ResponseWriter, *http.Request, []byte) bool {
+		n, done := rivals.Add(1), make(chan struct{})
+		all.Go(func() {
+			defer close(done)
+			joined.Run("propose", "pay", "--arg", fmt.Sprint("order=rival", n))
+		})
+		if n == 1 {
+			<-done
+		}
+		select {
+		case <-done:
+		case <-time.After(300 * time.Millisecond): // it is being held back
+		}
+		return false
+	}))
+	joined.Must("run", joined.Must("propose", "pay", "--arg", "order=overtaken"))
+	all.Wait()
+	if rivals.Load() < 2 {
+		t.Error("the claim was never overtaken")
+	}
+
 	// More callers wait for a grant than the ledger has connections to read with.
 	id, stall := joined.Must("propose", "pay", "--arg", "order=last"), newStall()
 	f.set("vault://served/issuer", stall.fault)
