@@ -160,7 +160,7 @@ func readEnding(line []byte, err error) ([]byte, error) {
 	}
 	switch {
 	case err != nil:
-		return nil, fmt.Errorf("%w, since the caller did not say how it ended (%v)", countersign.ErrUnconfirmed, err) //nolint:errorlint // its kind must not show
+		return nil, fmt.Errorf("%w, since the caller did not say how it ended (%v)", countersign.ErrUnconfirmed, err)
 	case ending.Error != nil:
 		return nil, errors.New(*ending.Error)
 	}

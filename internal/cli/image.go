@@ -95,23 +95,12 @@ func (a *app) attachmentsOf(path, digest string) ([]oci.Attachment, error) {
 		a.Say("%s gets no bundle for cosign: %v.", path, err)
 	case x.Doubt != "":
 		a.Say("%s gets no bundle, since cosign would not notice that %s.", path, x.Doubt)
-	case inShadow(set):
-		a.Say("%s gets no bundle, since cosign would not notice that its gate was not enforced.", path)
 	default:
 		return []oci.Attachment{whole, {Type: oci.BundleType, Data: x.Bundle, Annotations: map[string]string{
 			"dev.sigstore.bundle.content": "dsse-envelope", "dev.sigstore.bundle.predicateType": x.PredicateType,
 		}}}, nil
 	}
 	return []oci.Attachment{whole}, nil
-}
-
-func inShadow(packet *attest.Set) bool {
-	for e := range packet.All() {
-		if m, ok := format.PredicateOf(e).(*format.Manifest); ok && slices.Contains(m.Limitations, string(attest.NotEnforced)) {
-			return true
-		}
-	}
-	return false
 }
 
 // evidenceType says whether a set is a packet or an attestation about a digest, or returns "".

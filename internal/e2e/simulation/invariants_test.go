@@ -134,7 +134,7 @@ func (w *world) agrees(wr *write, a *verify.AuditedAction) error {
 		return fmt.Errorf("the audit says %s of the only write of its order, which landed", a.Outcome)
 	}
 	open := a.Outcome == format.Unresolved || a.Outcome == format.Unobserved && a.Dispatch != format.Acknowledged
-	if open && !wr.released && a.Verdict == verify.Valid || !open && a.Verdict != verify.Valid {
+	if open && !wr.released && !wr.closed && a.Verdict == verify.Valid || !open && a.Verdict != verify.Valid {
 		return fmt.Errorf("the audit calls it %s, with the outcome %s (%s)", a.Verdict, a.Outcome, a.Dispatch)
 	}
 	return nil

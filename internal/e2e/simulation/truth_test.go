@@ -34,6 +34,7 @@ func (a *action) String() string { return fmt.Sprintf("action %d (%s)", a.number
 
 // A write is one claim. An action has two only if a ledger forgot the first.
 type write struct {
+	closed bool // its release went through although it landed, which excuses no second write
 	*action
 	claim   attest.ID
 	station *station // that sent it
@@ -157,6 +158,9 @@ func (t *truth) noteSeal(e *attest.Envelope) {
 	if m.Outcome == format.Failed && m.Dispatch != format.Rejected {
 		wr.misled = wr.misled || slices.ContainsFunc(t.writesOf(wr.order), func(other *write) bool { return other.declined && !t.book.logged[other] })
 	}
+	// What the probe saw may be the work of a lost claim, which goes on holding the key.
+	wr.closed = wr.closed || m.Reason == string(attest.EffectCredited) && len(wr.releasers) >= threshold &&
+		slices.ContainsFunc(t.writesOf(wr.order), func(other *write) bool { return !t.book.logged[other] })
 	wr.outcomes[m.Outcome] = true
 }
 

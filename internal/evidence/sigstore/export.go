@@ -51,8 +51,11 @@ func Export(set *attest.Set) (_ *Exported, err error) {
 		return nil, err
 	}
 	x.Signer, x.PredicateType, x.Doubt = holder.Principal, statement.PredicateType, statement.Failure()
-	if m, ok := format.PredicateOf(e).(*format.Manifest); ok && m.Outcome != format.Confirmed {
+	switch m, ok := format.PredicateOf(e).(*format.Manifest); {
+	case ok && m.Outcome != format.Confirmed:
 		x.Doubt = "the action's outcome is " + m.Outcome
+	case ok && slices.Contains(m.Limitations, string(attest.NotEnforced)):
+		x.Doubt = "its gate was not enforced"
 	}
 	x.Bundle, x.PublicKey, err = wrap(e, holder.Key)
 	return x, err
