@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"sync"
@@ -13,7 +14,12 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/core/chain"
+	"github.com/countersign/countersign/internal/core/cited"
+	"github.com/countersign/countersign/internal/core/signed"
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/testkit/testenv"
+	"github.com/countersign/countersign/keys"
 	"github.com/countersign/countersign/verify"
 )
 
@@ -125,6 +131,24 @@ func (s *shelf) audit(exit int) {
 	}
 }
 
+// wantEveryOriginalNeeded checks that an audit does not take the issuer's word that each file is covered.
+func (s *shelf) wantEveryOriginalNeeded(packet string) {
+	set := parse(s.t, packet)
+	roots, err := keys.OpenRoots(attest.ID(s.Root), set)
+	must(s.t, err)
+	c, err := chain.OpenReceipt(roots, set, signed.OfKind(set, format.KindReceipt)[0].ID())
+	must(s.t, err)
+	originals := cited.Originals{File: func(id attest.ID) []byte {
+		paths, _ := filepath.Glob(s.Path("export/evidence/" + id.Hex() + "*"))
+		return testenv.ReadFile(s.t, paths...)
+	}}
+	must(s.t, originals.Recheck(c))
+	c.Evidence = c.Evidence[1:]
+	if err := originals.Recheck(c); attest.ReasonOf(err) != attest.EvidenceMissing {
+		s.t.Errorf("with a file uncovered: %v", err)
+	}
+}
+
 func TestOneApprovalPublishesASet(t *testing.T) {
 	t.Parallel()
 	s := newShelf(t)
@@ -148,6 +172,7 @@ func TestOneApprovalPublishesASet(t *testing.T) {
 	s.verdict(0, "", "verify", packet, "--artifact", s.Path("dist/a.tgz"), "--artifact", s.Path("dist/linux/c.tgz"))
 	s.verdict(1, attest.ArtifactMismatch, "verify", packet, "--artifact", s.Path("dist/a.tgz"), "--artifact", s.app)
 	s.audit(0)
+	s.wantEveryOriginalNeeded(packet)
 
 	s.Fails(1, attest.EffectKeyTaken, "propose", "publish", "--arg", "version=v1", "--artifact", s.Write("A.TGZ", "a.tgz"))
 	s.Says(2, []string{"propose", "publish", "--arg", "version=v2", "--artifact", s.dist, "--artifact", s.Path("A.TGZ")}, "collide")

@@ -9,7 +9,9 @@ import (
 
 // sets has a case for each rule of an action that publishes many files.
 func sets() []recipe {
-	line := func(name string) string { return fmt.Sprintf("%s %d %s\n", name, len(name), f.Sum([]byte(name))) }
+	line := func(name string) string {
+		return fmt.Sprintf("%s %d %s\n", name, len(name)+1, f.Sum([]byte(name+"\n")))
+	}
 	list := line("a.tgz") + line("B 2.tgz") + line("linux/c.tgz")
 	saw := func(letters string) func(*world) { return sees(map[string]string{f.FilesField: letters}) }
 	set := func(steps ...func(*world)) func(*world) {
@@ -18,7 +20,7 @@ func sets() []recipe {
 	stops := func(place int64, dispatch, outcome string) func(*world) {
 		return all(says(dispatch, outcome), edit("manifest", func(m *f.Manifest) { m.StoppedAt = place }))
 	}
-	given := func(content string) func(*world) { return func(w *world) { w.artifact = content } }
+	given := func(content string) func(*world) { return func(w *world) { w.artifact = content + "\n" } }
 	lists := func(text string) func(*world) {
 		return set(field(f.FilesField, text), says(f.Acknowledged, f.Unresolved))
 	}
@@ -34,7 +36,7 @@ func sets() []recipe {
 		{"set-and-another-file", attest.ArtifactMismatch, set(given("d.tgz"))},
 		{"set-in-a-binding-of-version-1", attest.Unsupported, set(text("binding", "binding:v2", "binding:v1"))},
 		{"set-with-evidence", "", set(evidence(f.Sum([]byte(list))))},
-		{"set-with-evidence-of-one-file", attest.EvidenceMissing, set(evidence(f.Sum([]byte("a.tgz"))))},
+		{"set-with-evidence-of-one-file", attest.EvidenceMissing, set(evidence(f.Sum([]byte("a.tgz\n"))))},
 		{"set-with-a-name-that-climbs", attest.StatementMalformed, lists(line("../a"))},
 		{"set-with-a-name-in-two-cases", attest.StatementMalformed, lists(line("A") + line("a"))},
 		{"set-with-a-file-for-a-folder", attest.StatementMalformed, lists(line("a") + line("a.b") + line("a/b"))},
