@@ -16,7 +16,7 @@ import (
 // artifactFlags adds the flags that say which files a call publishes.
 func artifactFlags(c *cobra.Command, o *proposeOptions) {
 	f := c.Flags()
-	f.StringArrayVar(&o.artifacts, "artifact", nil, "a `file` to publish, or a folder of them, whose digests are what gets approved; give it again for more")
+	f.Var(shell.Paths(&o.artifacts), "artifact", "a `file` to publish, or a folder of them, whose digests are what gets approved; give it again for more")
 	f.StringVar(&o.restOf, "rest-of", "", "keep only the files that the action with this `id` did not publish")
 	shell.DigestFlag(c, &o.digest, "the digest to approve, of something that has no file, such as an image")
 }

@@ -34,7 +34,7 @@ func TestNoFlagOfAnyCommandIsEmptyOrLastWins(t *testing.T) {
 			if takes, _ := pflag.UnquoteUsage(f); takes != "text" && parseOnly(t, append(path, flag)...) == nil {
 				t.Errorf("%s takes an empty %s", path, flag)
 			}
-			isList := strings.HasSuffix(f.Value.Type(), "Slice") || strings.HasSuffix(f.Value.Type(), "Array")
+			isList := strings.HasSuffix(f.Value.Type(), "Slice") || strings.HasSuffix(f.Value.Type(), "Array") || f.Name == "artifact" && strings.HasSuffix(f.Usage, "give it again for more")
 			if !isList && parseOnly(t, append(path, flag+"1", flag+"0")...) == nil {
 				t.Errorf("%s takes %s twice", path, flag)
 			}

@@ -42,7 +42,7 @@ func (o *VerifyOptions) Flags(c *cobra.Command, artifactUsage string) {
 	shell.PinFlag(c, &o.Root)
 	f := c.Flags()
 	f.StringVar(&o.journal, "journal", "", "a `file` from journal export, with later revocations")
-	f.StringArrayVar(&o.artifacts, "artifact", nil, artifactUsage+", or a folder of them; give it again for more")
+	f.Var(shell.Paths(&o.artifacts), "artifact", artifactUsage+", or a folder of them; give it again for more")
 	f.BoolVar(&o.AllowStale, "allow-stale", false, "accept an expired head, and give the verdict as of its date")
 	f.StringVar(&o.state, "state", "", "a `file` that remembers the newest head, to catch an older or different journal")
 	WitnessFlag(c, &o.witnesses)

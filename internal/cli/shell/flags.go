@@ -62,6 +62,16 @@ func DigestFlag(c *cobra.Command, to *attest.ID, usage string) {
 	c.MarkFlagsMutuallyExclusive("artifact", "digest")
 }
 
+// Paths returns the value of a flag that takes one path each time it is given.
+func Paths(to *[]string) pflag.Value { return paths{to} }
+
+type paths struct{ to *[]string }
+
+func (p paths) Set(text string) error { *p.to = append(*p.to, text); return nil }
+func (p paths) String() string        { return strings.Join(*p.to, " ") }
+func (paths) Type() string            { return "string" }
+func (paths) Gathers()                {}
+
 // ParseFullID reads an id that is not shortened, as people copy one.
 func ParseFullID(text string) (attest.ID, error) {
 	return attest.ParseID("sha256:" + strings.TrimPrefix(strings.ToLower(text), "sha256:"))

@@ -6,7 +6,6 @@ import (
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/core/chain"
-	"github.com/countersign/countersign/internal/core/gate"
 	"github.com/countersign/countersign/internal/format"
 )
 
@@ -63,8 +62,7 @@ func (a *Action) noteFiles(s State, c *chain.Chain) {
 	a.StoppedAt, a.Settled = c.StoppedAt, a.Files > 0 && c.Settled()
 	for i, f := range a.files(s) {
 		if !f.final() {
-			stated, _ := gate.EffectKey(parts[i].Tool, parts[i].Action.Body) // a forced claim that lacks a field took none
-			f.conclude(s, c.Manifest.ID(), said[i].Dispatch, said[i].Outcome, stated)
+			f.conclude(s, parts[i], c.Manifest.ID(), said[i].Dispatch, said[i].Outcome)
 			f.save(s)
 		}
 	}

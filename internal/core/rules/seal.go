@@ -3,6 +3,7 @@ package rules
 import (
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/core/chain"
+	"github.com/countersign/countersign/internal/core/gate"
 	"github.com/countersign/countersign/internal/format"
 )
 
@@ -91,15 +92,15 @@ func (a *Action) noteOutcome(s State, c *chain.Chain) {
 		noteLanded(s, c)
 	}
 	a.noteFiles(s, c)
-	a.conclude(s, c.Manifest.ID(), m.Dispatch, m.Outcome, c.Claim.Body.EffectKey)
+	a.conclude(s, c, c.Manifest.ID(), m.Dispatch, m.Outcome)
 }
 
 // conclude frees the keys of a write that failed. One that was released, and
 // turns out to have landed, takes them again.
-func (a *Action) conclude(s State, manifest attest.ID, dispatch, outcome string, stated attest.ID) {
+func (a *Action) conclude(s State, c *chain.Chain, manifest attest.ID, dispatch, outcome string) {
 	landed := outcome == format.Confirmed || outcome == format.Unobserved && dispatch == format.Acknowledged
 	if landed && a.Released && a.Retry(s) == "" {
-		a.EffectKey = stated
+		a.EffectKey, _ = gate.EffectKey(c.Tool, c.Action.Body) // a forced claim that lacks a field took none
 	}
 	if landed && !a.Released || outcome == format.Failed || a.Settled {
 		a.Agreed = 0
