@@ -58,8 +58,8 @@ type ClaimRequest struct {
 	// text, or empty. The authority refuses unless its log extends that.
 	Checkpoint string `json:"checkpoint,omitempty"`
 	// Seen holds a claim or a head that the gateway has seen, with what it rests
-	// on. An authority whose log has lost it freezes. It takes the place of Grant:
-	// such a request claims nothing.
+	// on. An authority whose log has lost it freezes. A request may have it in
+	// place of Grant, and then claims nothing.
 	Seen *attest.Set `json:"seen,omitempty"`
 }
 

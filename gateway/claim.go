@@ -13,20 +13,17 @@ import (
 
 // claim is [Gateway.Claim], once there is room for the target's answer.
 func (g *Gateway) claim(ctx context.Context, t *Ticket) error {
-	seen, err := g.memory.recall(t.view)
+	seen, err := readMemory(g.memory.path, t.view)
 	if err != nil {
 		return err
 	}
 	request := &ClaimRequest{Grant: attest.NewSet(t.chain.Grant.Envelope), Nonce: format.Nonce()}
 	if seen.Log.Size > 0 {
-		request.Checkpoint = seen.Log.String()
+		// A checkpoint is only our word. The claim in which it ends is the authority's, and can freeze it.
+		request.Checkpoint, request.Seen = seen.Log.String(), seen.Claim
 	}
 	journal := t.view.Tip
 	claimed, err := g.config.Authority.Claim(ctx, request)
-	if attest.ReasonOf(err) == attest.LedgerRolledBack && seen.Claim != nil {
-		// A checkpoint is only our word. The claim in which it ends is the authority's, and freezes it.
-		_ = listener{g.config.Authority}.Submit(ctx, seen.Claim)
-	}
 	if err != nil || t.Counted() {
 		return err
 	}

@@ -73,10 +73,6 @@ func last(ids []attest.ID) attest.ID {
 	return ids[len(ids)-1]
 }
 
-func (m *memory) recall(view *directory.View) (directory.Checkpoint, error) {
-	return readMemory(m.path, view)
-}
-
 // remember durably notes a log that holds a claim. That comes before the write,
 // so that no copy of the ledger from before the claim can give it again.
 func (m *memory) remember(view *directory.View, log format.Checkpoint, c *chain.Chain) error {

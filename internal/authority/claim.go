@@ -96,6 +96,10 @@ func (s Session) Claim(ctx context.Context, r *api.ClaimRequest) (*api.ClaimRepl
 	brought := s.checked(r.Grant.Find(id))
 	return answer(ctx, s, func(t *tx) (*api.ClaimReply, error) {
 		if !t.extends(seen) {
+			// It freezes in this very turn, or another gateway could claim before it did.
+			if t.confront(r.Seen); t.refusal != nil {
+				return nil, nil
+			}
 			return nil, attest.LedgerRolledBack.Errorf("the log does not extend the one that the gateway last saw: if the ledger was restored, the root must sign `countersign ledger resume`")
 		}
 		c, err := chain.OpenGrant(t.Roots, t.gather(id, brought...), id)

@@ -43,6 +43,21 @@ func TestResumingTakesBackAKeyWhoseRenameWasLost(t *testing.T) {
 	}
 }
 
+func TestTheRefusalOfAGatewayThatRemembersFreezesTheLedgerAtOnce(t *testing.T) {
+	w := quiet(t)
+	w.without["roll back"] = false
+	w.takeCopies()
+	w.stations = w.stations[:1]
+	w.refund(conducts[0])
+	w.rollBack()
+	w.refund(conducts[0])
+	// A second request to show what was lost would leave time for another gateway's claim.
+	events := strings.Join(w.events, "\n")
+	if w.refund(conducts[0]); strings.Contains(events, "show:") || !strings.Contains(strings.Join(w.events, "\n"), "ledger_frozen") || len(w.writes) != 1 {
+		t.Errorf("%s\n\n%d writes", strings.Join(w.events, "\n"), len(w.writes))
+	}
+}
+
 func TestAnOldDeclineDoesNotFailItsRetry(t *testing.T) {
 	w := quiet(t)
 	w.refund(conduct{act: (*world).decline, answer: gateway.Acknowledged})
