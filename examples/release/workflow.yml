@@ -1,16 +1,15 @@
-# Save as .github/workflows/release.yml. README.md lists the variables and secrets.
+# Save as .github/workflows/release.yml. README.md lists the variables. There is no secret.
 name: release
 
 on:
   push:
     tags: ["v*"]
 
-permissions:
-  contents: read
+permissions: {}
 
 env:
   VERSION: ${{ github.ref_name }}
-  ARTIFACT: app-${{ github.ref_name }}.tar.gz
+  IMAGE: ${{ vars.REGISTRY }}/${{ github.repository }}
   AUTHORITY: ${{ vars.COUNTERSIGN_AUTHORITY }}
   ROOT: ${{ vars.COUNTERSIGN_ROOT }}
 
@@ -19,10 +18,13 @@ defaults:
     shell: bash
 
 jobs:
-  # Holds the builder's key, and cannot publish.
+  # Is the actor "builder", which can attest and cannot publish.
   build:
     runs-on: ubuntu-latest
     environment: build
+    permissions: {contents: read, packages: write, id-token: write}
+    outputs:
+      digest: ${{ steps.image.outputs.digest }}
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-go@v5
@@ -35,18 +37,27 @@ jobs:
 
       - name: Build
         run: |
-          mkdir dist
-          git archive -o "dist/$ARTIFACT" HEAD # your build goes here
+          mkdir -p dist/files
+          git archive -o "dist/files/app-$VERSION.tar.gz" HEAD # your build goes here
+          git archive -o "dist/files/app-$VERSION.zip" HEAD
+          git log --oneline >dist/files/changes.txt
+
+      - uses: docker/setup-buildx-action@v3
+      - uses: docker/login-action@v3
+        with: {registry: "${{ vars.REGISTRY }}", username: "${{ github.actor }}", password: "${{ github.token }}"}
+      - uses: docker/build-push-action@v6
+        id: image
+        with:
+          outputs: type=image,name=${{ env.IMAGE }},push-by-digest=true,push=true
 
       - name: Attest
         env:
-          KEY: ${{ secrets.BUILDER_KEY }}
+          DIGEST: ${{ steps.image.outputs.digest }}
         run: |
           export COUNTERSIGN_HOME=$RUNNER_TEMP/countersign
-          (umask 077 && printf '%s\n' "$KEY" >"$RUNNER_TEMP/key")
-          countersign join "$AUTHORITY" --root "$ROOT" --role actor --as builder --key "$RUNNER_TEMP/key"
+          countersign join "$AUTHORITY" --root "$ROOT" --oidc
           repo=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY
-          countersign attest "dist/$ARTIFACT" --type slsa --predicate - -o dist/provenance.intoto.jsonl <<JSON
+          countersign attest dist/files --digest "$IMAGE@$DIGEST" --type slsa --predicate - -o dist/provenance.intoto.jsonl <<JSON
           {
             "buildDefinition": {
               "buildType": "$repo/blob/$GITHUB_SHA/.github/workflows/release.yml",
@@ -63,37 +74,40 @@ jobs:
       - uses: actions/upload-artifact@v4
         with: {name: dist, path: dist}
 
-  # Holds the publisher's key, which can only ask. The gateway has the download
-  # server's credential, and reads the file from a folder that this runner shares.
+  # Is the actor "publisher", which can only ask. The gateway has the download
+  # server's credential, and reads the files from a folder that this runner shares.
   publish:
     needs: build
     runs-on: self-hosted
     environment: publish
-    permissions:
-      contents: write
+    permissions: {contents: write, packages: write, id-token: write}
+    env:
+      DIGEST: ${{ needs.build.outputs.digest }}
     steps:
       - uses: actions/download-artifact@v4
         with: {name: dist, path: dist}
 
       - name: Propose, wait for approval, and publish
         env:
-          KEY: ${{ secrets.PUBLISHER_KEY }}
           SHARED: ${{ vars.ARTIFACT_FOLDER }}
         run: |
           export COUNTERSIGN_HOME=$RUNNER_TEMP/countersign
-          (umask 077 && printf '%s\n' "$KEY" >"$RUNNER_TEMP/key")
-          countersign join "$AUTHORITY" --root "$ROOT" --role actor --as publisher --key "$RUNNER_TEMP/key"
-          cp "dist/$ARTIFACT" "$SHARED/"
-          id=$(countersign propose release.publish --arg "version=$VERSION" --artifact "dist/$ARTIFACT")
-          echo "To release $VERSION: \`countersign approve $id\`" | tee -a "$GITHUB_STEP_SUMMARY"
-          countersign run "$id" --wait --timeout 5h -o dist/release.intoto.jsonl
+          countersign join "$AUTHORITY" --root "$ROOT" --oidc
+          staged=$SHARED/$GITHUB_RUN_ID
+          mkdir -p "$staged" && cp dist/files/* "$staged"
+          files=$(countersign propose release.publish --arg "version=$VERSION" --artifact "$staged")
+          image=$(countersign propose image.release --arg "image=$IMAGE" --arg "tag=$VERSION" --digest "$DIGEST")
+          echo "To release $VERSION: \`countersign approve $files $image\`" | tee -a "$GITHUB_STEP_SUMMARY"
+          countersign wait "$image" --timeout 5h # so that a refused image holds the files back too
+          countersign run "$files" --wait --timeout 30m -o dist/release.intoto.jsonl
+          countersign run "$image" --wait --timeout 10m -o dist/image.intoto.jsonl
 
+      - uses: docker/login-action@v3
+        with: {registry: "${{ vars.REGISTRY }}", username: "${{ github.actor }}", password: "${{ github.token }}"}
       - name: Attach the evidence
         env:
           GH_TOKEN: ${{ github.token }}
         run: |
           cd dist
-          countersign verify release.intoto.jsonl --root "$ROOT" --artifact "$ARTIFACT"
-          countersign bundle export release.intoto.jsonl -o release.sigstore.json --public-key release.pub
-          gh release create "$VERSION" --repo "$GITHUB_REPOSITORY" --generate-notes \
-            release.intoto.jsonl provenance.intoto.jsonl release.sigstore.json release.pub
+          countersign image attach "$IMAGE@$DIGEST" image.intoto.jsonl provenance.intoto.jsonl
+          gh release create "$VERSION" --repo "$GITHUB_REPOSITORY" --generate-notes release.intoto.jsonl provenance.intoto.jsonl

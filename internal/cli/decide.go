@@ -1,9 +1,7 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -53,68 +51,12 @@ func (a *app) decideCommand(name, verdict, short, example string) *cobra.Command
 	durationFlag(c, &o.Life, "for", "how long it lasts (default: an approval 24h or the binding's limit, a hold until you decide again)")
 	switch verdict {
 	case format.Admit:
+		allowSeveral(c, &o, a.approveSeveral)
 		a.allowStanding(c, &o)
 	case format.Refuse:
-		a.allowSeveral(c, &o)
+		allowSeveral(c, &o, a.refuseSeveral)
 	}
 	return c
-}
-
-// allowSeveral lets a command take several ids.
-func (a *app) allowSeveral(c *cobra.Command, o *decideOptions) {
-	c.Use += "..."
-	oneID, one := c.Args, c.RunE
-	c.Args = func(c *cobra.Command, args []string) error { return oneID(c, args[:min(1, len(args))]) }
-	c.RunE = func(c *cobra.Command, args []string) error {
-		switch {
-		case len(args) == 1:
-			return one(c, args)
-		case o.draft != "":
-			return errors.New("--draft takes one action")
-		}
-		return a.refuseSeveral(args, *o)
-	}
-}
-
-// refuseSeveral signs nothing if an id names no action. After that, one action
-// that cannot be refused spares none of the others.
-func (a *app) refuseSeveral(texts []string, o decideOptions) error {
-	s, err := a.session(o.who)
-	if err != nil {
-		return err
-	}
-	var ids []attest.ID
-	for _, text := range texts {
-		e, err := s.Resolve(a.ctx, text, format.KindAction)
-		if err != nil {
-			return fmt.Errorf("nothing was refused: %w", err)
-		}
-		if !slices.Contains(ids, e.ID()) {
-			ids = append(ids, e.ID())
-		}
-	}
-	type refusal struct {
-		Action   attest.ID     `json:"action"`
-		Decision attest.ID     `json:"decision,omitempty"`
-		Error    *attest.Error `json:"error,omitempty"`
-	}
-	var all []refusal
-	var rows [][]string
-	var failures []error
-	for _, id := range ids {
-		decision, err := a.signDecision(s, id, o)
-		all = append(all, refusal{id, decision, api.AsError(err)})
-		if err != nil {
-			rows, failures = append(rows, []string{id.Short(), "not refused", err.Error()}), append(failures, err)
-		} else {
-			rows = append(rows, []string{id.Short(), "refused", string(decision)})
-		}
-	}
-	if err := a.Result(all, table(rows)); err != nil || len(failures) == 0 {
-		return err
-	}
-	a.Say("%d of %d were not refused.", len(failures), len(ids))
-	return shell.ExitCode(attest.ExitCode(failures[0]))
 }
 
 func (a *app) decide(text string, o decideOptions) error {
@@ -134,30 +76,65 @@ func (a *app) decide(text string, o decideOptions) error {
 
 // signDecision signs a decision on an action, and hands it in.
 func (a *app) signDecision(s *home.Session, id attest.ID, o decideOptions) (attest.ID, error) {
-	review, binding, err := a.review(s, id, o.binding)
+	decisions, err := a.signDecisions(s, []attest.ID{id}, o)
 	if err != nil {
 		return "", err
+	}
+	return decisions[0], nil
+}
+
+// signDecisions shows each action, asks once, and hands in a decision on all of them or on none.
+func (a *app) signDecisions(s *home.Session, actions []attest.ID, o decideOptions) (ids []attest.ID, _ error) {
+	decisions, keys := make([]*format.Decision, len(actions)), make([]*signed.Key, len(actions))
+	for i, id := range actions {
+		var err error
+		if decisions[i], keys[i], err = a.showDecision(s, id, o); err != nil {
+			return nil, err
+		}
+	}
+	// Only an approval can make anything happen, so only that is asked about.
+	if o.Verdict == format.Admit && !o.yes {
+		question := "Approve"
+		if len(actions) > 1 {
+			question = fmt.Sprintf("Approve these %d actions", len(actions))
+		}
+		if err := a.confirm(question + " as " + s.Key.Principal + "?"); err != nil {
+			return nil, err
+		}
+	}
+	set := new(attest.Set)
+	for i, key := range keys {
+		if isFIDO(key.Certificate) {
+			a.Say("Touch your security key.")
+		}
+		e, err := signed.Sign(decisions[i], key)
+		if err != nil {
+			return nil, err
+		}
+		set.Add(e)
+		ids = append(ids, e.ID())
+	}
+	return ids, s.Authority.Submit(a.ctx, set)
+}
+
+// showDecision drafts a decision and shows what it allows. It also returns the key to sign it with.
+func (a *app) showDecision(s *home.Session, id attest.ID, o decideOptions) (*format.Decision, *signed.Key, error) {
+	review, binding, err := a.review(s, id, o.binding)
+	if err != nil {
+		return nil, nil, err
 	}
 	key := s.Key
 	if o.Verdict == format.Admit {
 		if key, err = a.attending(s, o.who, binding.Body); err != nil {
-			return "", err
+			return nil, nil, err
 		}
 	}
 	decision, err := review.Decision(binding, key.Certificate, o.Terms, a.Now())
 	if err != nil {
-		return "", err
+		return nil, nil, err
 	}
-	// Only an approval can make anything happen, so only that is asked about.
-	if a.present(review, binding, decision, key.Certificate); o.Verdict == format.Admit && !o.yes {
-		if err := a.confirm("Approve as " + key.Principal + "?"); err != nil {
-			return "", err
-		}
-	}
-	if isFIDO(key.Certificate) {
-		a.Say("Touch your security key.")
-	}
-	return s.Submit(a.ctx, decision, key)
+	a.present(review, binding, decision, key.Certificate)
+	return decision, key, nil
 }
 
 // review fetches an action that can still be decided on, and picks its binding.

@@ -53,6 +53,8 @@ func (a *app) allowStanding(c *cobra.Command, o *decideOptions) {
 			return errors.New("--actor, --work, --tool, --match, --count and --limit are for --standing")
 		case !standing:
 			return exact(c, args)
+		case len(args) > 1:
+			return errors.New("--standing takes at most one action, as its example")
 		case len(args) > 0 && class.Actor+class.Work+class.Tool != "":
 			return errors.New("the action gives the actor, the work and the tool: leave out either those or its id")
 		}

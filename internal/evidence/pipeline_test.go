@@ -23,7 +23,7 @@ const (
 	slsa    = "https://slsa.dev/provenance/v1"
 )
 
-// A pipeline is a home under the example's policy, with a download server.
+// A pipeline is a home under a policy for one file, with a download server.
 type pipeline struct {
 	*clitest.Home
 	t         *testing.T
@@ -35,27 +35,34 @@ type pipeline struct {
 
 func newPipeline(t *testing.T, scheme ...string) *pipeline {
 	t.Helper()
-	p := &pipeline{Home: clitest.Init(t, append([]string{"--approver", "alice"}, scheme...)...), t: t}
-	server := httptest.NewServer(p)
-	t.Cleanup(server.Close)
-	p.url, p.app = server.URL, p.Write("app.tar.gz", "the first build\n")
+	p := newSite(t, scheme...)
 	for _, name := range []string{"builder", "stranger"} {
 		p.Must(append([]string{"key", "new", name, "--role", "actor"}, scheme...)...)
 	}
-	config, _, _ := strings.Cut(p.Read("home/config.yaml"), "targets:")
-	p.Write("home/config.yaml", config+"targets:\n  http:\n    - url: "+p.url+"\n  artifacts: ['"+p.Path("")+"']\n")
 	p.policy()
 	return p
 }
 
-// policy publishes the example's, with pairs of old and new text.
+// newSite returns a pipeline that has no policy and no builder yet.
+func newSite(t *testing.T, scheme ...string) *pipeline {
+	t.Helper()
+	p := &pipeline{Home: clitest.Init(t, append([]string{"--approver", "alice"}, scheme...)...), t: t}
+	server := httptest.NewServer(p)
+	t.Cleanup(server.Close)
+	p.url, p.app = server.URL, p.Write("app.tar.gz", "the first build\n")
+	config, _, _ := strings.Cut(p.Read("home/config.yaml"), "targets:")
+	p.Write("home/config.yaml", config+"targets:\n  http:\n    - url: "+p.url+"\n  artifacts: ['"+p.Path("")+"']\n")
+	return p
+}
+
+// policy publishes that, with pairs of old and new text.
 func (p *pipeline) policy(edits ...string) {
 	p.t.Helper()
 	if len(edits) > 0 {
 		edits = append(edits, "  version: 1\n", "  version: v"+format.Nonce()+"\n")
 	}
 	edits = append(edits, "https://downloads.example.com", p.url)
-	p.Publish(strings.NewReplacer(edits...).Replace(string(testenv.ReadFile(p.t, example, "policy.yaml"))))
+	p.Publish(strings.NewReplacer(edits...).Replace(string(testenv.ReadFile(p.t, "testdata", "policy.yaml"))))
 }
 
 func (p *pipeline) ServeHTTP(w http.ResponseWriter, r *http.Request) {

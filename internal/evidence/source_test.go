@@ -185,7 +185,7 @@ func TestASourceLeftOpen(t *testing.T) {
 	_, bundle, root := p.fromGitHub()
 	for _, pins := range []string{"", ", source_ref: refs/heads/main"} {
 		signer := fmt.Sprintf("signer: {issuer: %q, identity: %q, trusted_root: %q%s}", github, beacon, root, pins)
-		r := p.Run("policy", "check", p.Write("open.yaml", strings.Replace(read(t, example+"/policy.yaml"), "signer: builder", signer, 1)))
+		r := p.Run("policy", "check", p.Write("open.yaml", strings.Replace(read(t, "testdata/policy.yaml"), "signer: builder", signer, 1)))
 		if contains(t, r.Stdout+r.Stderr, "leaves the source open", "source_repository"); r.Exit == 0 {
 			t.Errorf("it passes with %q", pins)
 		}

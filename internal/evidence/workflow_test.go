@@ -18,6 +18,8 @@ import (
 
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/testkit/clitest"
+	"github.com/countersign/countersign/internal/testkit/ocitest"
+	"github.com/countersign/countersign/internal/testkit/oidctest"
 	"github.com/countersign/countersign/internal/testkit/servicetest"
 	"github.com/countersign/countersign/internal/testkit/testenv"
 )
@@ -32,7 +34,9 @@ func TestWorkflowPassesActionlint(t *testing.T) {
 type workflow struct {
 	Env  map[string]string
 	Jobs map[string]struct {
-		Steps []struct {
+		Environment string
+		Env         map[string]string
+		Steps       []struct {
 			Name, Uses, Run string
 			Env             map[string]string
 		}
@@ -43,8 +47,10 @@ type workflow struct {
 type runner struct {
 	*pipeline
 	workflow
-	repo    *clitest.Repo
-	context map[string]string
+	repo     *clitest.Repo
+	context  map[string]string
+	issuer   *oidctest.Issuer
+	registry *ocitest.Registry
 }
 
 var expression = regexp.MustCompile(`\$\{\{ (\S+) \}\}`)
@@ -56,6 +62,8 @@ func (r *runner) job(name string) error {
 		switch action, _, _ := strings.Cut(step.Uses, "@"); {
 		case action == "actions/setup-go" || step.Name == "Install Countersign":
 			continue // the packaging tests install it
+		case strings.HasPrefix(action, "docker/"):
+			continue // the image is pushed already
 		case action == "actions/checkout":
 			script = fmt.Sprintf("git clone -q %q .", r.repo.Dir)
 		case action == "actions/upload-artifact":
@@ -69,7 +77,9 @@ func (r *runner) job(name string) error {
 		cmd.Dir, cmd.Env = workspace, append(r.Command().Env,
 			"PATH="+r.Path("bin")+string(filepath.ListSeparator)+os.Getenv("PATH"), "RUNNER_TEMP="+temp, "GITHUB_STEP_SUMMARY="+r.Path("summary"),
 			"GITHUB_SERVER_URL=https://github.example.com", "GITHUB_REPOSITORY=acme/app", "GITHUB_RUN_ID=7", "GITHUB_SHA="+r.repo.Main())
+		cmd.Env = append(append(cmd.Env, "DOCKER_CONFIG="+r.Path("")), r.issuer.Actions(oidctest.GitHub().With(oidctest.Claims{"environment": r.Jobs[name].Environment}))...)
 		env := maps.Clone(r.Env)
+		maps.Copy(env, r.Jobs[name].Env)
 		maps.Copy(env, step.Env)
 		for name, value := range env {
 			cmd.Env = append(cmd.Env, name+"="+expression.ReplaceAllStringFunc(value, func(e string) string { return r.context[strings.Fields(e)[1]] }))
@@ -83,17 +93,19 @@ func (r *runner) job(name string) error {
 
 func newRunner(t *testing.T) *runner {
 	testenv.Program(t, "bash")
-	r := &runner{pipeline: newPipeline(t), repo: clitest.NewRepo(t)}
-	must(t, yaml.Unmarshal(testenv.ReadFile(t, example, "workflow.yml"), &r.workflow))
+	r := &runner{pipeline: newSite(t), repo: clitest.NewRepo(t), issuer: oidctest.Start(t), registry: ocitest.InProcess(t)}
+	text := testenv.ReadFile(t, example, "workflow.yml")
+	if must(t, yaml.Unmarshal(text, &r.workflow)); strings.Contains(string(text), "secrets.") {
+		t.Error("the workflow has a stored secret")
+	}
+	digest := r.registry.Push("acme/app", "built")
 	r.context = map[string]string{
-		"github.ref_name": "v1.2.0", "vars.COUNTERSIGN_ROOT": r.Root, "vars.ARTIFACT_FOLDER": mkdir(t, r.Path("shared")),
+		"github.ref_name": "v1.2.0", "github.repository": "acme/app", "steps.image.outputs.digest": digest, "needs.build.outputs.digest": digest,
+		"vars.COUNTERSIGN_ROOT": r.Root, "vars.ARTIFACT_FOLDER": mkdir(t, r.Path("shared")), "vars.REGISTRY": r.registry.Host,
 	}
-	for _, name := range []string{"builder", "publisher"} {
-		r.Must("key", "new", name, "--file", r.Path(name+".key"))
-		r.Must("key", "certify", name, "--role", "actor", "--key", r.Path(name+".pub"))
-		r.context["secrets."+strings.ToUpper(name)+"_KEY"] = strings.TrimSpace(r.Read(name + ".key"))
-	}
-	r.Write("home/config.yaml", strings.Replace(r.Read("home/config.yaml"), r.Path("")+"'", r.Path("shared")+"'", 1))
+	r.Write("home/config.yaml", strings.Replace(r.Read("home/config.yaml"), r.Path("")+"']", r.Path("shared")+"']\n  oci: [{url: '"+r.registry.URL+"'}]", 1))
+	policy := strings.NewReplacer("https://downloads.example.com", r.url, "registry.example.com", r.registry.Host, "    github:", "    issuer: "+r.issuer.URL+"\n    github:")
+	r.Publish(policy.Replace(string(testenv.ReadFile(t, example, "policy.yaml"))))
 	r.context["vars.COUNTERSIGN_AUTHORITY"] = servicetest.Start(t, r.Home).Authority.URL
 
 	mkdir(t, r.Path("bin"))
@@ -115,21 +127,40 @@ func TestWorkflowReleases(t *testing.T) {
 			t.Fatalf("it did not wait for approval: %v", err)
 		case <-time.After(20 * time.Millisecond):
 			summary, _ := os.ReadFile(r.Path("summary"))
-			asked = regexp.MustCompile("`countersign (approve) (sha256:[0-9a-f]+)`").FindStringSubmatch(string(summary))
+			asked = regexp.MustCompile("`countersign (approve) (sha256:[0-9a-f]+) (sha256:[0-9a-f]+)`").FindStringSubmatch(string(summary))
 		}
 	}
-	if r.published("v1.2.0") != "" {
-		t.Fatal("it published before it was approved")
+	approve := slices.Concat(asked[1:], []string{"--as", "alice"})
+	if declined := r.Answer("n\n", approve...); declined.Exit != 1 || r.registry.Resolve("acme/app", "v1.2.0") != "" {
+		t.Fatalf("it did not wait for a yes: %+v", declined)
 	}
-	r.Must(slices.Concat(asked[1:], []string{"--as", "alice", "--yes"})...)
+	r.downloads.Range(func(path, _ any) bool {
+		t.Fatalf("%s was published before it was approved", path)
+		return false
+	})
+	files, digest := []string{"app-v1.2.0.tar.gz", "app-v1.2.0.zip", "changes.txt"}, r.context["steps.image.outputs.digest"]
+	shown := r.Answer("y\n", approve...)
+	contains(t, shown.Stderr, append(files, digest, "acme/app", "Approve these 2 actions")...)
 	must(t, <-done)
 
-	download := r.Write("download", r.published("v1.2.0"))
-	if a := r.verdict(0, "", "verify", r.Path("release/release.intoto.jsonl"), "--artifact", download).Action; a.Actor != "publisher" || a.Independence != format.Process {
-		t.Errorf("the packet tells %+v", a)
+	for _, name := range files {
+		body, _ := r.downloads.Load("/app/v1.2.0/" + name)
+		download := r.Write("download", fmt.Sprint(body))
+		a := r.verdict(0, "", "verify", r.Path("release/release.intoto.jsonl"), "--artifact", download).Action
+		if a.Actor != "publisher" || a.Independence != format.Process || a.Job.Rule != "publish-job" || a.Job.Claims["repository"] != "acme/app" {
+			t.Errorf("the packet tells %+v", a)
+		}
+		if by := r.verdict(0, "", "attest", "verify", r.Path("release/provenance.intoto.jsonl"), "--artifact", download, "--signer", "builder", "--type", "slsa").Attestation; by.Job.Rule != "build-job" {
+			t.Errorf("the attestation tells %+v", by)
+		}
 	}
-	r.verdict(0, "", "attest", "verify", r.Path("release/provenance.intoto.jsonl"), "--artifact", download, "--signer", "builder", "--type", "slsa")
-	r.Must("bundle", "verify", r.Path("release/release.sigstore.json"), "--key", r.Path("release/release.pub"), "--artifact", download)
+	if got := r.Must("image", "fetch", r.registry.Host+"/acme/app:v1.2.0", "--dir", r.Path("evidence")); got != digest {
+		t.Errorf("the tag is at %s", got)
+	}
+	r.verdict(0, "", "verify", testenv.Must(filepath.Glob(r.Path("evidence/packet-*")))[0], "--digest", digest)
+	r.verdict(0, "", "attest", "verify", testenv.Must(filepath.Glob(r.Path("evidence/attestation-*")))[0], "--digest", digest, "--signer", "builder")
+	r.Must("export", "--dir", r.Path("export"))
+	r.Must("audit", r.Path("export"), "--root", r.Root)
 
 	predicate, err := protojson.Marshal(statementIn(t, r.Path("release/provenance.intoto.jsonl")).GetPredicate())
 	must(t, err)
