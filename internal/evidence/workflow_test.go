@@ -58,7 +58,7 @@ var expression = regexp.MustCompile(`\$\{\{ (\S+) \}\}`)
 func (r *runner) job(name string) error {
 	temp, workspace := mkdir(r.t, r.Path(name)), mkdir(r.t, r.Path(name+"/workspace"))
 	for _, step := range r.Jobs[name].Steps {
-		script := step.Run
+		script := strings.ReplaceAll(step.Run, "image attach", "image attach --plain-http")
 		switch action, _, _ := strings.Cut(step.Uses, "@"); {
 		case action == "actions/setup-go" || step.Name == "Install Countersign":
 			continue // the packaging tests install it
@@ -154,7 +154,7 @@ func TestWorkflowReleases(t *testing.T) {
 			t.Errorf("the attestation tells %+v", by)
 		}
 	}
-	if got := r.Must("image", "fetch", r.registry.Host+"/acme/app:v1.2.0", "--dir", r.Path("evidence")); got != digest {
+	if got := r.Must("image", "fetch", r.registry.Host+"/acme/app:v1.2.0", "--dir", r.Path("evidence"), "--plain-http", "--registry-config", r.registry.Logins); got != digest {
 		t.Errorf("the tag is at %s", got)
 	}
 	r.verdict(0, "", "verify", testenv.Must(filepath.Glob(r.Path("evidence/packet-*")))[0], "--digest", digest)

@@ -97,7 +97,7 @@ func (w *world) resume() {
 		maps.Copy(w.book.logged, e.shows)
 	}
 	for _, s := range w.stations {
-		if w.calm || w.chance(0.8) {
+		if s.unheard = !w.calm && !w.chance(0.8); !s.unheard {
 			w.logf("the root is given the memory of %s", s.name)
 			given = append(given, testenv.Must(directory.Memory(w.memory(s)).Evidence())...)
 			w.noteRetaken(s)

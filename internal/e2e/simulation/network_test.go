@@ -146,7 +146,12 @@ func (l link) Claim(ctx context.Context, r *gateway.ClaimRequest) (*gateway.Clai
 
 // show carries a journal that the gateway remembers. Like [link.Journal], it lets nobody move meanwhile.
 func (l link) show(r *gateway.ClaimRequest) (*gateway.Claimed, error) {
-	return send(l.world, l.from, "authority", "show", func() (*gateway.Claimed, error) { return l.session().Claim(l.ctx, r) })
+	return send(l.world, l.from, "authority", "show", func() (*gateway.Claimed, error) {
+		claimed, err := l.session().Claim(l.ctx, r)
+		// What the root was not given may freeze the ledger again.
+		l.wentBack = l.wentBack || l.station.unheard && attest.ReasonOf(err) == attest.LedgerRolledBack
+		return claimed, err
+	})
 }
 
 func (l link) Inquire(_ context.Context, id attest.ID) (*gateway.Inquiry, error) {

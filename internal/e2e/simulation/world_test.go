@@ -140,6 +140,7 @@ type world struct {
 
 // A station is a machine that runs gateways. All have one name, and each its own disk.
 type station struct {
+	unheard bool // the root last resumed the ledger without its memory
 	name    string
 	gateway *gateway.Gateway // nil after a crash
 	seen    facts            // since the root last resumed the ledger
