@@ -26,6 +26,8 @@ var breakages = []struct {
 }{
 	{"as it is", "", "", nil},
 
+	{"rule for a job", "", "", []string{"\ngatedPermissions:", "\nworkloads: [{id: job, version: 1, principal: ci, profile: writer, github: {repository_id: 1, repository_owner_id: 2, event_name: push}}]\ngatedPermissions:"}},
+	{"rule that a fork could meet", "bad-workload", "id: job", []string{"\ngatedPermissions:", "\nworkloads: [{id: job, version: 1, principal: ci, profile: writer, github: {repository_id: 1, repository_owner_id: 2, event_name: pull_request_target}}]\ngatedPermissions:"}},
 	{"stage with an unbound merge", "C-1", "id: build", []string{"[read, write]}", "[read, write, git.merge]}"}},
 	{"stage with an unbound read", "", "", []string{"[git.merge, ticket]}", "[git.merge, ticket, read]}"}},
 	{"binding beyond its stage", "C-1", "capabilities: [write]", []string{"[read, write]}", "[read]}"}},

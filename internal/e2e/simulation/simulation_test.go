@@ -103,6 +103,7 @@ func (w *world) settle() {
 	if w.mend(); w.wentBack {
 		w.resume()
 	}
+	w.now = testenv.Must(w.authority.Local().Roster(w.ctx)).Time.Std() // a backup may bring back a clock that ran ahead
 	for len(w.shop.late) > 0 {
 		w.landLate()
 	}
