@@ -55,17 +55,6 @@ type Binding struct {
 	BreakGlass  bool      `json:"breakGlass"`
 }
 
-// A Decision is one approval.
-type Decision struct {
-	ID        attest.ID `json:"id"`
-	Approver  string    `json:"approver"`
-	Human     bool      `json:"human"`
-	Scheme    string    `json:"scheme"`
-	Standing  bool      `json:"standing"`
-	NotBefore time.Time `json:"notBefore"`
-	NotAfter  time.Time `json:"notAfter"`
-}
-
 // Evidence is an attestation that the authority checked before the grant.
 type Evidence struct {
 	Digest        attest.ID `json:"digest"`
@@ -115,11 +104,7 @@ func summarize(c *chain.Chain) *Action {
 		}
 		a.Independence, a.Review, a.Limitations = m.Independence, m.Review, slices.Clone(m.Limitations)
 	}
-	for _, d := range c.Decisions {
-		a.Decisions = append(a.Decisions, Decision{
-			d.ID(), d.By.Principal, d.By.Human, d.By.Key.Scheme, d.Body.IsStanding(), d.Body.NotBefore.Std(), d.Body.NotAfter.Std(),
-		})
-	}
+	a.Decisions = decisionsOf(c)
 	for _, e := range c.Evidence {
 		a.Evidence = append(a.Evidence, Evidence{e.Digest, e.PredicateType, e.Signer, e.Subject})
 	}

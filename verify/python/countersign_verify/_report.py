@@ -1,12 +1,15 @@
 """The result of verifying a packet, in the shape that --json prints."""
 
-from typing import Literal, NotRequired, TypedDict
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any, Literal, NotRequired, TypedDict
 
 from ._checks.chain import Chain
 from ._checks.files import listed
 from ._checks.outcome import outcome_of_write, source_of, writes_of
 from ._custody import Custody
 from ._encodings import format_time
+from ._model import Standing
 
 Verdict = Literal["invalid", "incomplete", "unconfirmed", "valid"]
 
@@ -46,14 +49,30 @@ class Binding(TypedDict):
     breakGlass: bool
 
 
+class Scope(TypedDict):
+    """The class of actions that a standing decision admits. Only an audit checks its limits."""
+
+    actor: str
+    profile: str
+    tool: NotRequired[str]
+    match: NotRequired[dict[str, dict[str, Any]]]
+    maxEffects: NotRequired[int]
+    limits: NotRequired[list[dict[str, Any]]]
+
+
 class Decision(TypedDict):
     id: str
     approver: str
+    kind: Literal["exact", "standing", "automated"]
     human: bool
     scheme: str
     standing: bool
     notBefore: str
     notAfter: str
+    reason: NotRequired[str]
+    doctrine: NotRequired[str]
+    scope: NotRequired[Scope]
+    use: NotRequired[int]
 
 
 class Evidence(TypedDict):
@@ -155,18 +174,7 @@ def describe(chain: Chain) -> Action:
             enforcement=binding.enforcement,
             breakGlass=binding.break_glass,
         ),
-        decisions=[
-            Decision(
-                id=decision.id,
-                approver=decision.signer.principal,
-                human=decision.signer.human,
-                scheme=decision.signer.key.scheme,
-                standing=decision.says.standing is not None,
-                notBefore=format_time(decision.says.not_before),
-                notAfter=format_time(decision.says.not_after),
-            )
-            for decision in chain.decisions
-        ],
+        decisions=list(_decisions(chain)),
         evidence=[
             Evidence(digest=item.digest, predicateType=item.predicate_type, signer=item.signer, subject=item.subject)
             for item in chain.grant.says.evidence
@@ -198,3 +206,45 @@ def describe(chain: Chain) -> Action:
     if actor.carried and actor.says.job and (workload := actor.carried[0].says.workload):
         described["job"] = Job(rule=actor.carried[0].says.name, issuer=workload.issuer, claims=actor.says.job.claims)
     return described
+
+
+def _decisions(chain: Chain) -> Iterator[Decision]:
+    for decision in chain.decisions:
+        signer, says = decision.signer, decision.says
+        described = Decision(
+            id=decision.id,
+            approver=signer.principal,
+            kind="automated" if not signer.human else "standing" if says.standing else "exact",
+            human=signer.human,
+            scheme=signer.key.scheme,
+            standing=says.standing is not None,
+            notBefore=format_time(says.not_before),
+            notAfter=format_time(says.not_after),
+        )
+        if says.reason:
+            described["reason"] = says.reason
+        if says.doctrine:
+            described["doctrine"] = says.doctrine
+        if says.standing:
+            described["scope"] = _scope(says.standing)
+            if use := next((budget.count for budget in chain.claim.says.budgets if budget.id == decision.id), 0):
+                described["use"] = use
+        yield described
+
+
+def _scope(standing: Standing) -> Scope:
+    scope = Scope(actor=standing.actor, profile=standing.profile)
+    if standing.tool:
+        scope["tool"] = standing.tool
+    if standing.match:
+        scope["match"] = {name: _stated(asdict(rule)) for name, rule in standing.match.items()}
+    if standing.max_effects:
+        scope["maxEffects"] = standing.max_effects
+    if standing.limits:
+        scope["limits"] = [{"per": limit.per} | _stated(asdict(limit)) for limit in standing.limits]
+    return scope
+
+
+def _stated(members: dict[str, Any]) -> dict[str, Any]:
+    """Leaves out the members that are empty, as the format does."""
+    return {name: list(value) if isinstance(value, tuple) else value for name, value in members.items() if value}

@@ -94,11 +94,34 @@ export interface Action {
 export interface Decision {
   id: string;
   approver: string;
+  /** A person approved this one action, a person approved a class of actions, or no person decided. */
+  kind: "exact" | "standing" | "automated";
   human: boolean;
   scheme: "ed25519" | "ecdsa-p256" | "sshsig" | "webauthn";
   standing: boolean;
+  /** By the signer's clock. A decision states no other time of signing. */
   notBefore: string;
   notAfter: string;
+  /** In the signer's words. */
+  reason?: string;
+  /** The clause that decided. */
+  doctrine?: string;
+  /** If it is standing, whoever signed it. */
+  scope?: Scope;
+  /** How many effects the claim counts against a standing decision, this one included. */
+  use?: number;
+}
+
+/** The class of actions that a standing decision admits, within its work and binding. */
+export interface Scope {
+  actor: string;
+  profile: string;
+  /** Or else every tool of the binding. */
+  tool?: string;
+  match?: Record<string, { equals?: readonly string[]; pattern?: string; min?: string; max?: string }>;
+  maxEffects?: number;
+  /** Only an audit checks them. */
+  limits?: { per: number; sum?: string; max?: string; count?: number; by?: string; hard?: boolean }[];
 }
 
 /** Returns an action's fields as rows, with one for each file in place of the list of a set. */
@@ -128,7 +151,7 @@ export function describe(chain: Chain): Action {
     ...(job && carried && issuer ? { job: { rule: carried.rule.name, issuer, claims: Object.fromEntries(job.claims) } } : {}),
     proposedAt: formatTime(action.time),
     binding: { id, name, version, owner, mode: gate.mode, threshold: gate.threshold, enforcement, breakGlass },
-    decisions: decisions.map(describeDecision),
+    decisions: decisions.map((decision) => describeDecision(decision, chain)),
     evidence: grant.evidence.map(({ digest, predicateType, signer, subject }) => ({
       digest,
       predicateType,
@@ -149,14 +172,36 @@ export function describe(chain: Chain): Action {
   };
 }
 
-function describeDecision({ id, by, standing, notBefore, notAfter }: Chain["decisions"][number]): Decision {
+type Cited = Chain["decisions"][number];
+
+function describeDecision(decision: Cited, { claim }: Chain): Decision {
+  const { id, by, standing, notBefore, notAfter, reason, doctrine } = decision;
+  const use = claim.budgets.find((budget) => budget.id === id)?.count ?? 0;
   return {
     id,
     approver: by.principal,
+    kind: !by.human ? "automated" : standing ? "standing" : "exact",
     human: by.human,
     scheme: by.key.scheme,
     standing: standing !== undefined,
     notBefore: formatTime(notBefore),
     notAfter: formatTime(notAfter),
+    ...stated({ reason, doctrine }),
+    ...(standing ? { scope: describeScope(standing), ...stated({ use }) } : {}),
   };
+}
+
+function describeScope({ actor, profile, tool, match, maxEffects, limits }: NonNullable<Cited["standing"]>): Scope {
+  return {
+    actor,
+    profile,
+    ...stated({ tool, maxEffects, limits: limits.map(({ per, ...rest }) => ({ per, ...stated(rest) })) }),
+    ...(match.size > 0 ? { match: Object.fromEntries([...match].map(([name, rule]) => [name, stated(rule)])) } : {}),
+  };
+}
+
+/** Leaves out the members that are empty, as the format does. */
+function stated<T extends object>(members: T): Partial<T> {
+  const kept = Object.entries(members).filter(([, value]) => (Array.isArray(value) ? value.length > 0 : value));
+  return Object.fromEntries(kept) as Partial<T>;
 }
