@@ -77,7 +77,7 @@ func (j *Journal) trusts(h head) error {
 		err = attest.Revoked.Errorf("the root has been rotated since its key was certified")
 	}
 	if err != nil {
-		return attest.HeadRevoked.Errorf("head %s does not count: %v; ask for a fresh one with `countersign journal export -o FILE PACKET`", h.ID().Short(), err)
+		return attest.HeadRevoked.Errorf("head %s does not count: %v; %s", h.ID().Short(), err, journal.Refresh)
 	}
 	return nil
 }

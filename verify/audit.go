@@ -77,7 +77,7 @@ func Audit(ctx context.Context, files fs.FS, o AuditOptions) (*AuditReport, erro
 	a.except(checkJournal, nil, journal.CheckHead(a.head, a.replay.Index, a.replay.Filed()))
 	extends := a.checkMemory()
 	a.closeActions()
-	if err := a.checkFiles(); err != nil {
+	if err := a.checkFiles(ctx); err != nil {
 		return nil, err
 	}
 	a.report.Measures, a.report.Trusted = a.tally.measures(), a.trusted()

@@ -1,7 +1,7 @@
 package verify
 
 import (
-	"path"
+	"context"
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/core/export"
@@ -13,19 +13,19 @@ func (a *auditor) padded(file string, lines int) {
 	}
 }
 
-// checkFiles looks for what the log does not account for. A file that could
-// not pass for evidence, such as a report saved in the folder, is only noted.
-func (a *auditor) checkFiles() error {
+// checkFiles looks for what the log does not account for. A stray file, such as
+// a report or a packet saved in the folder, is only noted unless it could bear on the verdict.
+func (a *auditor) checkFiles(ctx context.Context) error {
 	a.padded(export.JournalFile, a.lines.Padding())
-	strays, err := a.folder.Strays(a.tree.size(), func(digest attest.ID) bool {
+	strays, err := a.folder.Strays(ctx, a.lines, a.tree.size(), func(digest attest.ID) bool {
 		_, wanted := a.originals.Load(digest)
 		return wanted
 	})
-	for _, name := range strays {
-		if hidden := path.Base(name)[0] == '.'; !hidden && (path.Ext(name) == ".jsonl" || path.Dir(name) != ".") {
-			a.except(checkContents, nil, attest.ExportPadded.Errorf("%s is no part of the export, and no entry of the log accounts for it", name))
+	for _, stray := range strays {
+		if stray.Err != nil {
+			a.except(checkContents, nil, stray.Err)
 		} else {
-			a.note("%s is no part of the export, and was not read.", name)
+			a.note("%s is no part of the export, and was not used as evidence.", stray.Name)
 		}
 	}
 	return err

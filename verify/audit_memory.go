@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/core/journal"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/revocation"
 )
@@ -67,10 +68,10 @@ func (a *auditor) extendsEarlier() error {
 	}
 	for _, size := range slices.Sorted(maps.Keys(a.earlier)) {
 		if size > a.tree.size() {
-			return attest.LogRolledBack.Errorf("the log has %d entries, and an earlier run saw %d: this is an older export, or entries were removed%s", a.tree.size(), size, restored)
+			return attest.LogRolledBack.Errorf("the log has %d entries, and an earlier run saw %d: this is an older export, or entries were removed%s: %s", a.tree.size(), size, restored, newExport)
 		}
 	}
-	return a.Memory.Check(a.journal)
+	return journal.Advise(a.Memory.Check(a.journal), newExport)
 }
 
 // predecessor returns the audit that reaches furthest of those that begin no

@@ -32,6 +32,16 @@ const (
 	MaxWhole          = 1<<53 - 1 // the largest number that every JSON reader keeps exact
 )
 
+// The limits on a zip that holds an export.
+const (
+	MaxZipUnpacked  = 64 << 30 // bytes in all its files
+	MaxZipRatio     = 100      // times its own size that they may take
+	ZipAllowance    = 16 << 20 // bytes that they may take whatever the ratio
+	MaxZipNames     = 500_000  // files and folders
+	MaxZipName      = 1024     // bytes in the path of one
+	MaxZipDirectory = 96 << 20 // bytes in its list of them
+)
+
 // Limits on what an actor newly proposes. Evidence is not held to them.
 const (
 	MaxField            = 64 << 10 // bytes in one field of an action

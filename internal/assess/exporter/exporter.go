@@ -1,4 +1,4 @@
-// Package exporter writes an authority's log as a folder that can be audited.
+// Package exporter writes an authority's log as a folder or a zip that can be audited.
 package exporter
 
 import (
@@ -57,10 +57,7 @@ func Write(ctx context.Context, source Source, dir string, o Options) (*Summary,
 	if entries, err := os.ReadDir(dir); len(entries) > 0 || err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, attest.BadInput.Errorf("%s is in use, and an export overwrites nothing: name a new folder", dir)
 	}
-	if err := os.MkdirAll(filepath.Dir(dir), 0o755); err != nil {
-		return nil, err
-	}
-	draft, err := os.MkdirTemp(filepath.Dir(dir), ".countersign-*")
+	draft, err := draftBeside(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -73,6 +70,14 @@ func Write(ctx context.Context, source Source, dir string, o Options) (*Summary,
 		_ = os.Remove(dir) // only if it is still empty; otherwise the rename fails
 	}
 	return &w.summary, os.Rename(w.dir, dir)
+}
+
+// draftBeside makes a hidden folder on the disk where a path will be.
+func draftBeside(path string) (string, error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return "", err
+	}
+	return os.MkdirTemp(filepath.Dir(path), ".countersign-*")
 }
 
 type writer struct {

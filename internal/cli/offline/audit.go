@@ -2,13 +2,13 @@ package offline
 
 import (
 	"fmt"
-	"os"
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/assess/report"
+	"github.com/countersign/countersign/internal/assess/sample"
 	"github.com/countersign/countersign/internal/cli/shell"
 	"github.com/countersign/countersign/revocation"
 	"github.com/countersign/countersign/verify"
@@ -17,12 +17,13 @@ import (
 type auditOptions struct {
 	verify.AuditOptions
 	state, witnesses, html, csv string
+	sample                      sampleOptions
 }
 
 // AuditCommand returns the command that checks an export.
 func (p Program) AuditCommand() *cobra.Command {
 	var o auditOptions
-	c := shell.Command("audit DIR", "Check, offline, that a period's log is whole and kept to the rules",
+	c := shell.Command("audit DIR", "Check, offline, that the log in an export's folder or zip is whole and kept to the rules",
 		p.Name+" audit q1 --root sha256:9d1c… --state audit.state --html q1.html", 1, 1, func(args []string) error { return p.audit(args[0], o) })
 	shell.PinFlag(c, &o.Root)
 	f := c.Flags()
@@ -30,6 +31,7 @@ func (p Program) AuditCommand() *cobra.Command {
 	f.StringVar(&o.state, "state", "", "a `file` that remembers earlier audits, to show that this one extends them with no gap")
 	f.StringVar(&o.html, "html", "", "write the report as one printable page to this `file`")
 	f.StringVar(&o.csv, "csv", "", "write the list of actions to this `file`")
+	o.sample.flags(c)
 	WitnessFlag(c, &o.witnesses)
 	shell.TimeFlag(c, &o.Now, "at", "use this in place of the clock")
 	return c
@@ -45,9 +47,17 @@ func (p Program) audit(dir string, o auditOptions) (err error) {
 	if err := p.Writable(o.csv); err != nil {
 		return err
 	}
-	if err := p.isFolder(dir); err != nil {
+	if err := notOver(dir, o.html, o.csv, o.state); err != nil {
 		return err
 	}
+	if err := o.sample.check(); err != nil {
+		return err
+	}
+	files, done, err := p.openExport(dir)
+	if err != nil {
+		return err
+	}
+	defer done()
 	if o.Witnesses, err = p.ReadWitnesses(o.witnesses); err != nil {
 		return err
 	}
@@ -55,7 +65,12 @@ func (p Program) audit(dir string, o auditOptions) (err error) {
 		o.Now = p.Now()
 	}
 	page := &report.Audit{Name: dir, Now: o.Now}
-	o.Progress, o.Each, o.Foreign = p.Progress("Checked"), page.Add, p.Foreign
+	draw := &sample.Sample{Seed: o.sample.seed, Size: o.sample.size}
+	o.Progress, o.Foreign = p.Progress("Checked"), p.Foreign
+	o.Each = func(action *verify.AuditedAction) {
+		page.Add(action)
+		draw.Add(action)
+	}
 	if o.csv != "" {
 		if page.Sheet, err = report.NewSheet(); err != nil {
 			return err
@@ -66,13 +81,17 @@ func (p Program) audit(dir string, o auditOptions) (err error) {
 	defer debug.SetGCPercent(debug.SetGCPercent(50))
 	saved := p.WithState(o.state, func(memory *revocation.Memory) {
 		o.Memory = memory
-		page.AuditReport, err = verify.Audit(p.Context, os.DirFS(dir), o.AuditOptions)
+		page.AuditReport, err = verify.Audit(p.Context, files, o.AuditOptions)
 	})
 	if err != nil {
 		return fmt.Errorf("%s: %w", dir, err)
 	}
 	if saved != nil {
 		return saved
+	}
+	drawn, err := p.deliverSample(draw, page, files, o.sample.dir)
+	if err != nil {
+		return err
 	}
 	if err := p.publishReport(o.csv, page.CSV); err != nil {
 		return err
@@ -81,7 +100,10 @@ func (p Program) audit(dir string, o auditOptions) (err error) {
 		return err
 	}
 	if !p.Answered {
-		if err := p.Result(page.AuditReport, page.Text()); err != nil {
+		if err := p.Result(struct {
+			*verify.AuditReport
+			Sample *writtenSample `json:"sample,omitzero"`
+		}{page.AuditReport, drawn}, page.Text()+drawn.text()); err != nil {
 			return err
 		}
 	}
@@ -89,14 +111,6 @@ func (p Program) audit(dir string, o auditOptions) (err error) {
 		return shell.ExitCode(code)
 	}
 	return nil
-}
-
-func (p Program) isFolder(dir string) error {
-	info, err := os.Stat(dir)
-	if err == nil && !info.IsDir() {
-		return attest.BadInput.Errorf("%s is not a folder: give what `countersign export --dir` wrote, or check one packet with `%s`", dir, p.VerifyName)
-	}
-	return err
 }
 
 // publishReport writes a report, if a file was named for it.

@@ -7,9 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"slices"
-	"strconv"
-	"strings"
+	"path"
 
 	"github.com/go-json-experiment/json"
 
@@ -64,16 +62,24 @@ type Cover struct {
 type Folder struct {
 	Cover
 	files  fs.FS
+	dir    string // where in files the cover is
 	recent cache
 }
 
-// Open reads an export's cover.
+// Open reads the cover of the export that is at the top of files, or one level down.
 func Open(files fs.FS) (*Folder, error) {
-	f := &Folder{files: files}
-	data, err := f.text(CoverFile)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, attest.BadInput.Errorf("it has no %s, so it is not a whole export: make one with `countersign export --dir`", CoverFile)
-	} else if err != nil {
+	dir, err := locate(files)
+	if err != nil {
+		return nil, err
+	}
+	f := &Folder{files: files, dir: dir}
+	for _, name := range []string{StatementsDir, EvidenceDir} {
+		if info, err := fs.Lstat(files, f.path(name)); err == nil && !info.IsDir() {
+			return nil, attest.BadInput.Errorf("%s is not an ordinary folder, and no link is followed", f.path(name))
+		}
+	}
+	data, err := f.text(f.path(CoverFile))
+	if err != nil {
 		return nil, err
 	}
 	var stated struct {
@@ -91,33 +97,39 @@ func Open(files fs.FS) (*Folder, error) {
 	return f, nil
 }
 
-// Strays returns the files that have no place in an export of a log of this
-// size, or that hold an attestation which is not among those wanted.
-func (f *Folder) Strays(size int64, wanted func(attest.ID) bool) (strays []string, _ error) {
-	err := fs.WalkDir(f.files, ".", func(name string, d fs.DirEntry, err error) error {
-		switch {
-		case err != nil:
-			return err
-		case slices.Contains([]string{".", CoverFile, JournalFile, LogFile, StatementsDir, EvidenceDir}, name):
-			return nil
+// locate returns the one folder that holds a cover.
+func locate(files fs.FS) (string, error) {
+	if _, err := fs.Lstat(files, CoverFile); !errors.Is(err, fs.ErrNotExist) {
+		return ".", err
+	}
+	entries, err := fs.ReadDir(files, ".")
+	if err != nil {
+		return "", err
+	}
+	var found []string
+	for _, d := range entries {
+		if !d.IsDir() {
+			continue
 		}
-		first, _ := strconv.ParseInt(strings.TrimSuffix(d.Name(), ".jsonl"), 10, 64)
-		digest := attest.ID("sha256:" + d.Name())
-		if name == PartFile(first) && first%PartSize == 0 && 0 <= first && first < size || name == EvidenceFile(digest) && wanted(digest) {
-			return nil
+		if _, err := fs.Lstat(files, path.Join(d.Name(), CoverFile)); err == nil {
+			found = append(found, d.Name())
 		}
-		strays = append(strays, name)
-		if d.IsDir() {
-			return fs.SkipDir
-		}
-		return nil
-	})
-	return strays, err
+	}
+	switch len(found) {
+	case 0:
+		return "", attest.BadInput.Errorf("it has no %s, at the top or one level down, so it is not a whole export: name the folder that holds that file, or ask for the export again", CoverFile)
+	case 1:
+		return found[0], nil
+	}
+	return "", attest.BadInput.Errorf("it holds %d exports, such as %q and %q: unpack it if it is a zip, and name one folder at a time", len(found), found[0], found[1])
 }
+
+// path returns where one of the export's own files is.
+func (f *Folder) path(name string) string { return path.Join(f.dir, name) }
 
 // Evidence returns the file that is kept under a digest, or nil. It does not
 // check that the digest is the file's.
 func (f *Folder) Evidence(digest attest.ID) []byte {
-	data, _ := f.read(EvidenceFile(digest), format.MaxAttestation) // its reader reports it as missing
+	data, _ := f.read(f.path(EvidenceFile(digest)), format.MaxAttestation) // its reader reports it as missing
 	return data
 }

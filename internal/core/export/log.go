@@ -44,10 +44,14 @@ func (f *Folder) Parts() iter.Seq[*Part] {
 var errStopped = errors.New("stopped")
 
 func (f *Folder) leaves(yield func(format.Leaf) bool) error {
-	if info, err := fs.Stat(f.files, LogFile); err != nil || !info.Mode().IsRegular() {
+	info, err := fs.Lstat(f.files, f.path(LogFile))
+	if err != nil {
 		return attest.ExportIncomplete.Errorf("the export has no file %s", LogFile)
 	}
-	file, err := f.files.Open(LogFile)
+	if !info.Mode().IsRegular() {
+		return notOrdinary(f.path(LogFile))
+	}
+	file, err := f.files.Open(f.path(LogFile))
 	if err != nil {
 		return err
 	}

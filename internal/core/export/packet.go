@@ -2,6 +2,8 @@ package export
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"strings"
 
 	"golang.org/x/mod/sumdb/tlog"
@@ -15,14 +17,35 @@ import (
 // Packet returns the packet of the one action whose id begins with these hex
 // digits, under the export's head. It stands alone, and is yet to be verified.
 func (f *Folder) Packet(ctx context.Context, digits string) (*attest.Set, error) {
+	packets, err := f.packets(ctx, func(id attest.ID) bool { return strings.HasPrefix(id.Hex(), digits) }, 1)
+	if err != nil {
+		return nil, err
+	}
+	ids := slices.Sorted(maps.Keys(packets))
+	switch len(ids) {
+	case 0:
+		return nil, attest.NotFound.Errorf("the export has no packet of an action %s: `audit --csv` lists its actions", digits)
+	case 1:
+		return packets[ids[0]], nil
+	}
+	return nil, attest.BadInput.Errorf("the id %s could be %s or %s: give more of it", digits, ids[0].Short(), ids[1].Short())
+}
+
+// Packets is [Folder.Packet] for several actions, in one pass. It leaves out those that have none.
+func (f *Folder) Packets(ctx context.Context, actions []attest.ID) (map[attest.ID]*attest.Set, error) {
+	return f.packets(ctx, func(id attest.ID) bool { return slices.Contains(actions, id) }, len(actions))
+}
+
+// packets returns those of the actions that are wanted. Once it has found too
+// many it stops, and what it returns then is good only for its ids.
+func (f *Folder) packets(ctx context.Context, wanted func(attest.ID) bool, most int) (map[attest.ID]*attest.Set, error) {
 	journal, err := f.Journal()
 	if err != nil {
 		return nil, err
 	}
-	var packet *attest.Set
-	var action attest.ID
+	packets := map[attest.ID]*attest.Set{}
 	var tree hashes
-	for found := range Ahead(f.Parts(), func(p *Part) *search { return f.search(p, journal, digits) }) {
+	for found := range Ahead(f.Parts(), func(p *Part) *search { return f.search(p, journal, wanted) }) {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
@@ -32,48 +55,38 @@ func (f *Folder) Packet(ctx context.Context, digits string) (*attest.Set, error)
 		if err := tree.add(found.Part); err != nil {
 			return nil, err
 		}
-		for _, hit := range found.hits {
-			if action != "" && hit.action != action {
-				return nil, attest.BadInput.Errorf("the id %s could be %s or %s: give more of it", digits, action.Short(), hit.action.Short())
-			}
-			packet, action = hit.set, hit.action // a later manifest supersedes
+		maps.Copy(packets, found.packets) // a later manifest supersedes
+		if len(packets) > most {
+			return packets, nil
 		}
 	}
-	if packet == nil {
-		return nil, attest.NotFound.Errorf("the export has no packet of an action %s: `countersign audit --csv` lists its actions", digits)
-	}
-	return packet, vouch(packet, journal, &tree)
+	return packets, vouch(packets, journal, &tree)
 }
 
 type search struct {
 	*Part
-	hits []hit
-	err  error
+	packets map[attest.ID]*attest.Set // by action
+	err     error
 }
 
-type hit struct {
-	action attest.ID
-	set    *attest.Set
-}
-
-func (f *Folder) search(p *Part, journal *Bundle, digits string) *search {
+func (f *Folder) search(p *Part, journal *Bundle, wanted func(attest.ID) bool) *search {
 	if p.Err != nil {
 		return &search{Part: p, err: p.Err}
 	}
 	b, err := f.Statements(p, journal)
-	s := &search{Part: p, err: err}
+	s := &search{p, map[attest.ID]*attest.Set{}, err}
 	for _, leaf := range p.Leaves {
 		if e := b.Find(leaf.ID); e != nil {
-			if m, ok := format.PredicateOf(e).(*format.Manifest); ok && strings.HasPrefix(m.Action.Hex(), digits) {
-				s.hits = append(s.hits, hit{m.Action, Gather(b, leaf)})
+			if m, ok := format.PredicateOf(e).(*format.Manifest); ok && wanted(m.Action) {
+				s.packets[m.Action] = Gather(b, leaf)
 			}
 		}
 	}
 	return s
 }
 
-// vouch makes a packet stand alone under the export's one head.
-func vouch(packet *attest.Set, journal *Bundle, tree *hashes) error {
+// vouch makes each packet stand alone under the export's one head.
+func vouch(packets map[attest.ID]*attest.Set, journal *Bundle, tree *hashes) error {
 	heads := signed.OfKind(journal.Set, format.KindHead)
 	if len(heads) != 1 {
 		return attest.ExportIncomplete.Errorf("%s should hold one head, and has %d", JournalFile, len(heads))
@@ -85,7 +98,12 @@ func vouch(packet *attest.Set, journal *Bundle, tree *hashes) error {
 	if err != nil {
 		return err
 	}
-	return v.Vouch(packet, chain.Leaves(packet))
+	for _, packet := range packets {
+		if err := v.Vouch(packet, chain.Leaves(packet)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // hashes is a whole tree, as package tlog stores one.

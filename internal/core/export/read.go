@@ -15,13 +15,17 @@ import (
 
 const byteOrderMark = "\ufeff"
 
+func notOrdinary(name string) error {
+	return attest.BadInput.Errorf("%s is not an ordinary file, and no link is followed", name)
+}
+
 func (f *Folder) read(name string, limit int) ([]byte, error) {
-	info, err := fs.Stat(f.files, name)
+	info, err := fs.Lstat(f.files, name)
 	switch {
 	case err != nil:
 		return nil, err
 	case !info.Mode().IsRegular():
-		return nil, attest.BadInput.Errorf("%s is not an ordinary file", name)
+		return nil, notOrdinary(name)
 	case info.Size() > int64(limit):
 		return nil, format.OverLimit(name, limit, "bytes")
 	}
@@ -51,7 +55,7 @@ func (f *Folder) Statements(p *Part, journal *Bundle) (*Bundle, error) {
 // bundle is stricter than [attest.Parse], which passes over what it does not
 // know: an export has to account for every line.
 func (f *Folder) bundle(name string) (*Bundle, error) {
-	data, err := f.text(name)
+	data, err := f.text(f.path(name))
 	if errors.Is(err, fs.ErrNotExist) {
 		err = nil
 	}

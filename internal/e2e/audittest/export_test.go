@@ -126,7 +126,7 @@ func TestDamageIsNamed(t *testing.T) {
 		"extra statement":   {add(export.PartFile(0), line(f.Propose(9))), attest.ExportPadded},
 		"extra in journal":  {add(export.JournalFile, line(f.Propose(9))), attest.ExportPadded},
 		"extra part":        {add(export.PartFile(export.PartSize), line(f.Propose(9))), attest.ExportPadded},
-		"extra packet":      {add("more.intoto.jsonl", line(f.Propose(9))), attest.ExportPadded},
+		"extra packet":      {add("more.intoto.jsonl", line(f.Decide("alice", format.Refuse, f.Propose(9)))), attest.ExportIncomplete},
 		"extra attestation": {add(export.EvidenceFile(format.Sum(nil)), nil), attest.ExportPadded},
 		"a saved report":    {add("report.html", nil), ""},
 		"saved on Windows": {func(files fstest.MapFS) {
