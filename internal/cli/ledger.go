@@ -81,8 +81,6 @@ func (a *app) restoreCommand() *cobra.Command {
 			return &attest.Error{Reason: attest.LedgerFrozen, Waiting: true, Message: "the ledger is frozen: gather any newer journals, packets and gateways' checkpoints, then run `countersign ledger resume --from FILE`"}
 		})
 	ledgerFlag(c, &address, "to restore to, and to put in config.yaml (default the one there)")
-	draftsFlag(c)
-	_ = c.Flags().MarkDeprecated("output", "give it to `ledger resume`") // it fails only for a flag that does not exist
 	return c
 }
 
