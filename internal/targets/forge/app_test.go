@@ -76,4 +76,13 @@ func TestBadEntries(t *testing.T) {
 	if _, api, _ := (gitea{}).locate("https://example.com/git/acme/app.git"); api != "https://example.com/git/api/v1" {
 		t.Errorf("the API of a Gitea below a path is %q", api)
 	}
+	for repo, want := range map[string]string{
+		"acme/app":                            "https://api.github.com",
+		"https://acme.ghe.com/acme/app":       "https://api.acme.ghe.com",
+		"https://github.example.com/acme/app": "https://github.example.com/api/v3",
+	} {
+		if _, api, _ := (github{}).locate(repo); api != want {
+			t.Errorf("the API of %s is %q", repo, api)
+		}
+	}
 }

@@ -53,6 +53,8 @@ func (github) locate(repo string) (address, api string, err error) {
 		return "", "", notARepo(repo)
 	case site == publicGitHub:
 		return address, "https://api.github.com", nil
+	case strings.HasSuffix(site, ".ghe.com"): // Enterprise Cloud with data residency
+		return address, strings.Replace(site, "://", "://api.", 1), nil
 	default:
 		return address, site + "/api/v3", nil
 	}
