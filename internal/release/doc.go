@@ -7,5 +7,6 @@
 //	go test ./internal/release -update
 //
 // testdata/stored has a folder for each release, which that release wrote and
-// nothing may change. Make the next with -store NAME.
+// nothing may change. Make the next with -store NAME. testdata/served has the
+// homes of a team, as a release's three services left them with work pending.
 package release

@@ -3,7 +3,6 @@ package release
 import (
 	"context"
 	"errors"
-	"flag"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -24,64 +23,37 @@ import (
 	"github.com/countersign/countersign/probe"
 )
 
-var store = flag.String("store", "", "write what this release stores to a new folder of testdata/stored")
-
 // A label says what is in a stored folder. Its keys protect nothing.
 type label struct {
 	Time                           time.Time
 	Root                           string
 	Spent, Ready, Waiting, Refused string // actions
+	Merged, Published, Called      string // actions that version 0.1.0 did not have
 	// Answers has the JSON that commands printed, by their arguments.
 	Answers map[string]jsontext.Value
 }
 
-func TestStore(t *testing.T) {
-	if *store == "" {
-		t.Skip("only a release stores anything, with -store")
+func readJSON[T any](t *testing.T, path ...string) (v T) {
+	t.Helper()
+	if err := json.Unmarshal(testenv.ReadFile(t, path...), &v); err != nil {
+		t.Fatal(err)
 	}
-	dir := testenv.Must(filepath.Abs(filepath.Join("testdata", "stored", *store)))
-	h := clitest.Init(t, "--approver", "alice", "--approver", "bob")
-	h.Publish(string(testenv.ReadFile(t, "../../examples/refund/policy.yaml")))
-	t.Chdir(h.Path(""))
-	l := label{Root: h.Root, Spent: propose(h, "ord_1"), Ready: propose(h, "ord_2"), Waiting: propose(h, "ord_3"), Refused: propose(h, "ord_4")}
-	h.Must("approve", l.Spent, "--as", "bob", "--yes")
-	h.Must("approve", l.Ready, "--as", "alice", "--yes")
-	h.Must("refuse", l.Refused, "--as", "alice", "--reason", "sent twice")
-	h.Must("approve", "--standing", "--as", "alice", "--match", "order=ord_9*", "--for", "8h", "--count", "1", "--yes")
-	run(t, h, l.Spent, "")
-	h.Must("revoke", "bob", "--reason", "retired")
-	h.Must("export", l.Spent, "-o", "packet.intoto.jsonl")
-	h.Must("journal", "export", "-o", "journal.jsonl")
-	h.Must("export", "--dir", "export")
-	h.Must("ledger", "backup", "-o", "ledger.backup")
-	h.Must("verify", "packet.intoto.jsonl", "--root", l.Root, "--state", "state.json")
+	return v
+}
 
-	l.Time, l.Answers = h.Now(), map[string]jsontext.Value{}
-	for _, args := range []string{
-		"verify packet.intoto.jsonl --journal journal.jsonl --state state.json --root " + l.Root, "audit export --root " + l.Root,
-		"show " + l.Spent, "show " + l.Ready, "show " + l.Waiting, "show " + l.Refused, "pending", "key list", "policy show",
-	} {
-		l.Answers[args] = jsontext.Value(h.Must(append(strings.Fields(args), "--json")...))
-	}
-	h.Write("label.json", string(testenv.Must(json.Marshal(l, json.Deterministic(true), jsontext.Multiline(true))))+"\n")
-	if err := errors.Join(os.Remove("home/.gitignore"), os.CopyFS(dir, os.DirFS("."))); err != nil {
+// copyPrivately copies a folder that holds keys, since git keeps no modes.
+func copyPrivately(t *testing.T, to, from string) {
+	t.Helper()
+	private := func(path string, _ fs.DirEntry, _ error) error { return os.Chmod(path, 0o700) }
+	if err := errors.Join(os.CopyFS(to, os.DirFS(from)), filepath.WalkDir(to, private)); err != nil {
 		t.Fatal(err)
 	}
 }
 
 // stored returns a copy of a release's folder, at the time when it was written.
 func stored(t *testing.T, dir string) (h *clitest.Home, l label) {
-	h = clitest.New(t)
-	if err := os.CopyFS(h.Path(""), os.DirFS(dir)); err != nil {
-		t.Fatal(err)
-	}
-	private := func(path string, _ fs.DirEntry, _ error) error { return os.Chmod(path, 0o700) } // git keeps no modes
-	if err := filepath.WalkDir(h.Dir, private); err != nil {
-		t.Fatal(err)
-	}
-	if err := json.Unmarshal([]byte(h.Read("label.json")), &l); err != nil {
-		t.Fatal(err)
-	}
+	h, l = clitest.New(t), readJSON[label](t, dir, "label.json")
+	copyPrivately(t, h.Path(""), dir)
 	h.Root = l.Root
 	h.Advance(time.Until(l.Time))
 	t.Chdir(h.Path(""))
@@ -189,9 +161,11 @@ func TestABackupStillRestores(t *testing.T) {
 	})
 }
 
-func propose(h *clitest.Home, order string) string {
-	return h.Must("propose", "payments.refund", "--arg", "order="+order, "--arg", "amount=42.50", "--arg", "currency=EUR", "--arg", "note=broken")
+func refund(order, amount string) []string {
+	return []string{"propose", "payments.refund", "--arg", "order=" + order, "--arg", "amount=" + amount, "--arg", "currency=EUR", "--arg", "note=broken"}
 }
+
+func propose(h *clitest.Home, order string) string { return h.Must(refund(order, "42.50")...) }
 
 // run runs an action with the home's own keys and memory, on a target that is in this process.
 func run(t *testing.T, h *clitest.Home, action string, want attest.Reason) {
