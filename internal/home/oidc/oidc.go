@@ -177,18 +177,18 @@ func flatten(claims map[string]string, prefix string, object jsontext.Value) err
 		return attest.BadInput.Errorf("the token's claims are not a JSON object")
 	}
 	for name, value := range members {
-		if _, taken := claims[prefix+name]; taken {
-			return attest.BadInput.Errorf("the token has two claims called %.80q", prefix+name)
-		}
-		switch value.Kind() {
-		case '{':
+		switch _, taken := claims[prefix+name]; {
+		case value.Kind() == '{':
 			if err := flatten(claims, prefix+name+"/", value); err != nil {
 				return err
 			}
-		case '"':
+		case value.Kind() == '[' || value.Kind() == 'n':
+		case taken:
+			return attest.BadInput.Errorf("the token has two claims called %.80q", prefix+name)
+		case value.Kind() == '"':
 			text, _ := jsontext.AppendUnquote(nil, value) // it has been parsed
 			claims[prefix+name] = string(text)
-		case '0', 't', 'f':
+		default:
 			claims[prefix+name] = string(value)
 		}
 	}
