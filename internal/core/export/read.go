@@ -41,8 +41,17 @@ func damaged(name string, err error) error {
 	return attest.ExportIncomplete.Errorf("%s is cut short or damaged, or is not UTF-8: %v", name, err)
 }
 
-// Journal reads the journal's file. If that is absent, the bundle is empty.
-func (f *Folder) Journal() (*Bundle, error) { return f.bundle(JournalFile) }
+// Journal reads the journal's file.
+func (f *Folder) Journal() (*Bundle, error) {
+	b, err := f.bundle(JournalFile)
+	if err != nil {
+		return nil, err
+	}
+	for range b.All() {
+		return b, nil
+	}
+	return nil, attest.ExportIncomplete.Errorf("%s is missing, or holds no statement: ask for the export again", JournalFile)
+}
 
 // Statements reads the file for a part. If that is absent the bundle is empty,
 // and if it is damaged the bundle holds what came before the damage.

@@ -128,6 +128,7 @@ func TestDamageIsNamed(t *testing.T) {
 		"extra part":        {add(export.PartFile(export.PartSize), line(f.Propose(9))), attest.ExportPadded},
 		"extra packet":      {add("more.intoto.jsonl", line(f.Decide("alice", format.Refuse, f.Propose(9)))), attest.ExportIncomplete},
 		"extra attestation": {add(export.EvidenceFile(format.Sum(nil)), nil), attest.ExportPadded},
+		"no journal":        {func(files fstest.MapFS) { delete(files, export.JournalFile) }, attest.ExportIncomplete},
 		"a saved report":    {add("report.html", nil), ""},
 		"saved on Windows": {func(files fstest.MapFS) {
 			for _, file := range files {
