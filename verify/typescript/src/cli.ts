@@ -19,10 +19,11 @@ async function run(argv: string[]): Promise<number> {
     return 0;
   }
   const stateFile = args.state === undefined ? undefined : await openState(args.state);
+  const published = [...(await digestsOf(args.artifact ?? [])), ...(args.digest ?? [])];
   const verify = await verifier({
     root: args.root,
     journal: args.journal === undefined ? undefined : await readEvidence(args.journal),
-    artifact: args.artifact && (await digestsOf(args.artifact)),
+    artifact: published.length > 0 ? published : undefined,
     at: args.at,
     allowStale: args["allow-stale"],
     state: stateFile?.state,

@@ -78,6 +78,9 @@ export function gravest(found: readonly Verdict[]): Verdict {
 /** What to do about a stale packet. */
 export const refreshAdvice = "run countersign refresh PACKET --from FEED --root FINGERPRINT";
 
+/** What to do about a packet from the future. */
+export const clockAdvice = "check the clock";
+
 /** A fault in the evidence. It fails one check, and never leaves the library. */
 export class Fault extends Error {
   constructor(

@@ -9,9 +9,9 @@ import { readPolicy } from "./witnesses/policy.js";
 export interface Options {
   /** The fingerprint of the root to trust. It must come from the root's owner, and not with the evidence. */
   root: string;
-  /** A file from `countersign journal export`, with later revocations. */
-  journal?: Uint8Array | undefined;
-  /** A file that the action must have published: its bytes, or their SHA-256 in hex. Or several. */
+  /** A file from `countersign journal export`, with later revocations. Or several. */
+  journal?: Uint8Array | Uint8Array[] | undefined;
+  /** A file that the action must have published: its bytes, their SHA-256, or IMAGE@DIGEST. Or several. */
   artifact?: Uint8Array | string | (Uint8Array | string)[] | undefined;
   /** The time to use in place of the clock. */
   at?: Date | undefined;
@@ -43,7 +43,7 @@ export async function verifier(options: Options): Promise<(packet: Uint8Array) =
   }
   const inputs = {
     pin: readDigest(root, "the root's fingerprint"),
-    journal: journal && (await Contents.read(journal, "the journal")),
+    journals: await Promise.all([journal ?? []].flat().map((file) => Contents.read(file, "the journal"))),
     artifacts: await Promise.all([artifact ?? []].flat().map(artifactId)),
     allowStale,
     state,
@@ -56,11 +56,12 @@ export async function verifier(options: Options): Promise<(packet: Uint8Array) =
 }
 
 async function artifactId(artifact: Uint8Array | string): Promise<string> {
-  return typeof artifact === "string" ? readDigest(artifact, "the artifact's digest") : idOf(new Uint8Array(artifact));
+  if (typeof artifact !== "string") return idOf(new Uint8Array(artifact));
+  return readDigest(artifact.replace(/^\S+@/, ""), "the artifact's digest");
 }
 
 /** Reads an id as a person may paste it. */
-function readDigest(text: string, what: string): string {
+export function readDigest(text: string, what: string): string {
   const id = text
     .trim()
     .toLowerCase()

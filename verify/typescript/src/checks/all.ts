@@ -31,15 +31,15 @@ export interface Inputs {
   readonly pin: string;
   readonly now: number;
   readonly allowStale: boolean;
-  readonly journal: Contents | undefined;
+  readonly journals: readonly Contents[];
   readonly artifacts: readonly string[];
   readonly state: State | undefined;
   readonly policy: Policy | undefined;
 }
 
 export async function checkAll(packet: Contents, inputs: Inputs): Promise<Report> {
-  const { pin, now, allowStale, artifacts, state, policy } = inputs;
-  const contents = inputs.journal ? Contents.join(packet, inputs.journal) : packet;
+  const { pin, now, artifacts, state, policy } = inputs;
+  const contents = Contents.join(packet, ...inputs.journals);
   const checks: Check[] = [];
 
   /**
@@ -78,9 +78,7 @@ export async function checkAll(packet: Contents, inputs: Inputs): Promise<Report
   await run("state", history, (history) => state?.check(history), state !== undefined);
   const both = chain && history && { chain, history };
   await run("inclusion", both, ({ chain, history }) =>
-    checkInclusion(chain, policy ? withNewestLog(history) : history, contents, (head) =>
-      isCurrent(head, now, allowStale),
-    ),
+    checkInclusion(chain, policy ? withNewestLog(history) : history, contents, inputs),
   );
   await run("revocation", both, ({ chain, history }) => checkRevocation(chain, history.journal));
   const testimony = await run(
@@ -102,12 +100,12 @@ export async function checkAll(packet: Contents, inputs: Inputs): Promise<Report
 }
 
 /** Check 12. The state learns from steps 2 to 8 whatever the others give, so they come first. */
-async function checkJournal(open: Opener, chain: Chain | undefined, { journal, state }: Inputs): Promise<History> {
+async function checkJournal(open: Opener, chain: Chain | undefined, { journals, state }: Inputs): Promise<History> {
   const heads = await attempt(() => findHeads(open));
   const history = heads instanceof Fault ? heads : await attempt(() => readHistory(open, heads));
   if (!(heads instanceof Fault)) state?.remember(heads.newest, history);
 
-  if (journal) await checkJournalFile(open, journal);
+  for (const journal of journals) await checkJournalFile(open, journal);
   if (history instanceof Fault) throw history;
   if (chain) checkClaimsJournal(chain, history);
   return history;

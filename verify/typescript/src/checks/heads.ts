@@ -28,6 +28,12 @@ export function compareMarks(a: Mark, b: Mark): number {
   return a.rootVersion - b.rootVersion || a.journal.length - b.journal.length || a.checkpoint.size - b.checkpoint.size;
 }
 
+/** The time of a check, and whether a head that has expired will do. */
+export interface Clock {
+  readonly now: number;
+  readonly allowStale: boolean;
+}
+
 export function isCurrent(head: Head, now: number, allowStale: boolean): boolean {
   return head.time <= now + skew && (allowStale || now < head.notAfter + skew);
 }

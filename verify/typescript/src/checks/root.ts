@@ -9,6 +9,8 @@ import { get, type Root, wellFormed } from "./open.js";
 /** Returns every version of the pinned root, oldest first. */
 export async function checkRoot(contents: Contents, pin: string): Promise<Root[]> {
   const pinned = contents.envelope(pin);
+  const candidates = contents.ofKind("root");
+  demand(candidates.length > 0, "root_mismatch", "the evidence holds no root at all, so it may be cut short or damaged");
   demand(pinned?.payload.kind === "root", "root_mismatch", `the evidence is not from the root ${short(pin)}`);
 
   const lineage = [pinned];
@@ -18,7 +20,6 @@ export async function checkRoot(contents: Contents, pin: string): Promise<Root[]
   }
 
   const roots: Root[] = [];
-  const candidates = contents.ofKind("root");
   for (let next = lineage.pop(); next;) {
     const root = await accept(next, roots.at(-1));
     roots.push(root);

@@ -8,6 +8,7 @@ import { verifyRaw } from "../signatures/primitive.js";
 import { type Cosigned, provesState, timeCosigned } from "../unsigned/cosigned.js";
 import type { Policy } from "../witnesses/policy.js";
 import { meets, type Witness } from "../witnesses/quorum.js";
+import type { Clock } from "./heads.js";
 import type { History } from "./journal.js";
 import type { Opener } from "./open.js";
 import { stands } from "./revocation.js";
@@ -37,7 +38,7 @@ export async function checkWitnesses(
   open: Opener,
   history: History,
   policy: Policy,
-  { now, allowStale }: { readonly now: number; readonly allowStale: boolean },
+  { now, allowStale }: Clock,
 ): Promise<Testimony> {
   const isQuorum = (some: readonly Cosigner[]): boolean =>
     meets(

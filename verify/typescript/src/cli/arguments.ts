@@ -1,5 +1,5 @@
 import { parseArgs } from "node:util";
-import { parseTime } from "../encodings/time.js";
+import { parseMoment } from "../encodings/time.js";
 import { InputError } from "../reasons.js";
 
 export const usage = `Check Countersign evidence, offline, against a pinned fingerprint
@@ -13,6 +13,7 @@ Flags:
   --root fingerprint      the root to trust, which must come from its owner and not with the evidence
   --journal file          a file from journal export, with later revocations
   --artifact file         a file that the action must have published; give it again for more
+  --digest sha256:HEX     the digest that it must have published, of something that has no file, such as an image
   --at time               use this in place of the clock
   --allow-stale           accept an expired head, and give the verdict as of its date
   --state file            a file that remembers the newest head, to catch an older or different journal
@@ -27,6 +28,7 @@ const options = {
   root: { type: "string" },
   journal: { type: "string" },
   artifact: { type: "string", multiple: true },
+  digest: { type: "string", multiple: true },
   at: { type: "string" },
   state: { type: "string" },
   "witness-policy": { type: "string" },
@@ -34,6 +36,8 @@ const options = {
   json: { type: "boolean" },
   help: { type: "boolean", short: "h" },
 } as const;
+
+const repeatable = ["artifact", "digest"];
 
 /** Rewrites --json=true and --json=false, which the Go command takes, as parseArgs takes them. */
 function respell(args: readonly string[]): string[] {
@@ -66,7 +70,7 @@ export function readArguments(args: readonly string[]) {
     if (token.kind !== "option") continue;
     const { name, rawName, value } = token;
     if (value?.trim() === "") throw new InputError("bad_input", `--${name} is empty`);
-    if (name !== "artifact" && given.has(name) && (value !== undefined || given.get(name) !== rawName)) {
+    if (!repeatable.includes(name) && given.has(name) && (value !== undefined || given.get(name) !== rawName)) {
       throw new InputError("bad_input", `--${name} is given twice, and takes one value`);
     }
     given.set(name, rawName);
@@ -81,12 +85,9 @@ export function readArguments(args: readonly string[]) {
   return { ...values, packets, root: values.root, at: values.at === undefined ? undefined : readTime(values.at) };
 }
 
-/** Reads RFC 3339, or a date as its midnight in UTC. */
 function readTime(text: string): Date {
-  const form = /^(\d{4}-\d\d-\d\d)(?:T(\d\d:\d\d:\d\d)(?:\.\d+)?(Z|[+-]\d\d:\d\d))?$/;
-  const [, date = "", clock = "00:00:00", zone = "Z"] = form.exec(text) ?? [];
-  const time = new Date(`${date}T${clock}${zone}`);
-  if (parseTime(`${date}T${clock}Z`) === undefined || Number.isNaN(time.getTime())) {
+  const time = parseMoment(text);
+  if (!time) {
     throw new InputError(
       "bad_input",
       `--at ${text}: give a date such as 2027-01-04, or a time such as 2027-01-04T10:00:00Z`,

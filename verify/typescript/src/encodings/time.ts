@@ -20,6 +20,14 @@ export function parseTime(text: unknown): number | undefined {
   return Number.isInteger(time) && formatTime(time) === text ? time : undefined;
 }
 
+/** Reads what a person gives in place of the clock: RFC 3339, or a date as its midnight in UTC. */
+export function parseMoment(text: string): Date | undefined {
+  const form = /^(\d{4}-\d\d-\d\d)(?:T(\d\d:\d\d:\d\d)(?:\.\d+)?(Z|[+-]\d\d:\d\d))?$/;
+  const [, date = "", clock = "00:00:00", zone = "Z"] = form.exec(text) ?? [];
+  const time = new Date(`${date}T${clock}${zone}`);
+  return parseTime(`${date}T${clock}Z`) === undefined || Number.isNaN(time.getTime()) ? undefined : time;
+}
+
 export function within(time: number, window: Window): boolean {
   return window.notBefore <= time + skew && time < window.notAfter;
 }

@@ -12,7 +12,7 @@ import { linesOf } from "./lines.js";
 /** How many lines are hashed at once. Each call of WebCrypto waits for another thread. */
 const batch = 256;
 
-/** What one file, or two read together, holds. */
+/** What one file, or several read together, holds. */
 export class Contents {
   readonly #envelopes = new Map<string, Envelope>();
   readonly #hashed = new Map<string, JsonObject>();
@@ -21,15 +21,15 @@ export class Contents {
   readonly #cosigned: Cosigned[] = [];
   /** The files that this joins. A journal's entries are looked up in place, since there may be a million. */
   #parts: readonly Contents[] = [];
+  #damagedLine: number | undefined;
 
   static async read(file: Uint8Array, what: string): Promise<Contents> {
     const contents = new Contents();
-    const lines = linesOf(file, what);
+    const lines = linesOf(file, what, (line) => (contents.#damagedLine ??= line));
     for (let at = 0; at < lines.length; at += batch) {
       await Promise.all(lines.slice(at, at + batch).map((line) => contents.#addLine(line)));
     }
-    const others = contents.#proofs.length + contents.#excerpts.length + contents.#cosigned.length;
-    if (contents.#envelopes.size + contents.#hashed.size + others === 0) {
+    if (contents.#envelopes.size === 0 && !contents.holdsLog) {
       throw new InputError(
         "bad_input",
         `${what} holds no Countersign evidence: expected a file from countersign export`,
@@ -48,6 +48,16 @@ export class Contents {
       for (const cosigned of part.#cosigned) contents.#cosigned.push(cosigned);
     }
     return contents;
+  }
+
+  /** The first line of the file that is not JSON. It changes no verdict, but may explain one. */
+  get damagedLine(): number | undefined {
+    return this.#damagedLine;
+  }
+
+  /** Whether it has any unsigned line: an entry, a proof, an excerpt or a cosigned checkpoint. */
+  get holdsLog(): boolean {
+    return this.#hashed.size + this.#proofs.length + this.#excerpts.length + this.#cosigned.length > 0;
   }
 
   get excerpts(): readonly Excerpt[] {

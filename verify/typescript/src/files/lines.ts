@@ -7,11 +7,14 @@ export function checkFileSize(size: number, what: string): void {
   if (size > maxFileBytes) throw new InputError("too_large", `${what} is larger than ${maxFileBytes / 2 ** 20} MiB`);
 }
 
+/** Is told the number of each line of text that is not JSON. */
+type Skipped = (line: number) => void;
+
 /** Returns the JSON objects of a packet or a journal, however it was saved. */
-export function linesOf(file: Uint8Array, what: string): JsonObject[] {
+export function linesOf(file: Uint8Array, what: string, skipped?: Skipped): JsonObject[] {
   checkFileSize(file.length, what);
   const text = asUtf8(file);
-  const values = valuesOf(text, what) ?? valuesOfPieces(text, what);
+  const values = valuesOf(text, what) ?? valuesOfPieces(text, what, skipped);
   return values.flatMap(({ value }) => value).filter(isObject);
 }
 
@@ -22,11 +25,13 @@ function valuesOf(text: Uint8Array, what: string): Parsed[] | undefined {
 }
 
 /** Parses each line of text apart, so that damage to one loses no other. */
-function valuesOfPieces(text: Uint8Array, what: string): Parsed[] {
+function valuesOfPieces(text: Uint8Array, what: string, skipped?: Skipped): Parsed[] {
   const values: Parsed[] = [];
-  for (let start = 0, end; start < text.length; start = end) {
+  for (let start = 0, line = 1, end; start < text.length; start = end, line++) {
     end = text.indexOf(0x0a, start) + 1 || text.length;
-    for (const value of valuesOf(text.subarray(start, end), what) ?? []) values.push(value);
+    const piece = valuesOf(text.subarray(start, end), what);
+    if (!piece) skipped?.(line);
+    for (const value of piece ?? []) values.push(value);
   }
   return values;
 }

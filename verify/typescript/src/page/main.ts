@@ -1,78 +1,59 @@
-import { checkFileSize } from "../files/lines.js";
-import { verify } from "../index.js";
-import { checkPolicySize } from "../witnesses/policy.js";
-import { element, find, type Row } from "./dom.js";
-import { Slot } from "./slot.js";
-import { banner, details, verdictBanner } from "./view.js";
-import { sentence, when } from "./words.js";
+import { find } from "./dom.js";
+import { examine, withRole } from "./examine.js";
+import type { Given } from "./given.js";
+import { Tray } from "./tray.js";
+import { results, unreadable, type View, waiting } from "./view.js";
 
 const root = find("#root", HTMLInputElement);
+const digests = find("#digest", HTMLInputElement);
+const time = find("#at", HTMLInputElement);
 const stale = find("#stale", HTMLInputElement);
-const clock = find("#at", HTMLInputElement);
-const packet = new Slot("packet", refresh);
-const journal = new Slot("journal", refresh);
-const artifact = new Slot("artifact", refresh);
-const policy = new Slot("policy", refresh);
+const tray = new Tray(refresh);
 
-// A file dropped beside a slot would otherwise replace the page.
-packet.acceptDropsOn(document.documentElement);
-for (const input of [root, stale, clock]) input.addEventListener("input", refresh);
+for (const input of [root, digests, time, stale]) input.addEventListener("input", refresh);
+addEventListener("beforeprint", () => {
+  for (const result of document.querySelectorAll<HTMLDetailsElement>("details.result")) result.open = true;
+});
 
-type View = [verdict: HTMLElement, ...rest: HTMLElement[]];
 let latest = 0;
 
 /** Clears the last verdict at once and drops any that arrives late, so that what is shown is always about what is given. */
 function refresh(): void {
   const turn = ++latest;
-  const given = root.value.trim() !== "";
-  if (!packet.file || !given) {
-    show([element("p", "waiting", packet.file ? "Now paste the fingerprint." : given && "Now add the packet.")]);
-    return;
-  }
-  show([element("p", "waiting", "Checking…")]);
-  void check(packet.file)
+  show(waiting("Checking…"));
+  void check()
     .catch(failure)
     .then((view) => {
       if (turn === latest) show(view);
     });
 }
 
-async function check(file: File): Promise<View> {
-  const at = clock.value ? new Date(`${clock.value}Z`) : new Date();
-  const checked: Row[] = [["Packet", file.name]];
-  if (journal.file) checked.push(["Journal", journal.file.name]);
-  if (artifact.file) checked.push(["Published file", artifact.file.name]);
-  if (policy.file) checked.push(["Witness policy", policy.file.name]);
-  checked.push(
-    ["Fingerprint", root.value.trim()],
-    [clock.value ? "Time taken as" : "Checked on", when(at.toISOString())],
-  );
+async function check(): Promise<View> {
+  const files = await tray.files();
+  const pinned = root.value.trim() !== "";
+  if (withRole(files, "packet").length === 0) return waiting(files.length > 0 || pinned ? askForPacket(files) : "");
+  if (!pinned) return waiting("Now paste the fingerprint.");
 
-  const report = await verify(await read(file, checkFileSize), {
+  const all = await examine(files, {
     root: root.value,
-    journal: journal.file && (await read(journal.file, checkFileSize)),
-    artifact: artifact.file && new Uint8Array(await artifact.file.arrayBuffer()),
-    witnessPolicy: policy.file && (await read(policy.file, checkPolicySize)),
+    digests: digests.value,
+    time: time.value,
     allowStale: stale.checked,
-    at,
   });
-  if (report.reason === "head_stale") find("#more", HTMLDetailsElement).open = true;
-  return [verdictBanner(report), ...details(report, checked)];
+  if (all.some(({ report }) => report.reason === "head_stale")) find("#more", HTMLDetailsElement).open = true;
+  return results(all);
 }
 
-async function read(file: File, checkSize: (size: number, what: string) => void): Promise<Uint8Array> {
-  checkSize(file.size, `the file ${file.name}`);
-  return new Uint8Array(await file.arrayBuffer());
+function askForPacket(files: readonly Given[]): string {
+  if (files.length === 0) return "Now add the packet.";
+  return "None of these holds an action, so add a packet. If you meant one of them as that, it is cut short or is another kind of file. For an export, use countersign audit, or countersign extract for one packet.";
 }
 
 function failure(error: unknown): View {
-  const tooOld = !isSecureContext || (error instanceof DOMException && error.name === "NotSupportedError");
-  const message = tooOld
-    ? "this browser cannot check the signatures: save the page, and open it from disk in a current browser"
-    : error instanceof Error
-      ? error.message.replace(/\.$/, "")
-      : String(error);
-  return [banner("unreadable", "", element("p", "", sentence(message)))];
+  if (!isSecureContext || (error instanceof DOMException && error.name === "NotSupportedError")) {
+    return unreadable("this browser cannot check the signatures: save the page, and open it from disk in a current browser");
+  }
+  return unreadable(error instanceof Error ? error.message.replace(/\.$/, "") : String(error));
 }
 
 function show([verdict, ...rest]: View): void {

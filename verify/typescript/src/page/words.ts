@@ -1,5 +1,7 @@
 // What the page says, for a reader who does not know the format.
-import type { Action, CheckName, Decision, Verdict } from "../index.js";
+import type { Action, CheckName, Decision, Scope, Verdict } from "../index.js";
+import { clockAdvice, refreshAdvice } from "../reasons.js";
+import type { Role } from "./given.js";
 
 export const verdicts: Record<Verdict | "unreadable", { mark: string; title: string; meaning: string }> = {
   valid: {
@@ -20,10 +22,16 @@ export const verdicts: Record<Verdict | "unreadable", { mark: string; title: str
   invalid: {
     mark: "✕",
     title: "Invalid",
-    meaning:
-      "Do not rely on this packet. It was altered, is from someone else, breaks a rule, or rests on something withdrawn.",
+    meaning: "Do not rely on this evidence as it is.",
   },
   unreadable: { mark: "!", title: "Nothing was checked", meaning: "What you gave could not be read." },
+};
+
+export const roles: Record<Role, string> = {
+  packet: "Packet",
+  journal: "Journal",
+  policy: "Witness policy",
+  artifact: "Published file",
 };
 
 /** Questions, since a failed check written as a statement would read as its opposite. */
@@ -38,7 +46,7 @@ export const checks: Record<CheckName, string> = {
   claim: "Did the right sender use it, within any limits?",
   probe: "Did the named observer look, in time?",
   manifest: "Does the account fit what was seen?",
-  artifact: "Is the file the one published?",
+  artifact: "Did it publish each file or digest given?",
   journal: "Is the list of withdrawals genuine?",
   state: "Does it agree with earlier evidence?",
   inclusion: "Is it in the signed log?",
@@ -53,7 +61,7 @@ export const notRun: Partial<Record<CheckName, string>> = {
   evidence: "The rules required none, or were only on trial",
   decisions: "The rules were only on trial, so no approval was required",
   probe: "Nothing was observed",
-  artifact: "No file was given",
+  artifact: "No file or digest was given",
   witnesses: "No witness policy was given",
 };
 
@@ -62,6 +70,46 @@ export const schemes: Record<Decision["scheme"], string> = {
   "ecdsa-p256": "a signing key",
   sshsig: "an SSH key",
   webauthn: "a passkey",
+};
+
+export const kinds: Record<Decision["kind"], string> = {
+  exact: "Exact",
+  standing: "Standing",
+  automated: "Automated",
+};
+
+export function rule({ equals, pattern, min, max }: NonNullable<Scope["match"]>[string]): string {
+  const terms = [
+    equals && `is ${equals.map((value) => JSON.stringify(value)).join(" or ")}`,
+    pattern && `fits ${JSON.stringify(pattern)}`,
+    min && `is at least ${min}`,
+    max && `is at most ${max}`,
+  ];
+  return terms.filter(Boolean).join(", and ") || "is present";
+}
+
+export function limit({ per, sum, max = "", count = 0, by, hard }: NonNullable<Scope["limits"]>[number]): string {
+  const most = sum ? `${sum} adds up to at most ${max}` : `at most ${counted(count, "call")}`;
+  return `${most} in any ${span(per)}${by ? `, for each ${by}` : ""}${hard ? " (hard)" : ""}`;
+}
+
+function span(seconds: number): string {
+  const units = Object.entries({ day: 86400, hour: 3600, minute: 60 });
+  const [unit, length] = units.find(([, length]) => seconds % length === 0) ?? ["second", 1];
+  // A limit slides by the second, so "any day" would be taken for less than it is.
+  if (seconds === 86400) return "24 hours";
+  return seconds === length ? unit : counted(seconds / length, unit);
+}
+
+export function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+export const fileOutcomes: Record<Action["outcome"], string> = {
+  confirmed: "Seen in place",
+  failed: "Failed",
+  unobserved: "Not observed",
+  unresolved: "Not known to be in place",
 };
 
 export const dispatches: Record<Action["dispatch"], string> = {
@@ -96,6 +144,23 @@ export const independences = new Map([
   ["organizational", "The observer’s certificate names another organization than the sender’s."],
 ]);
 
+const limitations = new Map([
+  ["observed_once", "That the result held at any other time. The observer’s record is of one moment."],
+  ["state_not_cause", "That this action caused what the observer saw. Something else may have brought it about."],
+  ["no_observation", "What the target holds. No observation is recorded."],
+  ["not_enforced", "That the rules could have stopped it. They were only on trial."],
+  ["break_glass", "That the usual rules would have allowed it. It ran under emergency rules."],
+  [
+    "no_compare_and_swap",
+    "That nobody else set the tag just before the write, or has moved it since. A registry cannot rule that out.",
+  ],
+]);
+
+/** Words one of a manifest's limitations. A later release may have more. */
+export function limitation(code: string): string {
+  return limitations.get(code) ?? `Whatever it means by ${JSON.stringify(code)}, which this page does not know.`;
+}
+
 export const limits = [
   "That nothing else happened. One packet covers one action, and shows no change made by another route.",
   "That the result still stands. It may have been undone since it was seen.",
@@ -109,7 +174,12 @@ export function when(time: string): string {
   return `${day}, ${time.slice(11, 19)} UTC`;
 }
 
-export function sentence(message: string): string {
-  const text = message.replace(/\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ/g, when);
+/** Words a check's message, less its advice for a command line. It may begin with a name, so it gains no capital. */
+export function finding(message: string): string {
+  const advice = [refreshAdvice, clockAdvice].find((text) => message.endsWith(`: ${text}`));
+  return `${advice ? message.slice(0, -advice.length - 2) : message}.`;
+}
+
+export function sentence(text: string): string {
   return `${text.charAt(0).toUpperCase()}${text.slice(1)}.`;
 }
