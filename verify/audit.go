@@ -57,6 +57,7 @@ func Audit(ctx context.Context, files fs.FS, o AuditOptions) (*AuditReport, erro
 		AuditOptions: o, folder: folder, report: newAuditReport(o.Root), tally: newTally(), tree: newTree(),
 		earlier: map[int64][]tlog.Hash{}, compared: map[string]bool{},
 		open: map[attest.ID]*AuditedAction{}, releases: map[attest.ID]*Release{}, retries: map[attest.ID]*Attempt{},
+		standing: map[attest.ID]*StandingApproval{}, revoked: map[attest.ID]string{}, powers: map[attest.ID]string{}, lengths: map[string]int{},
 	}
 	err = a.openJournal()
 	if unreadable(err) {
@@ -120,4 +121,9 @@ type auditor struct {
 	releases  map[attest.ID]*Release       // by the action released
 	retries   map[attest.ID]*Attempt       // by the action that repeats one of those
 	tally     *tally
+
+	standing map[attest.ID]*StandingApproval // those that the report lists
+	revoked  map[attest.ID]string            // what the journal revokes, with its name once the log has given one
+	powers   map[attest.ID]string            // what each key was last certified for
+	lengths  map[string]int                  // that the report's lists would have
 }

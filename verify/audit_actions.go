@@ -17,6 +17,7 @@ func (a *auditor) spent(s *replay.Step, identities []Identity, err error) {
 	c := s.Chain
 	action := &AuditedAction{Action: *summarize(c), Entry: s.Index, Verdict: Valid, Counted: c.Claim == nil, Identities: identities}
 	a.noteProvenance(action)
+	action.Approvals = a.approvals(s)
 	action.Custody = custodyOf(a.journal.Roots(), c)
 	a.report.Custody = a.report.Custody.and(action.Custody)
 	action.ClaimedAt, action.consequential = s.Time.Std(), format.Consequential(c.Tool.Class)

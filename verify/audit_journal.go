@@ -27,7 +27,12 @@ func (a *auditor) openJournal() (err error) {
 		return err
 	}
 	for _, index := range slices.Sorted(maps.Keys(a.entries)) {
-		if e := a.entries[index]; e.Op == format.OpRevoke && e.Cutoff < e.Index {
+		e := a.entries[index]
+		if e.Op != format.OpRevoke {
+			continue
+		}
+		a.revoked[e.Target] = ""
+		if e.Cutoff < e.Index {
 			a.retroactive = append(a.retroactive, e)
 		}
 	}

@@ -15,6 +15,7 @@ func (a *auditor) append(leaf format.Leaf) {
 	if date > a.head.Time {
 		a.except(checkLog, at, attest.LogMismatch.Errorf("the entry is dated after the head that vouches for it"))
 	}
+	a.nameLeaf(at.Index, leaf)
 	a.tree.add(leaf.Hash())
 	for _, seen := range a.earlier[a.tree.size()] {
 		if seen != a.tree.hash() {

@@ -76,7 +76,13 @@ type AuditReport struct {
 	// Trusted is what was taken on trust, such as the state before the period.
 	Trusted []string `json:"trusted"`
 	Notes   []string `json:"notes"`
-	// Changes holds the first 1,000 changes of authority, certificates aside.
+	// Approvals holds the decisions for one action that the period's actions cite,
+	// and Standing those for a class that were made or used in it. These, Objections
+	// and Changes hold the first 1,000 of each kind, and a note says if there are more.
+	Approvals  []Approval          `json:"approvals"`
+	Standing   []*StandingApproval `json:"standing"`
+	Objections []Objection         `json:"objections"`
+	// Changes leaves out the certificates of jobs, and those that only renew another.
 	Changes []Change `json:"changes"`
 	// Releases holds each action that was released, repeated after a release, or
 	// sealed after one, in the period.
@@ -117,6 +123,8 @@ type AuditedAction struct {
 	Reason  attest.Reason `json:"reason,omitempty"`
 	Message string        `json:"message,omitempty"`
 	Custody Custody       `json:"custody"`
+	// Approvals are its decisions, with what the log adds to them.
+	Approvals []Approval `json:"approvals"`
 	// Identities are what the Sigstore certificates of its evidence say.
 	Identities []Identity `json:"identities,omitempty"`
 	// Counted is set for a call that takes no grant, and so leaves no packet.
@@ -131,18 +139,6 @@ type AuditedAction struct {
 	consequential bool
 	keyed         bool  // it took an effect key
 	unsound       error // why its latest manifest no longer stands
-}
-
-// A Change is a change to who may do what.
-type Change struct {
-	Entry   int64     `json:"entry"`
-	Time    time.Time `json:"time"`
-	Op      string    `json:"op"` // root, binding, revoke, retire, restore, open, stop, narrow, release, suspend or resume
-	Subject string    `json:"subject"`
-	Reason  string    `json:"reason,omitempty"`
-	By      string    `json:"by"`
-	// Fault is the rule that it broke, if it broke one.
-	Fault attest.Reason `json:"fault,omitempty"`
 }
 
 func newAuditReport(pin attest.ID) *AuditReport {
@@ -204,6 +200,15 @@ func (a *auditor) note(message string, args ...any) {
 	}
 }
 
+// room reports whether a list of the report can take one more, and says so once when it cannot.
+func (a *auditor) room(list string, s *replay.Step) bool {
+	a.lengths[list]++
+	if a.lengths[list] == format.MaxListed+1 {
+		a.note("Only the first 1,000 %s are listed. For those from entry %d on, audit a period that starts at %s.", list, s.Index, s.Time)
+	}
+	return a.lengths[list] <= format.MaxListed
+}
+
 // conclude sums up. Unless the log is whole, nothing that was read from it is
 // known to be its own, so its other checks are blocked and what they found is dropped.
 func (a *auditor) conclude(whole bool) *AuditReport {
@@ -220,7 +225,7 @@ func (a *auditor) conclude(whole bool) *AuditReport {
 		}
 	}
 	if !whole {
-		r.Custody = ""
+		r.Custody, r.Approvals, r.Standing, r.Objections = "", nil, nil, nil
 		r.Entries, r.Actions, r.Unlisted, r.Changes, r.Releases, r.Notes = 0, 0, 0, nil, nil, nil
 	}
 	slices.SortStableFunc(r.Exceptions, func(x, y Exception) int {

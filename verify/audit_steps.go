@@ -27,6 +27,7 @@ func (a *auditor) apply(s *replay.Step, evidence rechecked) {
 	err = gravest(err, evidence.err)
 	a.except(checkOf(s, err), s, err)
 	a.follow(s)
+	a.nameStep(s)
 	if a.entries[s.Index] == nil {
 		a.compared[checkPackets] = true
 	}
@@ -42,14 +43,15 @@ func (a *auditor) apply(s *replay.Step, evidence rechecked) {
 	case s.Chain != nil:
 		a.spent(s, evidence.identities, err)
 	case s.Record != nil:
-		a.tally.recorded(s.Record)
+		a.recorded(s, err)
 	case s.Decision != nil:
-		a.tally.decided(s.Decision)
+		a.decided(s, err)
 	case s.History != nil:
 		a.reconciled(s, err)
 	default:
 		a.changed(s, err)
 	}
+	a.notePowers(s)
 }
 
 // admittedDespite words a refusal that was never made. Its advice was for an actor,

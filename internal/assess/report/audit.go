@@ -1,9 +1,7 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -20,18 +18,19 @@ type Audit struct {
 	Now   time.Time
 	Sheet *Sheet // may be nil
 
-	listed    []*verify.AuditedAction // the first, and the first of those with a fault
-	faulty    int
-	hearsay   int64 // outcomes that no probe vouches for
-	marks     []mark
-	approvals map[Approval]int64
-	signers   struct{ actors, approvers, gateways, probes names }
+	listed  []*verify.AuditedAction // the first, and the first of those with a fault
+	faulty  int
+	hearsay int64 // outcomes that no probe vouches for
+	marks   []mark
+	totals  totals
+	signers struct{ actors, approvers, gateways, probes names }
 }
 
 // A mark is an action's place on the timeline.
 type mark struct {
-	time format.Time
-	kind uint8 // in kinds
+	entry int64
+	time  format.Time
+	kind  uint8 // in kinds
 }
 
 // kinds sorts actions for the charts. Each name is also a class of the style sheet.
@@ -48,23 +47,23 @@ func kindOf(a *verify.AuditedAction) uint8 {
 	return uint8(slices.Index(kinds, kind)) //nolint:gosec // an action with no outcome is an exception
 }
 
-// An Approval is who approved which tool under which binding.
-type Approval struct {
-	Binding, Owner, Tool, Actor, Approvers string
-	Count                                  int64
-}
-
-// names is a few distinct names.
+// names is a few distinct names, and one more if there are others.
 type names []string
 
+const mostNames = 4
+
 func (n *names) add(name string) {
-	const most = 8
-	if name != "" && len(*n) < most && !slices.Contains(*n, name) {
+	if name != "" && len(*n) <= mostNames && !slices.Contains(*n, name) {
 		*n = append(*n, name)
 	}
 }
 
-func (n names) String() string { return strings.Join(n, ", ") }
+func (n names) String() string {
+	if len(n) > mostNames {
+		return strings.Join(n[:mostNames], ", ") + " and others"
+	}
+	return strings.Join(n, ", ")
+}
 
 // Add takes in an action.
 func (a *Audit) Add(action *verify.AuditedAction) {
@@ -79,11 +78,8 @@ func (a *Audit) Add(action *verify.AuditedAction) {
 	if action.Source == verify.SourceTarget || action.Source == verify.SourceGateway {
 		a.hearsay++
 	}
-	a.marks = append(a.marks, mark{format.At(action.ClaimedAt), kindOf(action)})
-	if a.approvals == nil {
-		a.approvals = map[Approval]int64{}
-	}
-	a.approvals[Approval{bindingName(action.Binding), action.Binding.Owner, action.Tool, action.Actor, approvers(&action.Action), 0}]++
+	a.marks = append(a.marks, mark{action.Entry, format.At(action.ClaimedAt), kindOf(action)})
+	a.totals.add(&action.Action)
 	a.signers.actors.add(action.Actor)
 	a.signers.gateways.add(action.Gateway)
 	a.signers.probes.add(action.Probe)
@@ -100,7 +96,7 @@ func (a *Audit) Whole() bool { return len(a.Measures) > 0 }
 func (a *Audit) Headline() string { return auditHeadlines[a.Verdict] }
 
 // Lines returns the checks in words.
-func (a *Audit) Lines() []line { return lines(a.Checks, auditChecks) }
+func (a *Audit) Lines() []line { return lines(a.Verdict, a.Checks, auditChecks) }
 
 // Hearsay says how many outcomes no probe vouches for, or returns "".
 func (a *Audit) Hearsay() string {
@@ -125,39 +121,21 @@ func (*Audit) Limits() []string { return auditLimits }
 // ExceptionCount returns how many exceptions there are, listed or not.
 func (a *Audit) ExceptionCount() int64 { return int64(len(a.Exceptions)) + a.Unlisted }
 
-// Listed returns the actions that the page lists, in the order of the log.
-func (a *Audit) Listed() []*verify.AuditedAction {
-	slices.SortFunc(a.listed, func(x, y *verify.AuditedAction) int { return cmp.Compare(x.Entry, y.Entry) })
-	return a.listed
-}
-
-// Approvals returns who approved what, the most frequent first.
-func (a *Audit) Approvals() (all []Approval) {
-	for approval, n := range maps.All(a.approvals) {
-		approval.Count = n
-		all = append(all, approval)
-	}
-	slices.SortFunc(all, func(x, y Approval) int {
-		return cmp.Or(cmp.Compare(y.Count, x.Count), slices.Compare([]string{x.Binding, x.Tool, x.Actor, x.Approvers}, []string{y.Binding, y.Tool, y.Actor, y.Approvers}))
-	})
-	return all
-}
-
 // Chain returns the picture of who signed what in the period.
 func (a *Audit) Chain() chain {
-	of := func(checks ...string) verify.Status { return worstOf(a.Checks, checks) }
+	of := func(checks ...string) line { return worstOf(a.Lines(), checks) }
 	// A counted call has no grant, claim or receipt.
 	var issuer, attestor string
 	if len(a.signers.gateways) > 0 {
 		issuer, attestor = "the issuer", "the attestor"
 	}
 	return drawChain(a.Root, of("journal", "changes"), []link{
-		{Title: "Action", Who: a.signers.actors.String(), Status: of("packets")},
-		{Title: "Approval", Who: a.signers.approvers.String(), Status: of("authorization", "objections", "retroactive")},
-		{Title: "Grant", Who: issuer, Status: of("packets")},
-		{Title: "Claim", Who: attestor, Status: of("once", "limits")},
-		{Title: "Observation", Who: a.signers.probes.String(), Status: of("outcomes", "reconciliation")},
-		{Title: "Manifest", Who: a.signers.gateways.String(), Status: of("packets")},
-		{Title: "Receipt", Who: attestor, Status: of("log", "state")},
+		{Title: "Action", Who: a.signers.actors.String(), Check: of("packets")},
+		{Title: "Approval", Who: a.signers.approvers.String(), Check: of("authorization", "objections", "retroactive")},
+		{Title: "Grant", Who: issuer, Check: of("packets")},
+		{Title: "Claim", Who: attestor, Check: of("once", "limits")},
+		{Title: "Observation", Who: a.signers.probes.String(), Check: of("outcomes", "reconciliation")},
+		{Title: "Manifest", Who: a.signers.gateways.String(), Check: of("packets")},
+		{Title: "Receipt", Who: attestor, Check: of("log", "state")},
 	})
 }

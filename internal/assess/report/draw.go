@@ -15,40 +15,37 @@ const width = 840
 
 // A chain is the root above the statements that it vouches for.
 type chain struct {
-	Root   attest.ID
-	Status verify.Status
-	Links  []link
+	Root  link
+	Links []link
 }
 
-// A link is one kind of statement, and who signed it.
+// A link is one kind of statement, who signed it, and the worst of its checks.
 type link struct {
 	Title, Who string
-	Status     verify.Status
-	X          int
+	Check      line
 }
 
-func drawChain(root attest.ID, status verify.Status, links []link) chain {
+func drawChain(root attest.ID, check line, links []link) chain {
 	for i := range links {
 		l := &links[i]
-		l.X = (2*i + 1) * width / (2 * len(links))
-		if l.Status == verify.Blocked {
+		if l.Check.Status == verify.Blocked {
 			l.Who = "not known"
-		} else if l.Who == "" && l.Status == verify.Passed {
-			l.Status = verify.NotRun
+		} else if l.Who == "" && l.Check.Status == verify.Passed {
+			l.Check.Status = verify.NotRun
 		}
 		l.Who = cmp.Or(l.Who, "none")
 	}
-	return chain{root, status, links}
+	return chain{link{"Root, certificates and revocations", string(root), check}, links}
 }
 
-// worstOf sums up the checks with these names.
-func worstOf(checks []verify.Check, names []string) verify.Status {
+// worstOf returns the worst of the checks with these names.
+func worstOf(checks []line, names []string) line {
 	for _, status := range []verify.Status{verify.Failed, verify.Blocked, verify.Passed} {
-		if slices.ContainsFunc(checks, func(c verify.Check) bool { return c.Status == status && slices.Contains(names, c.Name) }) {
-			return status
+		if i := slices.IndexFunc(checks, func(c line) bool { return c.Status == status && slices.Contains(names, c.Name) }); i >= 0 {
+			return checks[i]
 		}
 	}
-	return verify.NotRun
+	return line{Check: verify.Check{Status: verify.NotRun}}
 }
 
 // A bar is a rectangle of a chart.

@@ -11,7 +11,6 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/text/english"
 	"github.com/countersign/countersign/internal/text/visible"
 )
@@ -22,31 +21,16 @@ var files embed.FS
 // pages is parsed on first use, so that no other command pays for it.
 var pages = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
-		"show": visible.Line, "clip": clip, "brief": brief, "sentence": sentence, "words": func(s string) string { return strings.ReplaceAll(s, "_", " ") },
+		"show": visible.Line, "sentence": sentence, "words": func(s string) string { return strings.ReplaceAll(s, "_", " ") },
 		"when":  func(t time.Time) string { return t.UTC().Format("2 Jan 2006, 15:04:05") },
 		"round": func(x float64) string { return fmt.Sprintf("%.1f", x) },
 		"count": english.Count[int64], "number": english.Number, "fraction": fraction, "value": value, "isRate": isRate, "share": share,
 		"approvers": approvers, "binding": bindingName, "pairs": visible.Pairs, "outcome": outcomeOf, "place": place,
+		"kind": kindWords, "why": why, "covers": covers, "bounds": bounds, "admitted": admitted, "use": use, "reliable": reliable,
+		"nth":    func(i int) int { return i + 1 },
 		"source": source, "unproved": unproved, "job": jobWord, "releasers": releasers, "release": releaseStory,
 	}).ParseFS(files, "pages/*"))
 })
-
-// clip fits text into a picture, where it cannot wrap.
-func clip(most int, text string) string {
-	runes := []rune(visible.Line(text))
-	if len(runes) > most {
-		return string(runes[:most-1]) + "…"
-	}
-	return string(runes)
-}
-
-// brief shortens a field for a list, and a hash as git does.
-func brief(text string) string {
-	if len(text) >= 40 && format.IsHex(text) {
-		return text[:12]
-	}
-	return clip(80, text)
-}
 
 // sentence gives a message its full stop.
 func sentence(message string) string {

@@ -27,9 +27,9 @@ func (p Packet) Headline() string { return packetHeadlines[p.Verdict] }
 func (p Packet) Lines() []line {
 	// A forged attestation has no content to tell it by, but it has these checks.
 	if slices.ContainsFunc(p.Checks, func(c verify.Check) bool { return c.Name == "expectation" }) {
-		return lines(p.Checks, attestationChecks)
+		return lines(p.Verdict, p.Checks, attestationChecks)
 	}
-	return lines(p.Checks, packetChecks)
+	return lines(p.Verdict, p.Checks, packetChecks)
 }
 
 // Asked returns the action's fields, but for the list that [Packet.Files] tells of.
@@ -61,15 +61,15 @@ func (p Packet) Chain() chain {
 	if len(a.Decisions) > 0 {
 		approved = approvers(a)
 	}
-	of := func(checks ...string) verify.Status { return worstOf(p.Checks, checks) }
+	of := func(checks ...string) line { return worstOf(p.Lines(), checks) }
 	return drawChain(p.Root, of("root", "signatures", "certificates", "journal", "revocation"), []link{
-		{Title: "Action", Who: a.Actor, Status: of("action")},
-		{Title: "Approval", Who: approved, Status: of("evidence", "decisions", "enforcement")},
-		{Title: "Grant", Who: "the issuer", Status: of("grant")},
-		{Title: "Claim", Who: "the attestor", Status: of("claim")},
-		{Title: "Observation", Who: a.Probe, Status: of("probe", "outcome")},
-		{Title: "Manifest", Who: a.Gateway, Status: of("manifest", "artifact")},
-		{Title: "Receipt", Who: "the attestor", Status: of("inclusion", "state")},
+		{Title: "Action", Who: a.Actor, Check: of("action")},
+		{Title: "Approval", Who: approved, Check: of("evidence", "decisions", "enforcement")},
+		{Title: "Grant", Who: "the issuer", Check: of("grant")},
+		{Title: "Claim", Who: "the attestor", Check: of("claim")},
+		{Title: "Observation", Who: a.Probe, Check: of("probe", "outcome")},
+		{Title: "Manifest", Who: a.Gateway, Check: of("manifest", "artifact")},
+		{Title: "Receipt", Who: "the attestor", Check: of("inclusion", "state")},
 	})
 }
 
@@ -77,38 +77,20 @@ func (p Packet) Chain() chain {
 type moment struct {
 	Time         time.Time
 	Title, Clock string
-	Y            int
-}
-
-// A story is a packet's timeline.
-type story struct {
-	Moments      []moment
-	Last, Height int
 }
 
 // Story returns what happened, in order.
-func (p Packet) Story() story {
-	const signers, log, row = "by the signer's clock", "by the log", 34
+func (p Packet) Story() []moment {
+	const signers, log = "by the signer's clock", "by the log"
 	a := p.Action
-	s := story{Moments: []moment{{Time: a.ProposedAt, Title: "Proposed by " + a.Actor, Clock: signers}}}
+	story := []moment{{a.ProposedAt, "Proposed by " + a.Actor, signers}}
 	for _, d := range a.Decisions {
-		title := "Approved by " + d.Approver
-		if d.Standing {
-			title = "Standing approval by " + d.Approver
-		}
-		s.Moments = append(s.Moments, moment{Time: d.NotBefore, Title: title, Clock: signers})
+		story = append(story, moment{d.NotBefore, fmt.Sprintf("Approved by %s (%s)", d.Approver, kindWords(d)), signers})
 	}
-	slices.SortStableFunc(s.Moments, func(x, y moment) int { return x.Time.Compare(y.Time) })
-	s.Moments = append(s.Moments,
-		moment{Time: a.ClaimedAt, Title: "Claimed for one write by " + a.Gateway, Clock: log},
-		moment{Time: a.SealedAt, Title: "Recorded as " + a.Outcome, Clock: log})
+	slices.SortStableFunc(story, func(x, y moment) int { return x.Time.Compare(y.Time) })
+	story = append(story, moment{a.ClaimedAt, "Claimed for one write by " + a.Gateway, log}, moment{a.SealedAt, "Recorded as " + a.Outcome, log})
 	if !p.AsOf.IsZero() {
-		s.Moments = append(s.Moments, moment{Time: p.AsOf, Title: "Revocations are known up to here", Clock: "by the journal's head"})
+		story = append(story, moment{p.AsOf, "Revocations are known up to here", "by the journal's head"})
 	}
-	for i := range s.Moments {
-		s.Last = row/2 + i*row
-		s.Moments[i].Y = s.Last
-	}
-	s.Height = s.Last + row/2
-	return s
+	return story
 }

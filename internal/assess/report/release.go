@@ -16,7 +16,7 @@ func releaseStory(r *verify.Release) string {
 		if releaser.Reason != "" {
 			name += " (" + releaser.Reason + ")"
 		}
-		by = append(by, name)
+		by = append(by, name+" at "+stamp(releaser.Time))
 	}
 	text := fmt.Sprintf("Action %s was released by %s. ", r.Action.Short(), strings.Join(by, ", "))
 	if r.Late {

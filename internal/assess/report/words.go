@@ -5,7 +5,6 @@ package report
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -127,13 +126,20 @@ var auditHeadlines = map[verify.Verdict]string{
 // A line is a check in words.
 type line struct {
 	verify.Check
-	Claim string // what passing would show
+	Claim   string // what passing would show
+	verdict verify.Verdict
 }
 
-func lines(checks []verify.Check, claims map[string]string) []line {
+// reliable reports whether a verdict lets a reader rely on what the evidence says.
+func reliable(v verify.Verdict) bool { return v == verify.Valid || v == verify.Unconfirmed }
+
+// neutral is the tone of what is no fault, and has not earned green.
+const neutral = "neutral"
+
+func lines(verdict verify.Verdict, checks []verify.Check, claims map[string]string) []line {
 	all := make([]line, len(checks))
 	for i, c := range checks {
-		all[i] = line{c, cmp.Or(claims[c.Name], c.Name)}
+		all[i] = line{c, cmp.Or(claims[c.Name], c.Name), verdict}
 		if c.Status == verify.NotRun {
 			all[i].Message = notRun[c.Name]
 		}
@@ -141,8 +147,12 @@ func lines(checks []verify.Check, claims map[string]string) []line {
 	return all
 }
 
-// Tone returns the class of the style sheet that colours the line.
+// Tone returns the class of the style sheet that colours the line. Nothing is
+// green under a verdict that rejects the evidence: an approval that was sound may have been revoked.
 func (l line) Tone() string {
+	if l.Status == verify.Passed && !reliable(l.verdict) {
+		return neutral
+	}
 	if l.Status == verify.Failed && attest.KindOf(l.Reason.Errorf("")) != attest.Refused {
 		return string(verify.Unconfirmed)
 	}
@@ -183,15 +193,6 @@ func value(r verify.Ratio, rate bool) string {
 		return ">99%"
 	}
 	return fmt.Sprintf("%.0f%%", 100**r.Value)
-}
-
-func approvers(a *verify.Action) string {
-	var names []string
-	for _, d := range a.Decisions {
-		names = append(names, d.Approver)
-	}
-	slices.Sort(names)
-	return cmp.Or(strings.Join(names, ", "), "nobody")
 }
 
 func bindingName(b verify.Binding) string {

@@ -93,7 +93,7 @@ func (p Program) audit(dir string, o auditOptions) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := p.publishReport(o.csv, page.CSV); err != nil {
+	if err := p.publishSheet(o.csv, page); err != nil {
 		return err
 	}
 	if err := p.publishReport(o.html, page.HTML); err != nil {

@@ -1,6 +1,7 @@
 package audittest_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -115,12 +116,19 @@ func TestPagesInChromium(t *testing.T) {
 		b.Open("file://" + h.Path(name+".html"))
 		b.Wait("main", want[1])
 		b.Wait("main", "What this does not prove")
+		b.Resize(360, 800, 1)
+		b.Screenshot(name + "-phone")
+		if wide := b.Eval(`document.documentElement.scrollWidth > document.documentElement.clientWidth`); wide != "false" {
+			t.Errorf("%s is wider than a phone", name)
+		}
+		b.Resize(1000, 800, 1)
 		b.Screenshot(name)
 		for expression, want := range map[string]string{
 			`document.querySelector(".verdict strong").textContent`:                        want[0],
 			`document.querySelectorAll("script, img, a, link, iframe, [onerror]").length`:  "0",
 			`performance.getEntriesByType("resource").length`:                              "0",
-			`document.querySelectorAll("svg .box").length`:                                 "8",
+			`document.querySelectorAll(".chain .box").length`:                              "8",
+			`document.querySelectorAll(".passed, .tag.valid").length > 0`:                  fmt.Sprint(want[0] == "valid"),
 			`getComputedStyle(document.querySelector(".verdict")).borderLeftWidth`:         "6px",
 			`document.documentElement.scrollWidth <= document.documentElement.clientWidth`: "true",
 		} {

@@ -94,7 +94,7 @@ func TestAReleasedClaimIsClosedUnderTheReleasersName(t *testing.T) {
 	says(t, f, export.Period{}, 4, fmt.Sprintf("merged should be %q, and is %q", Commit(1), Commit(9)))
 
 	w.release("bob")
-	if list := says(t, f, export.Period{}, 0, "released by bob (ticket 7)", "nothing shows whether it landed"); !strings.HasSuffix(list, ",bob,,unknown\n") {
+	if list := says(t, f, export.Period{}, 0, "released by bob (ticket 7)", "nothing shows whether it landed"); !strings.Contains(list, ",bob,,unknown,") {
 		t.Errorf("the list names no releaser:\n%s", list)
 	}
 
@@ -102,7 +102,7 @@ func TestAReleasedClaimIsClosedUnderTheReleasersName(t *testing.T) {
 	later := export.Period{From: f.Now}
 	f.Merge(1)
 	for _, period := range []export.Period{{}, later} {
-		if list := says(t, f, period, 0, "released by bob", "If the released write landed too"); !strings.Contains(list, ","+string(w.action.ID())+",unknown\n") {
+		if list := says(t, f, period, 0, "released by bob", "If the released write landed too"); !strings.Contains(list, ","+string(w.action.ID())+",unknown,") {
 			t.Errorf("the list does not say what the retry repeats:\n%s", list)
 		}
 	}
@@ -129,7 +129,7 @@ func TestTwoEffectsUnderAReleasedKeyAreShownAsThat(t *testing.T) {
 	release(f, "bob", acknowledged(f, 1))
 	acknowledged(f, 1)
 	list := says(t, f, export.Period{}, 0, "2 effects under one key", "2 outcomes on the target's word")
-	if !strings.Contains(list, ",target,,bob,,unknown\n") {
+	if !strings.Contains(list, ",target,,bob,,unknown,") {
 		t.Errorf("the list is\n%s", list)
 	}
 }

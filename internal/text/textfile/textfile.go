@@ -3,6 +3,7 @@
 package textfile
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
@@ -45,13 +46,22 @@ func ReadFrom(r io.Reader, name string, limit int) ([]byte, error) {
 
 // Replace durably writes a file, whole or not at all.
 func Replace(path string, data []byte, mode fs.FileMode) error {
+	return ReplaceWith(path, mode, content(data))
+}
+
+// ReplaceWith is [Replace] for what fill writes.
+func ReplaceWith(path string, mode fs.FileMode, fill func(*os.File) error) error {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return os.WriteFile(path, data, mode) // a device or a pipe must not be renamed over
+		f, err := os.OpenFile(path, os.O_WRONLY|os.O_TRUNC, mode) // a device or a pipe must not be renamed over
+		if err != nil {
+			return err
+		}
+		return cmp.Or(fill(f), f.Close())
 	}
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target // nor must a link, such as /dev/stdout
 	}
-	return write(path, mode, content(data), os.Rename)
+	return write(path, mode, fill, os.Rename)
 }
 
 // Swap is [Replace] without waiting for the disk, so a power cut may leave the
