@@ -85,7 +85,10 @@ func admitted(s *verify.StandingApproval) string {
 
 // use says what a packet knows of the actions that a standing decision admitted.
 func use(d verify.Decision) string {
-	return fmt.Sprintf("this action, which the claim counts as number %s under it; only an audit shows the others", english.Number(d.Use))
+	if d.Use == 0 {
+		return "this action; only an audit shows any others"
+	}
+	return fmt.Sprintf("this action, which the claim counts as number %s under it; only an audit shows any others", english.Number(d.Use))
 }
 
 // A Group is one approver's decisions of one kind, for one actor's calls of a tool under a binding.

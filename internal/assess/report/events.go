@@ -2,11 +2,13 @@ package report
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/countersign/countersign/attest"
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/text/english"
 	"github.com/countersign/countersign/verify"
 )
 
@@ -77,14 +79,25 @@ func objection(o verify.Objection) event {
 		e.Detail = "dated to last until " + stamp(o.Until)
 	}
 	if o.By == "" {
-		e.Who, e.Did, e.Why = "the authority", "recorded as turned away", cmp.Or(o.Reason, e.Why)
+		e.Who, e.Did, e.Why = "the authority", "recorded the refusal of", cmp.Or(o.Reason, e.Why)
 	} else if !o.Human {
 		e.Who += " (automated)"
 	}
 	return e
 }
 
-// row returns the event for a terminal.
+// text returns the latest events for a terminal, since the first are often a deployment's set-up.
+func (l list) text() string {
+	if n := len(l.Events); n > shown {
+		l.Title, l.Events = fmt.Sprintf("%s (the last %d of the %s that --html lists)", l.Title, shown, english.Number(int64(n))), l.Events[n-shown:]
+	}
+	var rows [][]string
+	for _, e := range l.Events {
+		rows = append(rows, e.row())
+	}
+	return block(l.Title, rows)
+}
+
 func (e event) row() []string {
 	text := e.Did + " " + e.To
 	if e.Detail != "" {

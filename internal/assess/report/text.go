@@ -106,7 +106,7 @@ func (a *Audit) approvalText() string {
 		return [][]string{{loggedAt(p), p.Approver, kind, "action " + p.Action.Short() + ": " + why(p.Reason, p.Doctrine)}}
 	})
 	for _, l := range a.Events() {
-		text += firstOf(l.Title, l.Events, func(e event) [][]string { return [][]string{e.row()} })
+		text += l.text()
 	}
 	return text
 }
