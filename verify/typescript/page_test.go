@@ -115,10 +115,11 @@ func (p *page) tellsTheStory() {
 			"Exact alice", "Standing bob", "4 January 2027, 09:00:20 UTC", "amount is at most 20",
 			"amount adds up to at most 500 in any 24 hours, for each order", "at most 3; the authority counts this as number 1",
 		},
-		"doctrine":             {"Automated"},
-		"job":                  {"The job’s claims", "repository"},
-		"set-stopped-half-way": {"Seen in place", "Not sent"},
-		"custody-protected":    {"Custody protected"},
+		"v2-reason-and-limitations": {"Reason: Müller sent it <b>back</b>", "That this action caused what the observer saw", "from_a_later_release"},
+		"doctrine":                  {"Automated"},
+		"job":                       {"The job’s claims", "repository"},
+		"set-stopped-half-way":      {"Seen in place", "Not sent"},
+		"custody-protected":         {"Custody protected"},
 	} {
 		p.give(name)
 		for _, phrase := range phrases {

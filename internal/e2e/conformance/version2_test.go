@@ -40,8 +40,11 @@ func version2() []recipe {
 	limited, limitedClass := binding(func(b *f.Binding) { b.Limits = daily }), standing(1, func(s *f.Standing) { s.Limits = daily })
 	over := edit("decision:bob", func(d *f.Decision) { d.Over = []attest.ID{daily[1].ID()} })
 	otherKey := sealedBy("gateway#2")
+	reasoned := edit("decision:bob", func(d *f.Decision) { d.Reason = "Müller sent it <b>back</b>" })
+	qualified := edit("manifest", func(m *f.Manifest) { m.Limitations = []string{"from_a_later_release", "state_not_cause"} })
 	return []recipe{
 		{"v2-plain", "", v2()},
+		{"v2-reason-and-limitations", "", v2(reasoned, qualified)},
 		{"v2-manifest-under-a-v1-binding", "", inVersion2(f.KindManifest)},
 		{"v2-binding-over-a-v1-manifest", "", inVersion2(f.KindBinding)},
 		{"v2-binding-renamed", "", v2(renamed)},

@@ -72,6 +72,7 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     parser.add_argument(
         "--artifact", action=_Each, metavar="FILE", help="a file that each packet must name; repeatable"
     )
+    parser.add_argument("--digest", metavar="sha256:HEX", help="in place of --artifact, for what has no file")
     parser.add_argument("--at", type=_time, metavar="TIME", help="replaces the clock: RFC 3339, or a date")
     parser.add_argument("--allow-stale", action="store_true", help="accepts an expired head, and old cosignatures")
     parser.add_argument("--state", metavar="FILE", help="remembers the newest head, and refuses an older journal")
@@ -84,6 +85,8 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     args.packets += argv[end + 1 :]
     if not args.packets:
         parser.error("name at least one PACKET")
+    if args.artifact and args.digest:
+        parser.error("give --artifact or --digest, not both")
     if "-" in (args.state, args.html):
         parser.error("--state and --html must each name a file")
     paths = (*args.packets, args.journal, *(args.artifact or []), args.state, args.witness_policy)
@@ -113,7 +116,7 @@ def _verify(args: argparse.Namespace) -> list[Report]:
     verifier = Verifier(
         args.root,
         journal=journal,
-        artifact=artifacts or None,
+        artifact=artifacts or args.digest,
         at=args.at,
         allow_stale=args.allow_stale,
         state=state,

@@ -61,7 +61,9 @@ def _facts(action: Action) -> Iterator[tuple[str, str]]:
     yield "binding", f"{binding['name']} {binding['version']} of {binding['owner']} ({binding['enforcement']}{glass})"
     for decision in action["decisions"]:
         who, scope = "a person" if decision["human"] else "automated", "standing" if decision["standing"] else "exact"
-        yield "decided", f"by {decision['approver']} ({who}, {scope}, {decision['scheme']})"
+        yield "decided", f"by {decision['approver']} ({who}, {scope}, {decision['scheme']}) at {decision['notBefore']}"
+        if "reason" in decision:
+            yield "", f"reason: {decision['reason']}"
     for evidence in action["evidence"]:
         yield "evidence", f"{evidence['predicateType']} on {evidence['subject']}, by {evidence['signer']}"
     yield "claimed", f"by {action['gateway']} at {action['claimedAt']}; dispatch {action['dispatch']}"

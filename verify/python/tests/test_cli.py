@@ -1,4 +1,5 @@
 import fcntl
+import hashlib
 import json
 import os
 import subprocess
@@ -23,6 +24,15 @@ class CommandTest(FolderTest):
     def test_standard_input(self):
         done = spawn("-", *PINNED, input=PLAIN.read_bytes())
         self.assertEqual((done.returncode, done.stdout.splitlines()[0], done.stderr), (0, b"-: valid", b""))
+
+    def test_a_digest_stands_for_a_file(self):
+        file = SUITE / CASES["artifact"]["artifact"]
+        digest = "sha256:" + hashlib.sha256(file.read_bytes()).hexdigest()
+        for more, code in (([digest], 0), ([ROOT], 1), ([ROOT, "--artifact", file], 2)):
+            self.assertEqual(run(packet("artifact"), *PINNED, "--digest", *more).exit, code)
+
+    def test_a_clock_that_is_behind_is_named(self):
+        self.assertIn("check the clock", run(PLAIN, "--root", ROOT, "--at", "2020-01-01", "--json").report["message"])
 
     def test_a_terminal_without_unicode(self):
         done = spawn(self.write("é.jsonl", PLAIN.read_bytes()), *PINNED, env=os.environ | {"PYTHONIOENCODING": "ascii"})

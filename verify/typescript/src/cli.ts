@@ -19,11 +19,10 @@ async function run(argv: string[]): Promise<number> {
     return 0;
   }
   const stateFile = args.state === undefined ? undefined : await openState(args.state);
-  const published = [...(await digestsOf(args.artifact ?? [])), ...(args.digest ?? [])];
   const verify = await verifier({
     root: args.root,
     journal: args.journal === undefined ? undefined : await readEvidence(args.journal),
-    artifact: published.length > 0 ? published : undefined,
+    artifact: args.artifact ? await digestsOf(args.artifact) : args.digest,
     at: args.at,
     allowStale: args["allow-stale"],
     state: stateFile?.state,

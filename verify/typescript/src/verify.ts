@@ -11,7 +11,7 @@ export interface Options {
   root: string;
   /** A file from `countersign journal export`, with later revocations. Or several. */
   journal?: Uint8Array | Uint8Array[] | undefined;
-  /** A file that the action must have published: its bytes, their SHA-256, or IMAGE@DIGEST. Or several. */
+  /** A file that the action must have published: its bytes, or their SHA-256 in hex. Or several. */
   artifact?: Uint8Array | string | (Uint8Array | string)[] | undefined;
   /** The time to use in place of the clock. */
   at?: Date | undefined;
@@ -56,8 +56,7 @@ export async function verifier(options: Options): Promise<(packet: Uint8Array) =
 }
 
 async function artifactId(artifact: Uint8Array | string): Promise<string> {
-  if (typeof artifact !== "string") return idOf(new Uint8Array(artifact));
-  return readDigest(artifact.replace(/^\S+@/, ""), "the artifact's digest");
+  return typeof artifact === "string" ? readDigest(artifact, "the artifact's digest") : idOf(new Uint8Array(artifact));
 }
 
 /** Reads an id as a person may paste it. */

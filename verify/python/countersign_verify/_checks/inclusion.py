@@ -55,9 +55,10 @@ def _check_leaf(
     require(trusted, "head_revoked", f"the {kind} is proved only under a head that is no longer trusted")
 
     head = max(trusted, key=lambda head: head.time)
+    advice = "check the clock" if head.time > clock.now else STALE_ADVICE
     require(
         any(map(clock.is_current, trusted)),
         "head_stale",
         f"the {kind} is proved under a head that is good from {format_time(head.time)} "
-        f"to {format_time(head.not_after)}; {STALE_ADVICE}",
+        f"to {format_time(head.not_after)}; {advice}",
     )

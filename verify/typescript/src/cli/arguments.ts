@@ -28,7 +28,7 @@ const options = {
   root: { type: "string" },
   journal: { type: "string" },
   artifact: { type: "string", multiple: true },
-  digest: { type: "string", multiple: true },
+  digest: { type: "string" },
   at: { type: "string" },
   state: { type: "string" },
   "witness-policy": { type: "string" },
@@ -36,8 +36,6 @@ const options = {
   json: { type: "boolean" },
   help: { type: "boolean", short: "h" },
 } as const;
-
-const repeatable = ["artifact", "digest"];
 
 /** Rewrites --json=true and --json=false, which the Go command takes, as parseArgs takes them. */
 function respell(args: readonly string[]): string[] {
@@ -70,11 +68,12 @@ export function readArguments(args: readonly string[]) {
     if (token.kind !== "option") continue;
     const { name, rawName, value } = token;
     if (value?.trim() === "") throw new InputError("bad_input", `--${name} is empty`);
-    if (!repeatable.includes(name) && given.has(name) && (value !== undefined || given.get(name) !== rawName)) {
+    if (name !== "artifact" && given.has(name) && (value !== undefined || given.get(name) !== rawName)) {
       throw new InputError("bad_input", `--${name} is given twice, and takes one value`);
     }
     given.set(name, rawName);
   }
+  if (values.artifact && values.digest) throw new InputError("bad_input", "give --artifact or --digest, not both");
   if (packets.length === 0) throw new InputError("bad_input", "name a packet to verify: see --help");
   if (values.root === undefined)
     throw new InputError("bad_input", "give --root, the fingerprint that the root's owner gave you");

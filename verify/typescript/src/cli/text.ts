@@ -33,6 +33,10 @@ function jobRows({ rule, issuer, claims }: NonNullable<Action["job"]>): Row[] {
   ];
 }
 
+function decisionRow({ kind, approver, notBefore, reason }: Action["decisions"][number]): Row {
+  return ["decision", `${kind}, by ${approver} at ${notBefore}${reason ? `: ${reason}` : ""}`];
+}
+
 function rowsOf(action: Action): Row[] {
   const { binding, decisions } = action;
   const approvers = decisions.map(({ approver }) => approver).join(", ") || "nobody";
@@ -42,6 +46,7 @@ function rowsOf(action: Action): Row[] {
     ...fieldRows(action).map(([name, value]): Row => [`  ${name}`, value]),
     ...(action.job ? jobRows(action.job) : []),
     ["decided by", `${approvers}, under binding ${binding.name} version ${binding.version}`],
+    ...decisions.map(decisionRow),
     ["outcome", `${action.outcome} (${action.dispatch}) at ${action.sealedAt}; independence ${action.independence}`],
   ];
 }

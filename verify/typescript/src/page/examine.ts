@@ -46,7 +46,10 @@ export async function examine(files: readonly Given[], form: Form): Promise<Resu
     throw new InputError("bad_input", `${policy.name} and ${another.name} are both witness policies: remove one`);
   }
   const journals = withRole(files, "journal").map(({ bytes }) => bytes);
-  const artifacts = [...withRole(files, "artifact").map(({ digest }) => digest), ...request.digests];
+  const artifacts = [
+    ...withRole(files, "artifact").map(({ digest }) => digest),
+    ...request.digests.map((text) => readDigest(text.replace(/^.+@/, ""), `the digest ${text}`)),
+  ];
 
   const results: Result[] = [];
   try {

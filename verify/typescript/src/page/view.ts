@@ -33,7 +33,9 @@ export function results(all: Result[]): View {
 function folded(result: Result): HTMLElement {
   const { packet, report } = result;
   const verdict = element("strong", `outcome ${report.verdict}`, titleOf(report));
-  const summary = element("summary", "", verdict, " ", quoted(packet.name));
+  const caveats = [report.custody && custodyWords[report.custody][0], report.witnessed ? "witnessed" : "not shown to be witnessed"];
+  const note = element("small", "", caveats.filter(Boolean).join("; "));
+  const summary = element("summary", "", verdict, " ", quoted(packet.name), note);
   return element("details", "result", summary, verdictBanner(result), ...details(result));
 }
 
@@ -44,6 +46,10 @@ function banner(kind: keyof typeof words.verdicts, title: string, meaning: strin
 
 function titleOf({ verdict, stale }: Report): string {
   return words.verdicts[verdict].title + (verdict === "valid" && stale ? ", as of its date" : "");
+}
+
+function hint(text: string): HTMLElement {
+  return element("p", "hint", text);
 }
 
 function why(message: string): HTMLElement {
@@ -62,8 +68,10 @@ function verdictBanner(result: Result): HTMLElement {
     element("p", "next", element("strong", "", "Next: "), text, command && element("small", "", "They make one with", element("code", "", command))),
     custody && element("p", `custody ${custody}`, words.sentence(custodyWords[custody].join(": "))),
     witnesses(report),
-    asOf && element("p", "hint", `A key or approval withdrawn after ${words.when(asOf)} would not show here.`),
-    request.dated && element("p", "hint", `The time was taken to be ${words.when(request.at.toISOString())}, as you asked.`),
+    report.witnessed && hint("That counts only if the witness policy is your own, and did not come with the packet."),
+    request.digests.some((text) => text.includes("@")) && hint("Only the image’s digest was compared. Compare its name below."),
+    asOf && hint(`A key or approval withdrawn after ${words.when(asOf)} would not show here.`),
+    request.dated && hint(`The time was taken to be ${words.when(request.at.toISOString())}, as you asked.`),
   );
 }
 

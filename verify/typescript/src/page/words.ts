@@ -127,6 +127,7 @@ export function outcome(action: Action): string {
     case "unobserved":
       return "Nobody was set to observe the result";
     case "unresolved":
+      if (action.files) return "Not every file of the set is known to be in place. Each is listed below";
       return looked
         ? "What was seen is not the expected result, so it may or may not have taken effect"
         : "No observation is recorded, so it may or may not have taken effect";
@@ -177,7 +178,8 @@ export function when(time: string): string {
 /** Words a check's message, less its advice for a command line. It may begin with a name, so it gains no capital. */
 export function finding(message: string): string {
   const advice = [refreshAdvice, clockAdvice].find((text) => message.endsWith(`: ${text}`));
-  return `${advice ? message.slice(0, -advice.length - 2) : message}.`;
+  const text = advice ? message.slice(0, -advice.length - 2) : message;
+  return `${text.replace(/(?<= (?:on|at|from|to) )\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ/g, when)}.`;
 }
 
 export function sentence(text: string): string {

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
+import { createHash } from "node:crypto";
 import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -37,6 +38,14 @@ test("--artifact and --allow-stale", () => {
   assert.deepEqual(outcome([...later, "--artifact", artifact, "--allow-stale"]), [0, "valid"]);
   assert.deepEqual(outcome([...later, "--artifact", artifact, "--allow-stale=false"]), [5, "head_stale"]);
   assert.deepEqual(outcome([...later, "--artifact", packet]), [1, "artifact_mismatch"]);
+});
+
+test("--digest stands for a file", () => {
+  const { packet, artifact = "" } = caseNamed("artifact");
+  const digest = `sha256:${createHash("sha256").update(read(artifact)).digest("hex")}`;
+  assert.deepEqual(outcome([packet, ...pinned, "--digest", digest]), [0, "valid"]);
+  assert.deepEqual(outcome([packet, ...pinned, "--digest", plain.root]), [1, "artifact_mismatch"]);
+  assert.deepEqual(outcome([packet, ...pinned, "--digest", plain.root, "--artifact", artifact]), [2, "bad_input"]);
 });
 
 test("the text names the witnesses beside the verdict, or says that none was checked", () => {
