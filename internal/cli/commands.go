@@ -57,6 +57,7 @@ func (a *app) sections() []section {
 			a.imageCommand(),
 		}},
 		{"Running it for a team", []*cobra.Command{
+			a.teamCommand(),
 			a.serveCommand(),
 			a.joinCommand(),
 			a.doctorCommand(),

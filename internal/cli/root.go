@@ -64,6 +64,7 @@ func (a *app) enact(file string, h *home.Home, c *ceremony.Ceremony, done func()
 		return done()
 	}
 	set.Add(c.Background()...)
+	set.Add(c.Renewed()...)
 	if file == "" {
 		file = "ceremony-" + c.Drafts()[0].ID().Short() + ".jsonl"
 		err = textfile.Create(file, set.Bytes(), 0o644)
@@ -118,92 +119,6 @@ func awaiting(needs []ceremony.Need, file string) error {
 		missing(needs), strings.Join(slices.Compact(slices.Sorted(slices.Values(keys))), ", "), file)}
 }
 
-func (a *app) rootSignCommand() *cobra.Command {
-	var keyFiles []string
-	var yes bool
-	c := shell.Command("sign FILE", "Read a file of drafts and add a root key's signature to it; needs no home",
-		"countersign root sign quarter.jsonl --key /media/token/root-1.key", 1, 1, func(args []string) error { return a.rootSign(args[0], keyFiles, yes) })
-	c.Flags().StringArrayVar(&keyFiles, "key", nil, "a private key `file` of the root, the public half of one in ssh-agent, or a KMS reference (default the home's)")
-	c.Flags().BoolVarP(&yes, "yes", "y", false, "sign without being asked")
-	return c
-}
-
-func (a *app) rootSign(file string, keyFiles []string, yes bool) error {
-	set, err := a.ReadSet(file)
-	if err != nil {
-		return err
-	}
-	needs, err := ceremony.Needs(set)
-	if err != nil {
-		return err
-	}
-	signers, err := a.rootSigners(keyFiles, needs)
-	if err != nil {
-		return err
-	}
-	var drafts []*attest.Envelope
-	for _, n := range needs {
-		if !slices.Contains(drafts, n.Statement) {
-			drafts = append(drafts, n.Statement)
-		}
-	}
-	if len(needs) > 0 {
-		if len(signers) == 0 {
-			return attest.Forbidden.Errorf("that key is not one of the root's, or has signed already; %v", awaiting(needs, file))
-		}
-		a.Say("%s", describeStatements(drafts, true)+a.describePolicyDrafts(set, drafts))
-		if !yes {
-			if err := a.confirm("Sign all of this as the root?"); err != nil {
-				return err
-			}
-		}
-		if needs, err = ceremony.Sign(set, func(k format.Key) attest.Signer { return signers[k.ID()] }); err != nil {
-			return err
-		}
-	}
-	if err := a.Write(file, set.Bytes()); err != nil || file == "-" {
-		return err
-	}
-	if err := awaiting(needs, file); err != nil {
-		a.Say("Signed; %v.", err)
-	} else {
-		a.Say("It is fully signed: run `countersign root submit %s`.", file)
-	}
-	return a.Result(ceremonyView(drafts, needs, file), "")
-}
-
-// rootSigners returns those of the keys at hand that a ceremony needs.
-func (a *app) rootSigners(keyFiles []string, needs []ceremony.Need) (map[attest.ID]attest.Signer, error) {
-	wanted, signers := map[attest.ID]format.Key{}, map[attest.ID]attest.Signer{}
-	for _, n := range needs {
-		for _, k := range n.Keys {
-			wanted[k.ID()] = k
-		}
-	}
-	for _, path := range keyFiles {
-		id, signerFor, err := home.LoadKey(path, a.passphrase)
-		if key, ok := wanted[id]; ok && err == nil {
-			signers[id], err = signerFor(key)
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	if len(keyFiles) > 0 {
-		return signers, nil
-	}
-	h, err := a.homeAsItIs()
-	if err != nil {
-		return nil, fmt.Errorf("%w, or give the root's key with --key", err)
-	}
-	for id, key := range wanted {
-		if signer := h.Signer(key); signer != nil {
-			signers[id] = signer
-		}
-	}
-	return signers, nil
-}
-
 func (a *app) rootSubmitCommand() *cobra.Command {
 	return shell.Command("submit FILE…", "Publish drafts that the root has signed; copies pool their signatures",
 		"countersign root submit quarter.jsonl", 1, -1, func(files []string) error {
@@ -228,7 +143,7 @@ func (a *app) rootSubmitCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			// A file also holds the bindings that its drafts were compared with.
+			// A file also holds the bindings and certificates that its drafts were compared with.
 			before := new(attest.Set)
 			if c, err := h.Ceremony(a.ctx); err == nil {
 				before = c.Statements
@@ -237,7 +152,7 @@ func (a *app) rootSubmitCommand() *cobra.Command {
 				return err
 			}
 			all := slices.DeleteFunc(slices.Collect(set.All()), func(e *attest.Envelope) bool {
-				return before.Find(e.ID()) != nil && format.KindOf(e) == format.KindBinding
+				return before.Find(e.ID()) != nil && (format.KindOf(e) == format.KindBinding || format.KindOf(e) == format.KindCertificate)
 			})
 			return a.Result(ceremonyView(all, nil, ""), describeStatements(all, false))
 		})
@@ -285,37 +200,3 @@ func (a *app) rootRotateCommand() *cobra.Command {
 	return c
 }
 
-// describeStatements words what the root signs. In full, a binding is followed
-// by all of its content, since any part may matter to whoever signs it.
-func describeStatements(statements []*attest.Envelope, full bool) string {
-	var b strings.Builder
-	for _, e := range statements {
-		var text, detail string
-		switch p := format.PredicateOf(e).(type) {
-		case *format.Root:
-			var keys []string
-			for _, k := range p.Keys {
-				keys = append(keys, k.ID().Short())
-			}
-			text = fmt.Sprintf("version %d, %d of the keys %s; its fingerprint is %s", p.Version, p.Threshold, strings.Join(keys, ", "), e.ID())
-		case *format.Certificate:
-			text = strings.TrimSuffix(fmt.Sprintf("%s as %s with key %s, from %s to %s; %s", p.Principal, p.Role, p.Key.ID().Short(), p.NotBefore, p.NotAfter, describeTerms(p)), "; ")
-		case *format.Binding:
-			text = strings.Join(append([]string{fmt.Sprintf("%s version %s, %s: %s on %s (%s)",
-				p.Name, p.Version, p.Enforcement, strings.Join(slices.Sorted(maps.Keys(p.Tools)), ", "), english.Count(p.Gate.Threshold, "approval"), p.Gate.Mode)}, match.Describe(p.Match)...), "; ")
-			if p.IsRule() {
-				text = fmt.Sprintf("the workload %s version %s %s", p.Name, p.Version, strings.Join(policy.DescribeRule(p.Workload), "; "))
-			}
-			if data, _ := format.Marshal(p); full { // it has been decoded, so it encodes
-				detail = "    " + string(data) + "\n"
-			}
-		case *format.Change:
-			text = strings.TrimSpace(fmt.Sprintf("%s %s %s %s", p.Op, p.Target, p.Reason, describeReach(p.Since, p.All)))
-			if full {
-				detail = describeRetaking(p)
-			}
-		}
-		fmt.Fprintf(&b, "%-11s %s  %s\n%s", format.KindOf(e), e.ID().Short(), visible.Line(text), detail)
-	}
-	return b.String()
-}

@@ -30,7 +30,15 @@ func (a *app) serveAuthorityCommand() *cobra.Command {
 					log.Warn("--ledger differs from config.yaml, so other commands in this home, revoke among them, may act on another ledger")
 				}
 				h.Config.Ledger, h.Config.Feed = cmp.Or(address, h.Config.Ledger), cmp.Or(feed, h.Config.Feed)
-				return service.Authority(a.ctx, h, log)
+				desk, noDesk := team.OpenDesk(h)
+				if noDesk != nil && !errors.Is(noDesk, fs.ErrNotExist) {
+					return nil, noDesk
+				}
+				s, err := service.Authority(a.ctx, h, log)
+				if err == nil && noDesk == nil { // a seat may have yet to collect its answer
+					s.Handle("POST "+team.Prefix, desk)
+				}
+				return s, err
 			})
 		})
 	ledgerFlag(c, &address, "(default the one in config.yaml)")
@@ -46,6 +54,7 @@ func (a *app) servePostCommand(name, short string, listen func(*home.Home, strin
 		return a.serve(o, func(h *home.Home, log *slog.Logger) (*service.Server, error) { return listen(h, principal, log) })
 	})
 	o = serveFlags(c)
+	c.Flags().Var(shell.Parsed(&o.join.Credential, "file", filepath.Abs), "credential", "the token or SSH key for the git repositories; a home that --invitation makes remembers where it is")
 	c.Flags().StringVar(&principal, "as", "", "the `name` to serve as, if the home holds several")
 	c.Flags().StringVar(&o.Separation, "separation", "", "the `level` at which gateway and probe are kept apart: logical, process (the default), container or network")
 	return c
@@ -53,11 +62,13 @@ func (a *app) servePostCommand(name, short string, listen func(*home.Home, strin
 
 type serveOptions struct {
 	home.Serve
+	join    team.Joining
 	verbose bool
 }
 
 func serveFlags(c *cobra.Command) *serveOptions {
-	o, f := new(serveOptions), c.Flags()
+	o, f := &serveOptions{join: team.Joining{Seat: c.Name()}}, c.Flags()
+	f.StringVar(&o.join.Invitation, "invitation", "", "a `file` from \"team init\": make the home and its keys, and wait until they are certified, unless that is done")
 	f.StringVar(&o.Listen, "listen", "", "the `HOST:PORT` to listen on; port 0 picks a free one (default 127.0.0.1, at 7420, 7421 or 7422)")
 	f.StringVar(&o.URL, "url", "", "the `URL` at which others reach it (default from --listen)")
 	f.Var(shell.Parsed(&o.TLSCert, "file", filepath.Abs), "tls-cert", "the TLS certificate chain, as PEM; read again when it changes")
@@ -69,8 +80,18 @@ func serveFlags(c *cobra.Command) *serveOptions {
 }
 
 func (a *app) serve(o *serveOptions, listen func(*home.Home, *slog.Logger) (*service.Server, error)) error {
+	log := a.serviceLogger(o.verbose)
+	if o.join.Invitation != "" {
+		o.join.Serve, o.join.Say = o.Serve, func(text string) { log.Info(text) }
+		if err := team.Join(a.ctx, a.homePath(), o.join, a.homeEnv()); err != nil {
+			return err
+		}
+	}
 	h, err := a.homeAsItIs()
 	if err != nil {
+		return err
+	}
+	if err := team.UseCredential(h, o.join.Credential); err != nil {
 		return err
 	}
 	c := &h.Config.Serve
@@ -78,15 +99,7 @@ func (a *app) serve(o *serveOptions, listen func(*home.Home, *slog.Logger) (*ser
 		Listen: cmp.Or(o.Listen, c.Listen), URL: cmp.Or(o.URL, c.URL), TLSCert: cmp.Or(o.TLSCert, c.TLSCert), TLSKey: cmp.Or(o.TLSKey, c.TLSKey),
 		Proxied: o.Proxied || c.Proxied, Separation: cmp.Or(o.Separation, c.Separation), Rate: cmp.Or(o.Rate, c.Rate),
 	}
-	options := new(slog.HandlerOptions)
-	if o.verbose {
-		options.Level = slog.LevelDebug
-	}
-	var handler slog.Handler = slog.NewTextHandler(a.Stderr, options)
-	if a.JSON {
-		handler = slog.NewJSONHandler(a.Stderr, options)
-	}
-	h.Log = slog.New(handler)
+	h.Log = log
 	s, err := listen(h, h.Log)
 	if err != nil {
 		return err
@@ -94,4 +107,15 @@ func (a *app) serve(o *serveOptions, listen func(*home.Home, *slog.Logger) (*ser
 	return s.Run(a.ctx, func() {
 		_ = a.Result(map[string]string{"url": s.URL, "address": s.Address}, s.URL) // the log has it too
 	})
+}
+
+func (a *app) serviceLogger(verbose bool) *slog.Logger {
+	options := new(slog.HandlerOptions)
+	if verbose {
+		options.Level = slog.LevelDebug
+	}
+	if a.JSON {
+		return slog.New(slog.NewJSONHandler(a.Stderr, options))
+	}
+	return slog.New(slog.NewTextHandler(a.Stderr, options))
 }

@@ -49,8 +49,13 @@ type Approver struct {
 	Key  *format.Key
 }
 
-// staff are the keys that a deployment needs besides its approvers'.
-var staff = []format.Certificate{
+// Certificate returns the terms on which an approver starts.
+func (a Approver) Certificate() format.Certificate {
+	return format.Certificate{Principal: a.Name, Role: format.RoleApprover, Human: true, Owners: []string{format.Default}}
+}
+
+// Staff are the keys that a deployment needs besides its approvers'.
+var Staff = []format.Certificate{
 	{Principal: DefaultActor, Role: format.RoleActor, Profile: format.Default},
 	{Principal: "issuer", Role: format.RoleIssuer},
 	{Principal: "attestor", Role: format.RoleAttestor},
@@ -65,9 +70,10 @@ func (f *Founding) Generates() bool {
 	return len(f.RootKeys) == 0 || slices.ContainsFunc(f.Approvers, func(a Approver) bool { return a.Key == nil && f.InKMS[a.Name] == nil })
 }
 
-func (f *Founding) check() error {
+// Check refuses names that clash, and a threshold that cannot be met.
+func (f *Founding) Check() error {
 	taken := []string{"root"}
-	for _, c := range staff {
+	for _, c := range Staff {
 		taken = append(taken, c.Principal)
 	}
 	for _, a := range f.Approvers {
@@ -93,7 +99,7 @@ func (f *Founding) check() error {
 // Create makes an embedded home. If it fails it leaves nothing of its own
 // behind. If the root's keys are not in it, it returns what they must sign.
 func Create(ctx context.Context, dir string, f Founding, env Env) (h *Home, needs []ceremony.Need, err error) {
-	if err := f.check(); err != nil {
+	if err := f.Check(); err != nil {
 		return nil, nil, err
 	}
 	err = Build(dir, env, func(building *Home) error {
@@ -168,7 +174,10 @@ func (h *Home) found(ctx context.Context, f Founding) ([]ceremony.Need, error) {
 	if err := h.certifyFounders(c, f); err != nil {
 		return nil, err
 	}
-	if err := h.publishStarter(c, f); err != nil {
+	if err := h.WriteStarter(f); err != nil {
+		return nil, err
+	}
+	if err := h.DraftStarter(c); err != nil {
 		return nil, err
 	}
 	h.Config.Root, h.Config.Ledger = c.Fingerprint(), cmp.Or(f.Ledger, LedgerFile)
@@ -209,27 +218,30 @@ func (h *Home) certifyFounders(c *ceremony.Ceremony, f Founding) error {
 		until, life := c.Term(cert.Role)
 		return c.Cover(cert, h.Now(), until, life)
 	}
-	for _, cert := range staff {
+	for _, cert := range Staff {
 		if err := certify(cert, nil, nil); err != nil {
 			return err
 		}
 	}
 	for _, a := range f.Approvers {
-		if err := certify(format.Certificate{Principal: a.Name, Role: format.RoleApprover, Human: true, Owners: []string{format.Default}}, a.Key, f.Passphrase); err != nil {
+		if err := certify(a.Certificate(), a.Key, f.Passphrase); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (h *Home) publishStarter(c *ceremony.Ceremony, f Founding) error {
+// WriteStarter saves a new home's policy.
+func (h *Home) WriteStarter(f Founding) error {
 	starter := policy.Starter
 	if f.Queue {
 		starter = policy.QueueStarter
 	}
-	if err := textfile.Create(h.Path(PolicyFile), starter(f.Repos, f.Threshold), 0o644); err != nil {
-		return err
-	}
+	return textfile.Create(h.Path(PolicyFile), starter(f.Repos, f.Threshold), 0o644)
+}
+
+// DraftStarter adds the home's policy to the first ceremony.
+func (h *Home) DraftStarter(c *ceremony.Ceremony) error {
 	p, err := policy.Load(mux.Kinds(), h.Path(PolicyFile))
 	if err != nil {
 		return err
