@@ -1,7 +1,9 @@
+# Written by `countersign team init`.
 name: countersign
 
 x-service: &service
-  build: {context: ../.., dockerfile: examples/deploy/Dockerfile}
+  image: ${COUNTERSIGN_IMAGE:-countersign}
+  pull_policy: never # the image is one that you have built
   read_only: true
   tmpfs: [/tmp]
   cap_drop: [ALL]
@@ -13,38 +15,34 @@ x-service: &service
 services:
   authority:
     <<: *service
-    command: [serve, authority, --json, "--listen=:7420", "--url=https://authority:7420",
-      --tls-cert=/run/secrets/authority.crt, --tls-key=/run/secrets/authority.key]
-    ports: ["127.0.0.1:7420:7420"]
-    networks: [approvers, agents, observation]
+    command: [serve, authority, --json, --invitation=/run/secrets/authority.invite]
+    ports: ["7420:7420"]
+    networks: {approvers: {}, agents: {aliases: ["authority.example.com"]}, observation: {aliases: ["authority.example.com"]}}
     volumes: ["authority:/var/lib/countersign"]
-    secrets: [authority.crt, authority.key]
+    secrets: [authority.invite]
 
   gateway:
     <<: *service
-    command: [serve, gateway, --json, "--listen=:7421", "--url=https://gateway:7421", --separation=container,
-      --tls-cert=/run/secrets/gateway.crt, --tls-key=/run/secrets/gateway.key]
-    networks: [agents, observation, write]
+    command: [serve, gateway, --json, --invitation=/run/secrets/gateway.invite, --credential=/run/secrets/write-credential, --separation=container]
+    networks: {agents: {aliases: ["gateway"]}, observation: {}, write: {}}
     volumes: ["gateway:/var/lib/countersign"]
-    secrets: [ca.crt, gateway.crt, gateway.key, {source: write-token, target: token}]
+    secrets: [gateway.invite, write-credential]
 
   probe:
     <<: *service
-    command: [serve, probe, --json, "--listen=:7422", "--url=https://probe:7422", --separation=container,
-      --tls-cert=/run/secrets/probe.crt, --tls-key=/run/secrets/probe.key]
-    networks: [observation, read]
+    command: [serve, probe, --json, --invitation=/run/secrets/probe.invite, --credential=/run/secrets/read-credential, --separation=container]
+    networks: {observation: {aliases: ["probe"]}, read: {}}
     volumes: ["probe:/var/lib/countersign"]
-    secrets: [ca.crt, probe.crt, probe.key, {source: read-token, target: token}]
+    secrets: [probe.invite, read-credential]
 
   # Stands for your agent, which has no credential and no way out but the gateway.
   agent:
     <<: *service
-    profiles: [by-hand]
     restart: "no"
-    command: [doctor]
+    command: [team, join, /run/secrets/agent.invite]
     networks: [agents]
     volumes: ["agent:/var/lib/countersign"]
-    secrets: [ca.crt]
+    secrets: [agent.invite]
 
 networks:
   agents: {internal: true}
@@ -56,12 +54,9 @@ networks:
 volumes: {authority: {}, gateway: {}, probe: {}, agent: {}}
 
 secrets:
-  write-token: {file: secrets/write-token}
-  read-token: {file: secrets/read-token}
-  ca.crt: {file: secrets/ca.crt}
-  authority.crt: {file: secrets/authority.crt}
-  authority.key: {file: secrets/authority.key}
-  gateway.crt: {file: secrets/gateway.crt}
-  gateway.key: {file: secrets/gateway.key}
-  probe.crt: {file: secrets/probe.crt}
-  probe.key: {file: secrets/probe.key}
+  authority.invite: {file: authority.invite}
+  gateway.invite: {file: gateway.invite}
+  write-credential: {file: write-credential}
+  probe.invite: {file: probe.invite}
+  read-credential: {file: read-credential}
+  agent.invite: {file: agent.invite}

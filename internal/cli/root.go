@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -13,12 +12,8 @@ import (
 	"github.com/countersign/countersign/internal/cli/shell"
 	"github.com/countersign/countersign/internal/client/ceremony"
 	"github.com/countersign/countersign/internal/format"
-	"github.com/countersign/countersign/internal/format/match"
 	"github.com/countersign/countersign/internal/home"
-	"github.com/countersign/countersign/internal/policy"
-	"github.com/countersign/countersign/internal/text/english"
 	"github.com/countersign/countersign/internal/text/textfile"
-	"github.com/countersign/countersign/internal/text/visible"
 )
 
 func (a *app) rootKeyCommand() *cobra.Command {
@@ -199,4 +194,3 @@ func (a *app) rootRotateCommand() *cobra.Command {
 	schemeFlag(c, &scheme)
 	return c
 }
-

@@ -1,5 +1,19 @@
 package cli
 
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/cli/shell"
+	"github.com/countersign/countersign/internal/client/ceremony"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/home"
+	"github.com/countersign/countersign/internal/text/visible"
+	"github.com/spf13/cobra"
+)
+
 func (a *app) rootSignCommand() *cobra.Command {
 	var keyFiles []string
 	var yes bool
@@ -134,4 +148,3 @@ func (a *app) rootSigners(keyFiles []string, needs []ceremony.Need) (map[attest.
 	}
 	return signers, nil
 }
-

@@ -1,5 +1,20 @@
 package cli
 
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/client/ceremony"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/format/match"
+	"github.com/countersign/countersign/internal/policy"
+	"github.com/countersign/countersign/internal/text/english"
+	"github.com/countersign/countersign/internal/text/visible"
+)
+
 // describeStatements words what the root signs. In full, a binding is followed
 // by all of its content, since any part may matter to whoever signs it.
 func describeStatements(statements []*attest.Envelope, full bool) string {

@@ -2,6 +2,8 @@ package cli
 
 import (
 	"cmp"
+	"errors"
+	"io/fs"
 	"log/slog"
 	"path/filepath"
 
@@ -9,6 +11,7 @@ import (
 
 	"github.com/countersign/countersign/internal/cli/shell"
 	"github.com/countersign/countersign/internal/home"
+	"github.com/countersign/countersign/internal/home/team"
 	"github.com/countersign/countersign/internal/service"
 )
 

@@ -1,5 +1,21 @@
 package cli
 
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/cli/shell"
+	"github.com/countersign/countersign/internal/client/ceremony"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/home/team"
+	"github.com/spf13/cobra"
+)
+
 func (a *app) teamCommand() *cobra.Command {
 	return group("team", "Set up a root, three services and an agent, each with keys of its own", a.teamInitCommand(), a.teamResumeCommand(), a.teamJoinCommand())
 }

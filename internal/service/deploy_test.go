@@ -33,9 +33,9 @@ func TestTheComposeExampleKeepsTheRolesApart(t *testing.T) {
 		}
 	}
 	for thing, want := range map[string][]string{
-		"write-token": {"gateway"}, "write": {"gateway"}, "gateway.key": {"gateway"}, "home gateway": {"gateway"},
-		"read-token": {"probe"}, "read": {"probe"}, "probe.key": {"probe"}, "home probe": {"probe"},
-		"authority.key": {"authority"}, "home authority": {"authority"},
+		"write-credential": {"gateway"}, "write": {"gateway"}, "gateway.invite": {"gateway"}, "home gateway": {"gateway"},
+		"read-credential": {"probe"}, "read": {"probe"}, "probe.invite": {"probe"}, "home probe": {"probe"},
+		"authority.invite": {"authority"}, "agent.invite": {"agent"}, "home authority": {"authority"},
 		"agents": {"agent", "authority", "gateway"}, "observation": {"authority", "gateway", "probe"},
 	} {
 		if !slices.Equal(users[thing], want) {

@@ -1,5 +1,15 @@
 package ceremony
 
+import (
+	"reflect"
+	"slices"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/core/signed"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/keys"
+)
+
 // A Span is certificates that say the same of one key, and that cover it with no gap.
 type Span struct {
 	*format.Certificate // the first
@@ -8,9 +18,10 @@ type Span struct {
 }
 
 // continues reports whether next says exactly what a certificate does, custody
-// included, and starts before the key's cover ends.
+// included, and starts before the key's cover ends. Another version of the root
+// does not count, since its keys may have been replaced for being stolen.
 func continues(c *format.Certificate, until format.Time, next *format.Certificate) bool {
-	return terms(*c) == terms(*next) && reflect.DeepEqual(c.Ext, next.Ext) && c.NotBefore <= next.NotBefore && next.NotBefore <= until
+	return c.Root == next.Root && terms(*c) == terms(*next) && reflect.DeepEqual(c.Ext, next.Ext) && c.NotBefore <= next.NotBefore && next.NotBefore <= until
 }
 
 // Spans gathers the certificates among statements. Each is in exactly one span.
@@ -20,7 +31,7 @@ func Spans(statements []*attest.Envelope) (spans []*Span) {
 		if !ok {
 			continue
 		}
-		if n := len(spans); n == 0 || spans[n-1].Root != c.Root || !continues(spans[n-1].Certificate, spans[n-1].Until, c) {
+		if n := len(spans); n == 0 || !continues(spans[n-1].Certificate, spans[n-1].Until, c) {
 			spans = append(spans, &Span{Certificate: c})
 		}
 		last := spans[len(spans)-1]
@@ -34,7 +45,9 @@ func Spans(statements []*attest.Envelope) (spans []*Span) {
 func (c *Ceremony) Renewed() (earlier []*attest.Envelope) {
 	for _, span := range Spans(c.drafts) {
 		all := c.standing(span.Key.ID())
-		if i := slices.IndexFunc(all, func(held *signed.Certificate) bool { return continues(held.Certificate, held.NotAfter, span.Certificate) }); i >= 0 {
+		if i := slices.IndexFunc(all, func(held *signed.Certificate) bool {
+			return continues(held.Certificate, held.NotAfter, span.Certificate)
+		}); i >= 0 {
 			earlier = append(earlier, c.Find(all[i].ID()))
 		}
 	}

@@ -6,7 +6,13 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
 	"text/template"
+
+	"github.com/countersign/countersign/internal/text/textfile"
+	"github.com/countersign/countersign/internal/transport/secure"
 )
 
 //go:embed templates

@@ -5,11 +5,19 @@ import (
 	"context"
 	"crypto/tls"
 	"encoding/json"
-	"errors"
-	"io/fs"
+	"io"
 	"log/slog"
+	"maps"
 	"net"
 	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/home"
 )
 
 // deskFile is where the authority's home keeps its desk, so that a restart frees no invitation.

@@ -9,6 +9,16 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/api"
+	"github.com/countersign/countersign/internal/client/ceremony"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/home"
+	"github.com/countersign/countersign/internal/home/keyfile"
+	"github.com/countersign/countersign/internal/text/textfile"
 )
 
 // keeperFile is in the keeper's home until the team is up. Without it no invitation is honoured.

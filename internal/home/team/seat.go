@@ -1,14 +1,26 @@
 package team
 
 import (
+	"cmp"
 	"context"
-	"crypto/x509"
 	"errors"
+	"fmt"
 	"io/fs"
 	"net"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/authority/ledger"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/home"
+	"github.com/countersign/countersign/internal/targets"
+	"github.com/countersign/countersign/internal/targets/git"
+	"github.com/countersign/countersign/internal/transport/secure"
 )
 
 // appliedFile is in a seat's home from when its keys are made until the keeper's
@@ -136,6 +148,9 @@ func UseCredential(h *home.Home, file string) error {
 	if _, err := secret.Read(h.Dir); err != nil {
 		return err
 	}
+	if slices.ContainsFunc(h.Config.Targets.Git, func(r git.Remote) bool { return r.Token == secret || r.SSHKey == secret }) {
+		return nil // the configuration says what it is for
+	}
 	var hosts []string
 	for i := range h.Config.Targets.Git {
 		remote := &h.Config.Targets.Git[i]
@@ -155,7 +170,9 @@ func UseCredential(h *home.Home, file string) error {
 	return nil
 }
 
-func overSSH(repo string) bool { return !filepath.IsAbs(repo) && !strings.HasPrefix(repo, "https://") && !strings.HasPrefix(repo, "http://") }
+func overSSH(repo string) bool {
+	return !filepath.IsAbs(repo) && !strings.HasPrefix(repo, "https://") && !strings.HasPrefix(repo, "http://")
+}
 
 // origin returns what comes before the path in a remote repository's normal form.
 func origin(repo string) string {

@@ -9,13 +9,23 @@
 package team
 
 import (
+	"cmp"
 	"crypto/ed25519"
 	"encoding/json"
+	"fmt"
 	"net"
 	"net/url"
 	"regexp"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/home"
+	"github.com/countersign/countersign/internal/text/textfile"
+	"github.com/countersign/countersign/internal/transport/wire"
 )
 
 // The seats of a team. Each gets one invitation.

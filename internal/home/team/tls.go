@@ -8,7 +8,15 @@ import (
 	"crypto/x509/pkix"
 	"encoding/pem"
 	"net"
+	"slices"
 	"time"
+
+	"github.com/countersign/countersign/attest"
+	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/home"
+	"github.com/countersign/countersign/internal/home/keyfile"
+	"github.com/countersign/countersign/internal/text/textfile"
+	"github.com/countersign/countersign/internal/transport/secure"
 )
 
 // The files of a home's TLS.
