@@ -22,7 +22,7 @@ func TestRootSignHidesNothingAmongRenewals(t *testing.T) {
 		t.Fatal(err)
 	}
 	quarter := h.Path("quarter")
-	h.Says(3, []string{"key", "renew", "--until", h.Now().AddDate(0, 3, 0).Format(time.DateOnly), "-o", quarter})
+	h.Says(3, []string{"key", "renew", "--until", h.Now().AddDate(0, 10, 0).Format(time.DateOnly), "-o", quarter})
 	honest := h.Read("quarter")
 	var alice format.Certificate
 	for e := range testenv.Must(attest.Parse([]byte(honest))).All() {
