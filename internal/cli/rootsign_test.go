@@ -1,7 +1,6 @@
 package cli_test
 
 import (
-	"os"
 	"strings"
 	"testing"
 	"time"
@@ -16,11 +15,12 @@ import (
 
 func TestRootSignHidesNothingAmongRenewals(t *testing.T) {
 	t.Parallel()
-	h, offline := clitest.Init(t, "--approver", "alice"), clitest.New(t)
-	key := offline.Write("root.key", h.Read("home/keys/root.key"))
-	if err := os.Remove(h.Path("home/keys/root.key")); err != nil {
-		t.Fatal(err)
-	}
+	h, offline := clitest.New(t), clitest.New(t)
+	key, first := offline.Path("root.key"), h.Path("home/ceremony.jsonl")
+	offline.Must("key", "new", "root", "--file", key)
+	h.Says(3, []string{"init", "--approver", "alice", "--root-key", offline.Path("root.pub")})
+	offline.Must("root", "sign", first, "--key", key, "--yes")
+	h.Must("root", "submit", first)
 	quarter := h.Path("quarter")
 	h.Says(3, []string{"key", "renew", "--until", h.Now().AddDate(0, 10, 0).Format(time.DateOnly), "-o", quarter})
 	honest := h.Read("quarter")
