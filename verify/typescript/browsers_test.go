@@ -117,7 +117,7 @@ func startFirefox(t *testing.T) browser {
 		close(drained)
 	}()
 
-	conn, _, err := websocket.Dial(ctx, address+"/session", nil) //nolint:bodyclose // Dial closes it
+	conn, _, err := websocket.Dial(ctx, address+"/session", nil)
 	f.check(err)
 	t.Cleanup(func() { _ = conn.CloseNow() })
 	conn.SetReadLimit(64 << 20)
