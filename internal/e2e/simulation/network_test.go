@@ -113,12 +113,11 @@ func ask[T any](l link, name string, deliver func() (T, error)) (T, error) {
 
 // Journal lets nobody move meanwhile, because its caller holds a lock.
 func (l link) Journal(_ context.Context, n int64) (*attest.Set, error) {
-	return send(l.world, l.from, "authority", "journal", func() (*attest.Set, error) {
-		if l.station != nil {
-			l.station.fetched = l.book.logged.journal()
-		}
-		return l.session().Journal(l.ctx, n)
-	})
+	set, err := send(l.world, l.from, "authority", "journal", func() (*attest.Set, error) { return l.session().Journal(l.ctx, n) })
+	if err == nil && l.station != nil { // the reply to a stray copy of the request reaches nobody
+		l.station.fetched = l.book.logged.journal()
+	}
+	return set, err
 }
 
 func (l link) Grant(_ context.Context, id attest.ID) (*gateway.Granted, error) {
