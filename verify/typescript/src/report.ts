@@ -148,7 +148,9 @@ export function describe(chain: Chain): Action {
     ...(manifest.artifact ? { artifact: manifest.artifact } : {}),
     ...(files.length > 0 ? { files } : {}),
     actor: action.by.principal,
-    ...(job && carried && issuer ? { job: { rule: carried.rule.name, issuer, claims: Object.fromEntries(job.claims) } } : {}),
+    ...(job && carried && issuer
+      ? { job: { rule: carried.rule.name, issuer, claims: Object.fromEntries(job.claims) } }
+      : {}),
     proposedAt: formatTime(action.time),
     binding: { id, name, version, owner, mode: gate.mode, threshold: gate.threshold, enforcement, breakGlass },
     decisions: decisions.map((decision) => describeDecision(decision, chain)),

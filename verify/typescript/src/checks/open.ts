@@ -82,7 +82,11 @@ export class Opener {
   }
 
   async #openCertificate(envelope: Envelope): Promise<Certificate> {
-    demand(envelope.payload.kind === "certificate", "link_mismatch", `statement ${short(envelope.id)} is no certificate`);
+    demand(
+      envelope.payload.kind === "certificate",
+      "link_mismatch",
+      `statement ${short(envelope.id)} is no certificate`,
+    );
     const read = await attempt(() => wellFormed(envelope, "certificate"));
     const job = read instanceof Fault ? undefined : read.job;
     const root = job ? this.#rootNamed(envelope, "certificate") : await this.#rootThatSigned(envelope, "certificate");
@@ -109,12 +113,21 @@ export class Opener {
     const shown = await signaturesBy(attestor.key, envelope);
     demand(shown.length > 0, "signature_invalid", `${what} has no good signature by ${attestor.principal}`);
     demand(attestor.role === "server_attestor", "role_mismatch", `${what} is signed in the role ${attestor.role}`);
-    demand(within(c.notBefore, attestor), "certificate_expired", `${attestor.principal} was not certified when ${what} began`);
+    demand(
+      within(c.notBefore, attestor),
+      "certificate_expired",
+      `${attestor.principal} was not certified when ${what} began`,
+    );
 
-    const terms = (x: typeof c | typeof workload): string => JSON.stringify([x.principal, x.profile, x.actsFor, x.qualifications]);
+    const terms = (x: typeof c | typeof workload): string =>
+      JSON.stringify([x.principal, x.profile, x.actsFor, x.qualifications]);
     const more = c.role !== "actor" || c.human || c.owners.length + c.groups.length > 0 || c.operator !== "";
     demand(terms(c) === terms(workload) && !more, "role_mismatch", `${what} is not for the actor that its rule names`);
-    demand(unmatched(job.claims, workload.claims) === undefined, "outside_match", `rule ${rule.name} does not admit this job`);
+    demand(
+      unmatched(job.claims, workload.claims) === undefined,
+      "outside_match",
+      `rule ${rule.name} does not admit this job`,
+    );
     demand(duration(c) <= workload.life, "certificate_too_long", `${what} lasts longer than its rule allows`);
     return { rule, attestor };
   }

@@ -10,7 +10,11 @@ import { get, type Root, wellFormed } from "./open.js";
 export async function checkRoot(contents: Contents, pin: string): Promise<Root[]> {
   const pinned = contents.envelope(pin);
   const candidates = contents.ofKind("root");
-  demand(candidates.length > 0, "root_mismatch", "the evidence holds no root at all, so it may be cut short or damaged");
+  demand(
+    candidates.length > 0,
+    "root_mismatch",
+    "the evidence holds no root at all, so it may be cut short or damaged",
+  );
   demand(pinned?.payload.kind === "root", "root_mismatch", `the evidence is not from the root ${short(pin)}`);
 
   const lineage = [pinned];

@@ -61,7 +61,8 @@ export async function examine(files: readonly Given[], form: Form): Promise<Resu
       allowStale: request.allowStale,
       at: request.at,
     });
-    for (const packet of withRole(files, "packet")) results.push({ packet, request, report: await verify(packet.bytes) });
+    for (const packet of withRole(files, "packet"))
+      results.push({ packet, request, report: await verify(packet.bytes) });
   } catch (error) {
     await blameUnreadable([...withRole(files, "packet"), ...withRole(files, "journal")]);
     throw error;

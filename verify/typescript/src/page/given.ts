@@ -20,7 +20,16 @@ export interface Given {
 }
 
 /** The statements about one action, which no journal holds. */
-const ofAnAction: Kind[] = ["action", "decision", "grant", "claim", "probe-request", "observation", "manifest", "receipt"];
+const ofAnAction: Kind[] = [
+  "action",
+  "decision",
+  "grant",
+  "claim",
+  "probe-request",
+  "observation",
+  "manifest",
+  "receipt",
+];
 const ofAJournal: Kind[] = ["head", "root", "certificate"];
 
 /** Gives every file a role, so that none goes unchecked. One that is nothing else must be what the action published. */

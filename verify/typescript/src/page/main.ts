@@ -51,7 +51,9 @@ function askForPacket(files: readonly Given[]): string {
 
 function failure(error: unknown): View {
   if (!isSecureContext || (error instanceof DOMException && error.name === "NotSupportedError")) {
-    return unreadable("this browser cannot check the signatures: save the page, and open it from disk in a current browser");
+    return unreadable(
+      "this browser cannot check the signatures: save the page, and open it from disk in a current browser",
+    );
   }
   return unreadable(error instanceof Error ? error.message.replace(/\.$/, "") : String(error));
 }

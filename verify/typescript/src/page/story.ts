@@ -69,7 +69,9 @@ function decision(decided: Decision, work: string, proven: boolean): HTMLElement
       `${who} ${did} ${what}.`,
     ),
     !!doctrine && line("", "The clause that decided: ", quoted(doctrine)),
-    reason ? line("", "Reason: ", element("q", "", quoted(reason))) : human && element("small", "", "No reason is given."),
+    reason
+      ? line("", "Reason: ", element("q", "", quoted(reason)))
+      : human && element("small", "", "No reason is given."),
     scope && definitions(scopeRows(decided, scope, work)),
     scope?.limits && element("small", "", "Only an audit checks that the limits over time were kept."),
   );
@@ -90,7 +92,8 @@ function scopeRows({ notAfter, use }: Decision, scope: Scope, work: string): Row
 export function particulars(action: Action, verdict: Verdict): HTMLElement | undefined {
   const { fields, files, job, observed = {}, evidence } = action;
   // A set has a list of its own, in place of the field that holds it.
-  const rowsOf = (all: Record<string, string>) => Object.entries(all).filter(([name]) => !files || name !== "artifacts");
+  const rowsOf = (all: Record<string, string>) =>
+    Object.entries(all).filter(([name]) => !files || name !== "artifacts");
   const tables = [
     ...table("What was asked for", rowsOf(fields)),
     ...(files ? [element("h3", "", `The set of ${words.counted(files.length, "file")}`), set(files, verdict)] : []),

@@ -27,13 +27,19 @@ export function results(all: Result[]): View {
   const verdicts = (Object.keys(exitCodes) as Verdict[]).filter((verdict) => having(verdict).length > 0);
   const tally = verdicts.map((verdict) => `${having(verdict).length} ${verdict}`).join(", ");
   const meaning = "Each was checked on its own, with all else that you gave. Open one for its result.";
-  return [banner(gravest(verdicts), `${all.length} packets: ${tally}`, meaning), ...verdicts.flatMap(having).map(folded)];
+  return [
+    banner(gravest(verdicts), `${all.length} packets: ${tally}`, meaning),
+    ...verdicts.flatMap(having).map(folded),
+  ];
 }
 
 function folded(result: Result): HTMLElement {
   const { packet, report } = result;
   const verdict = element("strong", `outcome ${report.verdict}`, titleOf(report));
-  const caveats = [report.custody && custodyWords[report.custody][0], report.witnessed ? "witnessed" : "not shown to be witnessed"];
+  const caveats = [
+    report.custody && custodyWords[report.custody][0],
+    report.witnessed ? "witnessed" : "not shown to be witnessed",
+  ];
   const note = element("small", "", caveats.filter(Boolean).join("; "));
   const summary = element("summary", "", verdict, " ", quoted(packet.name), note);
   return element("details", "result", summary, verdictBanner(result), ...details(result));
@@ -65,11 +71,18 @@ function verdictBanner(result: Result): HTMLElement {
     titleOf(report),
     words.verdicts[verdict].meaning,
     message && why(message),
-    element("p", "next", element("strong", "", "Next: "), text, command && element("small", "", "They make one with", element("code", "", command))),
+    element(
+      "p",
+      "next",
+      element("strong", "", "Next: "),
+      text,
+      command && element("small", "", "They make one with", element("code", "", command)),
+    ),
     custody && element("p", `custody ${custody}`, words.sentence(custodyWords[custody].join(": "))),
     witnesses(report),
     report.witnessed && hint("That counts only if the witness policy is your own, and did not come with the packet."),
-    request.digests.some((text) => text.includes("@")) && hint("Only the image’s digest was compared. Compare its name below."),
+    request.digests.some((text) => text.includes("@")) &&
+      hint("Only the image’s digest was compared. Compare its name below."),
     asOf && hint(`A key or approval withdrawn after ${words.when(asOf)} would not show here.`),
     request.dated && hint(`The time was taken to be ${words.when(request.at.toISOString())}, as you asked.`),
   );

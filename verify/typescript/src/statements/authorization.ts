@@ -56,7 +56,9 @@ export const decisionV1 = t.ruled(
   decision,
   {
     "have no member that version 1 lacks": (d) =>
-      d.despite.length + d.over.length + (d.standing?.limits.length ?? 0) === 0 && !d.standing?.example && !d.standing?.private,
+      d.despite.length + d.over.length + (d.standing?.limits.length ?? 0) === 0 &&
+      !d.standing?.example &&
+      !d.standing?.private,
   },
   "unknownValue",
 );

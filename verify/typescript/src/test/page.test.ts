@@ -80,11 +80,15 @@ test("every digest counts, and an image's name may come with it", async () => {
   const files = [await given(packet)];
   const image = `registry.example.com/app:v1@${(await given(artifact)).digest}`;
   assert.equal((await check("artifact", { digests: image }, files)).verdict, "valid");
-  assert.equal((await check("artifact", { digests: `${image}, ${"0".repeat(64)}` }, files)).reason, "artifact_mismatch");
+  assert.equal(
+    (await check("artifact", { digests: `${image}, ${"0".repeat(64)}` }, files)).reason,
+    "artifact_mismatch",
+  );
 });
 
 test("what cannot be used stops every verdict", async () => {
-  for (const time of ["2027-02-30", "4/1/2027", "2027-01-04 10"]) await assert.rejects(check("plain", { time }), /is no date/);
+  for (const time of ["2027-02-30", "4/1/2027", "2027-01-04 10"])
+    await assert.rejects(check("plain", { time }), /is no date/);
   await assert.rejects(check("plain", { digests: "app:latest" }), /64 hex digits/);
   const { packet, witnessPolicy = "" } = caseNamed("witness-two");
   const files = await Promise.all([packet, witnessPolicy, witnessPolicy].map((file) => given(file)));
