@@ -151,12 +151,15 @@ func (a *app) guardCaller(tool string, o guardOptions) error {
 
 // readEnding reads the line in which a caller says how its function ended.
 func readEnding(line []byte, err error) ([]byte, error) {
-	var ending struct {
+	var ending *struct {
 		Reply jsontext.Value `json:"reply"`
 		Error *string        `json:"error"`
 	}
 	if err == nil {
 		err = json.Unmarshal(line, &ending, jsontext.AllowInvalidUTF8(true), json.RejectUnknownMembers(true))
+	}
+	if err == nil && ending == nil {
+		err = errors.New("its line is null")
 	}
 	switch {
 	case err != nil:

@@ -69,7 +69,7 @@ func parseMoment(flag, text string, now time.Time) (format.Time, error) {
 	if ago, err := time.ParseDuration(text); err == nil && ago > 0 {
 		named[text] = now.Add(-ago)
 	}
-	if t := named[text]; t.Unix() > 0 {
+	if t := named[text]; t.Unix() > 0 && t.UTC().Year() <= 9999 {
 		return format.At(t), nil
 	}
 	return 0, fmt.Errorf("--%s takes a time after 1970 such as 2027-03-01T09:00:00Z, a date in UTC, today, yesterday, or how long ago, such as 8h or 7d", flag)
