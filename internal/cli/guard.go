@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -24,6 +25,7 @@ import (
 	"github.com/countersign/countersign/internal/agent"
 	"github.com/countersign/countersign/internal/cli/shell"
 	"github.com/countersign/countersign/internal/format"
+	"github.com/countersign/countersign/internal/text/textfile"
 )
 
 type guardOptions struct {
@@ -112,11 +114,13 @@ func commandLine(argv []string) string {
 // guardCaller speaks with a program that runs the function itself: see docs/guard.md.
 func (a *app) guardCaller(tool string, o guardOptions) error {
 	a.JSON = true
-	lines := bufio.NewScanner(a.Input)
+	lines := bufio.NewScanner(textfile.NewReader(a.Input))
 	lines.Buffer(nil, format.MaxArguments)
 	next := func() ([]byte, error) {
-		if lines.Scan() {
-			return slices.Clone(lines.Bytes()), nil
+		for lines.Scan() {
+			if line := bytes.TrimSpace(lines.Bytes()); len(line) > 0 {
+				return slices.Clone(line), nil
+			}
 		}
 		return nil, cmp.Or(lines.Err(), io.ErrUnexpectedEOF)
 	}

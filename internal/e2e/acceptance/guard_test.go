@@ -110,7 +110,7 @@ func TestGuardOverStandardInput(t *testing.T) {
 		{"c", ``, 4, true, `"outcome":"unresolved"`},
 		{"c", `{"reply":1}`, 1, false, `action_spent`},
 	} {
-		r := h.Answer("{\"env\":\"prod\"}\r\n"+c.ending, "guard", "deploy", "--stdio", "--id", c.id)
+		r := h.Answer("\ufeff{\"env\":\"prod\"}\r\n \r\n"+c.ending, "guard", "deploy", "--stdio", "--id", c.id)
 		if r.Exit != c.exit || strings.Contains(r.Stdout, `"admitted":true`) != c.admitted || !strings.Contains(r.Stdout, c.says) {
 			t.Errorf("%+v: %+v", c, r)
 		}
