@@ -70,6 +70,7 @@ func TestWorkloadsThatAreOpen(t *testing.T) {
 		{"event_name: [push, release], ", "", "does not list the events"},
 		{"[push, release]", "p*", "does not list the events"},
 		{"[push, release]", "[push, pull_request_target]", "fork"},
+		{"[push, release]", "[push, deployment]", "fork"},
 		{"[push, release]", "push|workflow_run", "fork"},
 		{"[push, release]", "issue_comment", "fork"},
 		{"project_id: 20", "project_path: acme/app", "does not pin project_id"},

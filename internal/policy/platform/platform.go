@@ -41,7 +41,8 @@ var (
 		Key: "github", Issuer: "https://token.actions.githubusercontent.com", KeyBound: true, Life: 6 * time.Hour, Places: []string{"ref", "environment", "workflow_ref"},
 		hosted: regexp.MustCompile(`^https://token\.actions\.|/_services/token$`),
 		ids:    []string{"repository_id", "repository_owner_id"}, idForm: number,
-		event: "event_name", events: []string{"create", "deployment", "push", "release", "repository_dispatch", "schedule", "workflow_dispatch"},
+		// Not deployment, which runs the commit to be deployed: an app that makes previews deploys a fork's.
+		event: "event_name", events: []string{"create", "push", "release", "repository_dispatch", "schedule", "workflow_dispatch"},
 		facts: []fact{{"repository", "repository"}, {"workflow", "workflow_ref"}, {"job defined in", "job_workflow_ref"}, {"ref", "ref"}, {"commit", "sha"}, {"run", "run_id"}, {"attempt", "run_attempt"}},
 	}
 	GitLab = &Platform{
