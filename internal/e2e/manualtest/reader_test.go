@@ -114,7 +114,7 @@ func (r *reader) finish(sh string, env ...string) {
 	cmd := exec.CommandContext(r.t.Context(), sh, "-c", prelude+r.script.String())
 	cmd.Dir = r.dir
 	cmd.Env = append(env, "PATH="+os.Getenv("PATH"), "HOME="+r.dir, "TMPDIR="+r.t.TempDir(),
-		"TEST_BINARY="+testenv.Must(os.Executable()), "GIT_CONFIG_NOSYSTEM=1", "GORACE=atexit_sleep_ms=0")
+		"TEST_BINARY="+testenv.Must(os.Executable()), "GIT_CONFIG_NOSYSTEM=1", "GOMAXPROCS=1", "GORACE=atexit_sleep_ms=0")
 	output, err := cmd.CombinedOutput()
 	if err != nil {
 		r.t.Fatalf("%v:\n%s", err, output)
