@@ -129,7 +129,8 @@ func (r *reader) finish(sh string, env ...string) {
 	}
 }
 
+// prints reports whether the output has this line, however its columns are spaced.
 func prints(output, line string) bool {
-	pattern := strings.ReplaceAll(regexp.QuoteMeta(strings.TrimSpace(line)), "…", ".*")
+	pattern := strings.Join(strings.Fields(strings.ReplaceAll(regexp.QuoteMeta(line), "…", ".*")), " +")
 	return regexp.MustCompile(`(?m)^ *` + pattern + ` *$`).MatchString(output)
 }
