@@ -93,16 +93,18 @@ func holds(t *testing.T, at string, is, was any) {
 	case map[string]any:
 		members, _ := is.(map[string]any)
 		for name, member := range was {
-			if _, present := members[name]; !present || !slices.Contains([]string{"message", "omits", "at", "time", "trusted"}, name) {
+			free := slices.Contains([]string{"message", "omits", "at", "time", "trusted"}, name) || name == "subject" && strings.HasSuffix(at, ".changes[]")
+			if _, present := members[name]; !present || !free {
 				holds(t, at+"."+name, members[name], member)
 			}
 		}
 	case []any:
 		items, _ := is.([]any)
-		if strings.HasSuffix(at, ".checks") { // a later release may make more
-			name := func(check any) any { return check.(map[string]any)["name"] }
-			items = slices.DeleteFunc(items, func(check any) bool {
-				return !slices.ContainsFunc(was, func(old any) bool { return name(old) == name(check) })
+		// A later release may make more checks, and list more kinds of change.
+		if key := map[string]string{".checks": "name", ".changes": "entry"}[filepath.Ext(at)]; key != "" {
+			name := func(item any) any { return item.(map[string]any)[key] }
+			items = slices.DeleteFunc(items, func(item any) bool {
+				return !slices.ContainsFunc(was, func(old any) bool { return name(old) == name(item) })
 			})
 		}
 		if len(items) != len(was) {
