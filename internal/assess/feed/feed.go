@@ -123,7 +123,7 @@ func (f *Feed) Witnessed(p *revocation.WitnessPolicy, now time.Time) error {
 
 // Follows checks that the feed extends all that a memory holds, and has that take it in.
 func (f *Feed) Follows(m *revocation.Memory) error {
-	if err := m.Check(f.head.Journal); err != nil {
+	if err := m.Check(f.Journal); err != nil {
 		return journal.Advise(err, "try again when the feed has caught up")
 	}
 	m.Remember(f.pin, f.lines)

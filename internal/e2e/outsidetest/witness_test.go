@@ -200,7 +200,7 @@ func TestAServedAuthorityKeepsAFeedAndWaitsForNoWitness(t *testing.T) {
 	s.Says(0, s.with("verify", packet), "witnessed by w1, w2:")
 	s.Says(0, []string{"doctor"}, "example.com/w3 did not cosign", "example.com/w1 cosigned")
 
-	response := testenv.Must(http.Get(authority.URL + "/metrics"))
+	response := testenv.Must(http.Get(authority.URL + "/metrics")) //nolint:bodyclose // it is closed below
 	defer response.Body.Close()
 	metrics := string(testenv.Must(io.ReadAll(response.Body)))
 	for _, want := range []string{`countersign_witness_up{witness="1"} 1`, `countersign_witness_up{witness="3"} 0`, "countersign_feed_expires_seconds"} {
