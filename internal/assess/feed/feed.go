@@ -3,6 +3,7 @@ package feed
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"golang.org/x/mod/sumdb/tlog"
@@ -50,6 +51,9 @@ func (f *Feed) load(ctx context.Context, data []byte) error {
 	lines, err := attest.Parse(data)
 	if err != nil {
 		return err
+	}
+	if len(slices.Collect(lines.All())) == 0 {
+		return attest.JournalMissing.Errorf("its %s holds no statement: it is empty, or the server sent some other page", HeadFile)
 	}
 	// The head is checked first, since it says how much there is to fetch.
 	if f.head, err = openHead(f.pin, lines); err != nil {

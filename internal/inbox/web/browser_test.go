@@ -260,7 +260,7 @@ func TestAPhoneInChromium(t *testing.T) {
 	till.Must("approve", string(lost), "--as", "alice", "--yes")
 	till.Says(4, []string{"run", string(lost)})
 	till.Show("paid")
-	crowd := 21 // more than a page
+	crowd := 22 // more than a page, and not to be taken for the search's "1 for you"
 	if os.Getenv("COUNTERSIGN_SCREENSHOTS") != "" {
 		crowd = 155
 	}
