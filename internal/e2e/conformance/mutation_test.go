@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -19,7 +18,10 @@ import (
 	"github.com/countersign/countersign/internal/testkit/testenv"
 )
 
-var firstSeed = flag.Int("seed", 0, "the number of the first mutation")
+var (
+	firstSeed = flag.Int("seed", 0, "the number of the first mutation")
+	mutations = flag.Int("mutations", 2*batch, "how many to compare the verifiers on")
+)
 
 // A mutator damages packets, the same way for the same seed.
 type mutator struct{ *rand.Rand }
@@ -132,10 +134,6 @@ func TestAllAgreeOnMutations(t *testing.T) {
 	if testenv.Race {
 		t.Skip("it compares with other programs, about which the race detector has nothing to say")
 	}
-	count := 2 * batch
-	if os.Getenv("COUNTERSIGN_TEST_ALL") == "1" {
-		count = 10_000
-	}
 	// One run of a command takes one pin and one time, and has no other options here.
 	plain, policy := newWorld().build(), newWorld()
 	trusting(twoOfThree)(policy)
@@ -150,7 +148,7 @@ func TestAllAgreeOnMutations(t *testing.T) {
 		return w.small || r.reason != "" || len(w.packet) < 10 || w.pin != plain.pin || w.at > start+day || w.state+w.artifact != "" ||
 			r.name == "unresolved-then-superseded" || r.name == "pretty-printed" // damaged, that may hold no line at all, and then there is no report
 	})
-	for first := *firstSeed; first < *firstSeed+count; first += batch {
+	for first := *firstSeed; first < *firstSeed+*mutations; first += batch {
 		t.Run(fmt.Sprint("from ", first), func(t *testing.T) {
 			t.Parallel()
 			dir, args, what := t.TempDir(), []string{"--root", string(plain.pin), "--at", plain.at.String(), "--json"}, []string{}

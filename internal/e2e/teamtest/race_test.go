@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"sync"
 	"testing"
@@ -22,8 +23,8 @@ import (
 	"github.com/countersign/countersign/internal/testkit/testenv"
 )
 
-// brief reports whether to run the smaller tests: with -short or -race.
-func brief() bool { return testing.Short() || testenv.Race }
+// brief reports whether to run the smaller tests, which it does unless all are asked for.
+func brief() bool { return os.Getenv("COUNTERSIGN_TEST_ALL") != "1" || testenv.Race }
 
 // Actions come in batches, each under a standing decision of its own.
 const (
