@@ -7,8 +7,8 @@ tools:
     effect_key: [version]
     target:
       kind: http
-      write: {method: PUT, url: "http://127.0.0.1:41837/downloads/${version}/${artifact_name}", body: "${artifact_bytes}"}
-      read: {url: "http://127.0.0.1:41837/downloads/${version}/${artifact_name}", fields: {artifact: sha256}}
+      write: {method: PUT, url: "http://127.0.0.1:43001/downloads/${version}/${artifact_name}", body: "${artifact_bytes}"}
+      read: {url: "http://127.0.0.1:43001/downloads/${version}/${artifact_name}", fields: {artifact: sha256}}
   - id: payments.refund
     class: irreversible
     effect: financial
@@ -57,6 +57,6 @@ workloads:
   - id: refund-job
     version: 1
     principal: refunder
-    issuer: http://127.0.0.1:39865
+    issuer: http://127.0.0.1:45281
     audience: https://authority.example.com
     gitlab: {project_id: 20, namespace_id: 72, pipeline_source: push, ref_protected: true}
