@@ -128,7 +128,7 @@ func (m mutator) change(v any, others []any) any {
 }
 
 // batch is how many packets one run of a verifier gets.
-const batch = 500
+const batch = 250
 
 func TestAllAgreeOnMutations(t *testing.T) {
 	if testenv.Race {

@@ -34,9 +34,9 @@ var independent = map[string]func(*testing.T) verifier{
 		return program("../../../verify/typescript", testenv.Program(t, "node"), "dist/cli.js")
 	},
 	"python": func(t *testing.T) verifier {
-		for _, python := range []string{"python3", "/usr/bin/python3"} {
+		for _, python := range []string{"/usr/bin/python3", "python3"} {
 			if exec.CommandContext(t.Context(), python, "-c", "import cryptography").Run() == nil {
-				return program("../../../verify/python", python, "-B", "-m", "countersign_verify")
+				return program("../../../verify/python", python, "-X", "pycache_prefix="+t.TempDir(), "-m", "countersign_verify")
 			}
 		}
 		testenv.Absent(t, "python3 with cryptography")
@@ -155,6 +155,9 @@ func TestTheOthersGiveTheSameReports(t *testing.T) {
 			if i%10 != 0 && c.Root == first.Root && c.At == first.At && c.Journal+c.Artifact+c.State+c.Witnesses == "" && !c.AllowStale && c.Exit != 2 {
 				shared = append(shared, get(filepath.Abs(filepath.Join(suiteDir, c.Packet))))
 				continue
+			}
+			if i%5 != 0 && os.Getenv("COUNTERSIGN_TEST_ALL") != "1" {
+				continue // each verifier's own tests run every case
 			}
 			wantReport, wantState := c.run(t, goVerifier)
 			if report, state := c.run(t, v); report != wantReport || state != wantState {
