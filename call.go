@@ -1,7 +1,6 @@
 package countersign
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -172,7 +171,6 @@ func (c *Client) prepare(ctx context.Context, call Call) (*agent.Agent, agent.Ca
 }
 
 func resultOf(answer *agent.Answer, by string) *Result {
-	answer.Condition = cmp.Or(answer.Condition, answer.State)
 	if answer.Spent() || answer.State == api.Waiting && answer.Condition == api.Ready {
 		answer.Condition = answer.State // the status is from before the gateway's answer
 	}

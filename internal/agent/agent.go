@@ -89,7 +89,7 @@ type Answer struct {
 // InDoubt reports whether the call was sent, and nobody knows what came of it.
 // An error's body settles nothing: a proxy writes one after the target has acted.
 func (a *Answer) InDoubt() bool {
-	if !spent(a.Status) || a.State == format.Confirmed || a.State == format.Failed {
+	if !a.Spent() || a.State == format.Confirmed || a.State == format.Failed {
 		return false
 	}
 	if a.State == api.Counted && a.Report != nil {
@@ -160,7 +160,7 @@ func (a *Agent) try(ctx context.Context, n *note, tool format.Tool) (*Answer, er
 	if err != nil {
 		return nil, err
 	}
-	answer := &Answer{Status: status, Report: n.Report, Repeated: spent(status), Heard: n.Until != 0}
+	answer := &Answer{Status: status, Report: n.Report, Repeated: status.Spent(), Heard: n.Until != 0}
 	if status.State == api.Ready {
 		err = a.run(ctx, n, tool.Gateway, answer)
 	}
@@ -185,11 +185,11 @@ func (a *Agent) resume(ctx context.Context, n *note, p client.Planner) (*api.Sta
 		switch {
 		case err != nil && !lost:
 			return nil, err
-		case n.Spent && (lost || !spent(status)):
+		case n.Spent && (lost || !status.Spent()):
 			return nil, attest.ActionSpent.Errorf("this same call was already sent as action %s, which a restore of the ledger has lost. "+
 				"It may have taken effect, and was not sent again: tell the user", n.Action.Short())
 		case lost: // a restore lost it, and voided its decisions
-		case spent(status) && !n.once:
+		case status.Spent() && !n.once:
 		case status.State == api.Refused && status.Obstacle.Reason != attest.ActionRefused:
 			// Its certificate or binding is gone, and a new action may do better.
 			// But nobody is asked again about what they have just refused.
@@ -207,10 +207,6 @@ func (a *Agent) resume(ctx context.Context, n *note, p client.Planner) (*api.Sta
 		err = n.save() // before it runs, so that a crash cannot make two actions of one call
 	}
 	return status, err
-}
-
-func spent(s *api.Status) bool {
-	return s.State != api.Waiting && s.State != api.Ready && s.State != api.Refused
 }
 
 func (a *Agent) run(ctx context.Context, n *note, principal string, answer *Answer) error {
@@ -242,10 +238,10 @@ func (a *Agent) settle(ctx context.Context, n *note, answer *Answer) error {
 	switch {
 	case answer.State == api.Waiting:
 		return nil
-	case answer.State == format.Failed || r != nil && r.Outcome == format.Failed, spent(answer.Status) && !n.once:
+	case answer.State == format.Failed || r != nil && r.Outcome == format.Failed, answer.Spent() && !n.once:
 		return n.forget() // it had no effect, so another try is safe
 	}
-	n.Report, n.Spent = r, spent(answer.Status)
+	n.Report, n.Spent = r, answer.Spent()
 	// While nobody knows whether it took effect, or its caller has not heard, it stands for good.
 	if !answer.InDoubt() && ctx.Err() == nil && !answer.Heard && n.call.ID == "" {
 		n.Until = format.At(a.Now().Add(a.Window))

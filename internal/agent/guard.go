@@ -74,7 +74,7 @@ func (a *Agent) Guard(ctx context.Context, c Call, do func(action attest.ID) *En
 // has no ending is in doubt, and is replaced only if people have released it.
 func (a *Agent) resumeCleared(ctx context.Context, n *note) (*api.Status, error) {
 	status, err := a.resume(ctx, n, planner{agent: a})
-	if err != nil || !spent(status) {
+	if err != nil || !status.Spent() {
 		return status, err
 	}
 	if err := a.checkCleared(ctx, n); err != nil {

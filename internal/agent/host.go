@@ -70,7 +70,7 @@ func (a *Agent) checkCleared(ctx context.Context, doubt *note) error {
 	const held = "this same call was already admitted as action %s and has not been reported to succeed. It may have taken effect, so it is not sent again. Tell the user: "
 	status, err := a.Authority.Status(ctx, doubt.Action)
 	switch {
-	case attest.ReasonOf(err) == attest.NotFound, err == nil && !spent(status):
+	case attest.ReasonOf(err) == attest.NotFound, err == nil && !status.Spent():
 		return attest.ActionSpent.Errorf(held+"a restore of the ledger has lost it, and they can delete %s to let it run again", doubt.Action.Short(), doubt.path)
 	case err != nil:
 		return err

@@ -26,6 +26,7 @@ import (
 	"github.com/countersign/countersign/internal/cli/shell"
 	"github.com/countersign/countersign/internal/format"
 	"github.com/countersign/countersign/internal/text/textfile"
+	"github.com/countersign/countersign/internal/text/visible"
 )
 
 type guardOptions struct {
@@ -105,7 +106,7 @@ func commandLine(argv []string) string {
 	words := slices.Clone(argv)
 	for i, word := range words {
 		if !plainWord.MatchString(word) || i == 0 && strings.Contains(word, "=") {
-			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+			words[i] = visible.ShellWord(word)
 		}
 	}
 	return strings.Join(words, " ")

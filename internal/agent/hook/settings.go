@@ -6,6 +6,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/countersign/countersign/internal/text/visible"
 )
 
 // margin is how much longer a host waits than the hook does. A host lets a call
@@ -49,7 +50,7 @@ func (h *Host) Settings(argv []string, matcher string, timeout time.Duration) ([
 func script(argv []string, stopped string) string {
 	var words []string
 	for _, arg := range argv {
-		words = append(words, "'"+strings.ReplaceAll(arg, "'", `'\''`)+"'")
+		words = append(words, visible.ShellWord(arg))
 	}
 	return strings.Join(words, " ") + " || /bin/sh -c 'echo " + stopped + " >&2; exit 2'"
 }
